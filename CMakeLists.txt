@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.21)
+project(ullm VERSION 1.0.0 LANGUAGES C CXX
+        DESCRIPTION "Llama models on big-endian PowerPC")
+
+option(ULLM_TESTS "Build the test suites" OFF)
+option(ULLM_WERROR "Treat compiler warnings as errors" OFF)
+set(ULLM_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+set(ULLM_PLATFORM posix CACHE STRING "The folder under platform/ that talks to the system")
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+  endif()
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+endif()
+
+include(cmake/Compiler.cmake)
+include(cmake/Dependencies.cmake)
+
+# Each folder adds its own sources to this one library.
+add_library(ullm STATIC)
+target_include_directories(ullm PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
+target_link_libraries(ullm PUBLIC $<BUILD_INTERFACE:ullm_dependencies>)
+
+add_subdirectory(platform/${ULLM_PLATFORM})
+add_subdirectory(ullm)
+add_subdirectory(tools)
+
+if(ULLM_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
