@@ -1,0 +1,13 @@
+#ifndef PLATFORM_POSIX_INTERRUPT_H_
+#define PLATFORM_POSIX_INTERRUPT_H_
+
+#include <atomic>
+
+namespace ullm::platform {
+
+// Raised by the Ctrl-C handler, on whichever thread it runs.
+inline std::atomic<int> interrupted{0};
+
+}  // namespace ullm::platform
+
+#endif  // PLATFORM_POSIX_INTERRUPT_H_

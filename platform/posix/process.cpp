@@ -1,0 +1,42 @@
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <cstdlib>
+#include <ctime>
+
+#include "platform/platform.h"
+
+namespace ullm::platform {
+namespace {
+
+#if defined(__APPLE__)
+constexpr uint64_t kResidentUnit = 1;
+#else
+constexpr uint64_t kResidentUnit = 1024;
+#endif
+
+}  // namespace
+
+double MonotonicSeconds() {
+  // The C++ clock, because old Darwin has no clock_gettime.
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+uint64_t UnixSeconds() { return static_cast<uint64_t>(time(nullptr)); }
+
+int ProcessId() { return getpid(); }
+
+uint64_t PeakMemory() {
+  rusage usage{};
+  if (getrusage(RUSAGE_SELF, &usage) != 0) return 0;
+  return static_cast<uint64_t>(usage.ru_maxrss) * kResidentUnit;
+}
+
+std::optional<std::string> Environment(const char* name) {
+  const char* value = getenv(name);
+  if (value == nullptr) return std::nullopt;
+  return value;
+}
+
+}  // namespace ullm::platform

@@ -1,0 +1,56 @@
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+
+#include "platform/platform.h"
+#include "platform/posix/interrupt.h"
+
+namespace ullm::platform {
+namespace {
+
+std::string_view lost_mapping_message;
+
+// Without SA_RESTART, so that Ctrl-C ends a wait for input.
+void SetHandler(int number, void (*handler)(int)) {
+  struct sigaction action {};
+  action.sa_handler = handler;
+  sigaction(number, &action, nullptr);
+}
+
+void OnLostMapping(int /*number*/) {
+  // Every thread faults at about the same time; the first one speaks for them all.
+  static std::atomic_flag reported;
+  while (reported.test_and_set()) pause();
+  [[maybe_unused]] const ssize_t written =
+      write(kStandardError, lost_mapping_message.data(), lost_mapping_message.size());
+  _exit(1);
+}
+
+}  // namespace
+
+bool IsTerminal(Handle file) { return isatty(file) != 0; }
+
+int TerminalColumns(Handle file) {
+  winsize size{};
+  return ioctl(file, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+}
+
+void CatchInterrupts() {
+  SetHandler(SIGINT, [](int /*number*/) { interrupted = 1; });
+}
+
+bool TakeInterrupt() { return interrupted.exchange(0) != 0; }
+
+void ReportWriteFailures() {
+  SetHandler(SIGPIPE, SIG_IGN);
+  SetHandler(SIGXFSZ, SIG_IGN);
+}
+
+void ExitOnLostMapping(std::string_view message) {
+  lost_mapping_message = message;
+  SetHandler(SIGBUS, OnLostMapping);
+}
+
+}  // namespace ullm::platform
