@@ -1,0 +1,51 @@
+#ifndef ULLM_BASE_ERROR_H_
+#define ULLM_BASE_ERROR_H_
+
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+
+#include "ullm/base/format.h"
+
+namespace ullm {
+
+enum class Fault : uint8_t {
+  kArgument,     // The caller asked for something that makes no sense.
+  kIo,           // The system could not read or write a file.
+  kMalformed,    // A file is damaged, or is not what it should be.
+  kUnsupported,  // A file is sound, but uses something that ullm cannot run.
+  kMemory,       // There is not enough memory or address space.
+  kContextFull,  // The tokens do not fit in the context.
+  kNumeric,      // The model computed something that is not a number.
+};
+
+// The one exception that ullm throws, besides std::bad_alloc. Its message is for the user: it
+// names the file, the cause and, where there is one, the remedy.
+class Error : public std::runtime_error {
+ public:
+  Error(Fault fault, const std::string& message) : std::runtime_error(message), fault_(fault) {}
+  Fault fault() const { return fault_; }
+
+ private:
+  Fault fault_;
+};
+
+template <class... Args>
+[[noreturn]] void Fail(Fault fault, fmt::format_string<const Args&...> format,
+                       const Args&... arguments) {
+  throw Error(fault, FormatErased(format, fmt::make_format_args(arguments...)));
+}
+
+// Runs `work`, and puts the file's name before the message of any Error that comes out of it.
+template <class Work>
+auto InFile(const std::string& path, const Work& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    Fail(error.fault(), "{}: {}", path, error.what());
+  }
+}
+
+}  // namespace ullm
+
+#endif  // ULLM_BASE_ERROR_H_

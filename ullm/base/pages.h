@@ -1,0 +1,44 @@
+#ifndef ULLM_BASE_PAGES_H_
+#define ULLM_BASE_PAGES_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <type_traits>
+
+#include "ullm/base/checked.h"
+
+namespace ullm {
+
+struct PageReleaser {
+  size_t size = 0;
+  void operator()(const std::byte* pages) const;
+};
+
+using Pages = std::unique_ptr<std::byte, PageReleaser>;
+
+// Throws if the system has none to give.
+Pages AllocatePages(uint64_t bytes);
+
+// An array on pages of its own: aligned for any vector, zero at first, sharing no cache line with
+// anything else, and taking memory only where it is touched.
+template <class T>
+class Buffer {
+  static_assert(std::is_trivially_copyable_v<T>);
+
+ public:
+  Buffer() = default;
+  explicit Buffer(uint64_t size) : pages_(AllocatePages(CheckedMultiply(size, sizeof(T)))) {}
+
+  T* data() const { return reinterpret_cast<T*>(pages_.get()); }
+  size_t size() const { return pages_ ? pages_.get_deleter().size / sizeof(T) : 0; }
+  std::span<T> span() const { return {data(), size()}; }
+
+ private:
+  Pages pages_;
+};
+
+}  // namespace ullm
+
+#endif  // ULLM_BASE_PAGES_H_
