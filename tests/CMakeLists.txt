@@ -1,0 +1,51 @@
+# Debian has no PowerPC build of GoogleTest, so it is built from source for each target.
+find_path(ULLM_GOOGLETEST_DIR src/gtest-all.cc PATHS /usr/src/googletest/googletest
+          NO_CMAKE_FIND_ROOT_PATH)
+if(NOT ULLM_GOOGLETEST_DIR)
+  message(FATAL_ERROR "GoogleTest's source was not found. On Debian, install googletest; "
+                      "elsewhere, set ULLM_GOOGLETEST_DIR.")
+endif()
+
+# Test code is quick to run and slow to optimise.
+add_compile_options(-O0)
+
+add_library(googletest STATIC ${ULLM_GOOGLETEST_DIR}/src/gtest-all.cc
+                              ${ULLM_GOOGLETEST_DIR}/src/gtest_main.cc)
+target_include_directories(googletest SYSTEM PUBLIC ${ULLM_GOOGLETEST_DIR}/include
+                           PRIVATE ${ULLM_GOOGLETEST_DIR})
+
+add_library(test_support INTERFACE)
+target_link_libraries(test_support INTERFACE ullm googletest)
+target_compile_definitions(test_support INTERFACE ULLM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+# Sets `runner` to the words that go before a program to run it on `cpu`.
+function(ullm_runner cpu)
+  set(runner "" PARENT_SCOPE)
+  if(NOT cpu STREQUAL "host")
+    list(GET CMAKE_CROSSCOMPILING_EMULATOR 0 emulator)
+    set(runner ${emulator} -cpu ${cpu} PARENT_SCOPE)
+  endif()
+endfunction()
+
+if(NOT ULLM_TEST_CPUS)
+  set(ULLM_TEST_CPUS host)
+endif()
+
+# One program for a folder's tests, run once on each CPU that this build is for.
+function(ullm_add_suite name)
+  add_executable(${name}_test ${ARGN})
+  set_target_properties(${name}_test PROPERTIES
+                        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests
+                        UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  target_link_libraries(${name}_test PRIVATE test_support)
+  foreach(cpu ${ULLM_TEST_CPUS})
+    ullm_runner(${cpu})
+    add_test(NAME ${name}.${cpu} COMMAND ${runner} $<TARGET_FILE:${name}_test> --gtest_brief=1)
+  endforeach()
+endfunction()
+
+file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(suite ${suites})
+  cmake_path(GET suite PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()

@@ -1,0 +1,52 @@
+"""Options and fixtures for every test that drives the built programs."""
+
+import os
+import shlex
+from pathlib import Path
+
+import pytest
+from support.program import ROOT, Program
+
+
+def pytest_addoption(parser):
+    parser.addoption("--bin", default=ROOT / "build/host/bin", help="the folder of the programs")
+    parser.addoption("--runner", default="", help="the emulator's command, if they need one")
+    parser.addoption("--full", action="store_true", help="run the slow tests too")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--full"):
+        items[:] = [item for item in items if not item.get_closest_marker("full")]
+
+
+def find_program(config, name):
+    path = Path(config.getoption("--bin")).resolve() / name
+    return Program(shlex.split(config.getoption("--runner")), path)
+
+
+@pytest.fixture(scope="session")
+def ullm(pytestconfig):
+    return find_program(pytestconfig, "ullm")
+
+
+@pytest.fixture(scope="session")
+def ullm_eswap(pytestconfig):
+    return find_program(pytestconfig, "ullm_eswap")
+
+
+@pytest.fixture(scope="session")
+def sample():
+    return ROOT / "sample/sample.gguf"
+
+
+@pytest.fixture(scope="session")
+def data():
+    """Maps the name of a public test file to its path, or skips the test."""
+
+    def find(name):
+        folder = os.environ.get("ULLM_TEST_DATA")
+        if not folder or not (Path(folder) / name).exists():
+            pytest.skip(f"{name} is not in ULLM_TEST_DATA")
+        return Path(folder).resolve() / name
+
+    return find

@@ -1,0 +1,1 @@
+ullm_add_suite(tensor type_test.cpp)
