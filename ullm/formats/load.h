@@ -1,0 +1,26 @@
+// Opens any supported file or folder, recognised by its content.
+#ifndef ULLM_FORMATS_LOAD_H_
+#define ULLM_FORMATS_LOAD_H_
+
+#include <string>
+
+#include "ullm/base/file.h"
+#include "ullm/formats/checkpoint.h"
+
+namespace ullm {
+
+struct LoadOptions {
+  // If empty, the tokenizer is sought in the model, then beside it, then in the working folder.
+  std::string tokenizer_path;
+  Access access = Access::kMap;
+  bool needs_vocabulary = true;  // If not, a model whose tokenizer is missing gets no pieces.
+};
+
+Checkpoint LoadCheckpoint(const std::string& path, const LoadOptions& options = {});
+
+// From a tokenizer file, a model, or a GGUF that holds only a vocabulary.
+Vocabulary LoadVocabulary(const std::string& path);
+
+}  // namespace ullm
+
+#endif  // ULLM_FORMATS_LOAD_H_
