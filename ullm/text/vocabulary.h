@@ -1,6 +1,7 @@
 #ifndef ULLM_TEXT_VOCABULARY_H_
 #define ULLM_TEXT_VOCABULARY_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -11,6 +12,15 @@ namespace ullm {
 
 using Token = int32_t;
 inline constexpr Token kNoToken = -1;
+
+// Llama 3 has 128,256 pieces, the longest of 256 bytes, 280,147 merges and a template of 5 kB.
+inline constexpr size_t kMaxPieces = size_t{1} << 20;
+inline constexpr size_t kMaxMerges = size_t{1} << 20;
+inline constexpr size_t kMaxPieceBytes = 1024;
+inline constexpr size_t kMaxTemplateBytes = size_t{1} << 20;
+
+// U+2581, SentencePiece's spelling of a space.
+inline constexpr std::string_view kSpaceMark = "\xE2\x96\x81";
 
 // The values are those of GGUF and of SentencePiece.
 enum class PieceKind : uint8_t {
@@ -45,7 +55,8 @@ struct Vocabulary {
   Token unknown = kNoToken;
   std::vector<Token> other_ends;  // Besides `eos`, these end a text or a turn.
   bool add_bos = true;
-  bool add_space_prefix = true;
+  bool add_space_prefix = true;  // SentencePiece only.
+  bool collapse_spaces = false;  // SentencePiece only: its remove_extra_whitespaces.
 
   std::string chat_template;  // Jinja source; empty if the model has none.
 

@@ -1,0 +1,27 @@
+// Text files, in the encodings and with the line ends that people's editors give them.
+#ifndef ULLM_TEXT_TEXT_FILE_H_
+#define ULLM_TEXT_TEXT_FILE_H_
+
+#include <string>
+
+#include "ullm/base/byte_order.h"
+
+namespace ullm {
+
+struct FileText {
+  std::string text;
+  bool is_utf8 = true;  // If not, the file's odd bytes are kept, and the user deserves a warning.
+};
+
+// In either byte order, with or without a byte order mark.
+bool IsUtf16(Bytes file);
+
+// Turns UTF-16 into UTF-8 and drops a byte order mark. Enough for JSON.
+FileText DecodeText(Bytes file);
+
+// DecodeText(), after which CRLF and CR become LF and one final newline goes. For prompts.
+FileText CleanText(Bytes file);
+
+}  // namespace ullm
+
+#endif  // ULLM_TEXT_TEXT_FILE_H_
