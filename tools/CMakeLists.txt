@@ -1,0 +1,2 @@
+add_subdirectory(console)
+add_subdirectory(ullm)

@@ -1,0 +1,176 @@
+#include "tools/console/options.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "tools/console/suggest.h"
+#include "ullm/base/error.h"
+
+namespace ullm::cli {
+namespace {
+
+constexpr size_t kHelpColumn = 27;
+
+std::string HelpEntry(const Option& option) {
+  const std::string letter = option.letter.empty() ? "" : Format("{},", option.letter);
+  const std::string flags = Format("  {:3} {} {}", letter, option.name, option.value);
+  std::string entry = Format("{:{}} ", flags, kHelpColumn - 1);
+  for (const char c : option.help) {
+    entry += c;
+    if (c == '\n') entry.append(kHelpColumn, ' ');
+  }
+  return entry + '\n';
+}
+
+std::string UsageLine(const Syntax& syntax) {
+  std::string line(syntax.name);
+  for (const std::string_view operand : syntax.operands) line += Format(" {}", operand);
+  return syntax.groups.empty() ? line : line + " [OPTIONS]";
+}
+
+const Option& LookUp(const Syntax& syntax, std::string_view flag) {
+  std::vector<std::string_view> names = {"--help"};
+  for (const OptionGroup& group : syntax.groups) {
+    for (const Option& option : group.options) {
+      if (flag == option.name || flag == option.letter) return option;
+      names.push_back(option.name);
+    }
+  }
+  if (const auto meant = Suggest(flag, names)) {
+    Fail(Fault::kArgument, "unknown option {}; did you mean {}?", Quote(flag), *meant);
+  }
+  Fail(Fault::kArgument, "unknown option {}; see '{} --help'", Quote(flag), syntax.name);
+}
+
+void CheckOperands(const Syntax& syntax, const std::vector<std::string>& operands) {
+  const std::vector<std::string_view>& wanted = syntax.operands;
+  if (operands.size() > wanted.size()) {
+    Fail(Fault::kArgument, "unexpected {} (text with spaces needs quotes); usage: {}",
+         Quote(operands[wanted.size()]), UsageLine(syntax));
+  }
+  if (operands.size() < wanted.size() && !wanted[operands.size()].starts_with('[')) {
+    Fail(Fault::kArgument, "{} is missing; usage: {}", wanted[operands.size()], UsageLine(syntax));
+  }
+}
+
+template <class T>
+std::optional<T> ParseNumber(std::string_view text) {
+  T number{};
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, number);
+  if (error != std::errc() || stop != end) return std::nullopt;
+  return number;
+}
+
+}  // namespace
+
+std::string HelpText(const Syntax& syntax) {
+  std::string text = Format("Usage: {}\n\n{}\n", UsageLine(syntax), syntax.summary);
+  for (const OptionGroup& group : syntax.groups) {
+    text += Format("\n{}:\n", group.title);
+    for (const Option& option : group.options) text += HelpEntry(option);
+  }
+  return text;
+}
+
+Arguments::Arguments(const Syntax& syntax, Words words) {
+  while (!words.empty()) {
+    const std::string& word = words.front();
+    if (word == "-h" || word == "--help") {
+      wants_help_ = true;
+      return;
+    }
+    if (word == "--") {
+      operands_.insert(operands_.end(), words.begin() + 1, words.end());
+      break;
+    }
+    const bool is_option = word.size() > 1 && word.starts_with('-');
+    if (!is_option) operands_.push_back(word);
+    words = words.subspan(is_option ? TakeOption(syntax, words) : 1);
+  }
+  CheckOperands(syntax, operands_);
+}
+
+size_t Arguments::TakeOption(const Syntax& syntax, Words words) {
+  const size_t equals = words[0].find('=');
+  const std::string flag = words[0].substr(0, equals);
+  const Option& option = LookUp(syntax, flag);
+  if (equals != std::string::npos) {
+    if (option.value.empty()) Fail(Fault::kArgument, "{} takes no value", flag);
+    typed_.push_back({option.name, flag, words[0].substr(equals + 1)});
+    return 1;
+  }
+  if (option.value.empty()) {
+    typed_.push_back({option.name, flag, ""});
+    return 1;
+  }
+  if (words.size() < 2) Fail(Fault::kArgument, "{0} needs a value: {0} {1}", flag, option.value);
+  typed_.push_back({option.name, flag, words[1]});
+  return 2;
+}
+
+const Arguments::Typed* Arguments::Find(const Option& option) const {
+  const auto last = std::ranges::find(typed_.rbegin(), typed_.rend(), option.name, &Typed::name);
+  return last == typed_.rend() ? nullptr : &*last;
+}
+
+std::optional<std::string> Arguments::Text(const Option& option) const {
+  const Typed* typed = Find(option);
+  if (typed == nullptr) return std::nullopt;
+  return typed->value;
+}
+
+std::vector<std::string> Arguments::Texts(const Option& option) const {
+  std::vector<std::string> texts;
+  for (const Typed& typed : typed_) {
+    if (typed.name == option.name) texts.push_back(typed.value);
+  }
+  return texts;
+}
+
+uint64_t Arguments::ParseWhole(const Typed& typed, uint64_t least, uint64_t most) {
+  const auto number = ParseNumber<uint64_t>(typed.value);
+  if (number && *number >= least && *number <= most) return *number;
+  const std::string range =
+      number > most ? Format("from {} to {}", least, most) : Format("of {} or more", least);
+  Fail(Fault::kArgument, "{} takes a whole number {}, in digits, not {}", typed.spelling, range,
+       Quote(typed.value));
+}
+
+std::optional<float> Arguments::Real(const Option& option, float least, float most) const {
+  const Typed* typed = Find(option);
+  if (typed == nullptr) return std::nullopt;
+  // As a double first, so that a number too small for a float is rounded and not refused.
+  const auto number = ParseNumber<double>(typed->value);
+  if (number && *number <= most && *number >= -most && static_cast<float>(*number) >= least) {
+    return static_cast<float>(*number);
+  }
+  const std::string range = most == std::numeric_limits<float>::max()
+                                ? Format("of {} or more", least)
+                                : Format("from {} to {}", least, most);
+  Fail(Fault::kArgument, "{} takes a number {}, written like 0.8, not {}", typed->spelling, range,
+       Quote(typed->value));
+}
+
+std::optional<size_t> Arguments::Choice(const Option& option,
+                                        const std::vector<std::string_view>& choices) const {
+  const Typed* typed = Find(option);
+  if (typed == nullptr) return std::nullopt;
+  std::string list;
+  for (size_t i = 0; i < choices.size(); ++i) {
+    if (choices[i] == typed->value) return i;
+    if (i > 0) list += i + 1 < choices.size() ? ", " : " or ";
+    list += choices[i];
+  }
+  Fail(Fault::kArgument, "{} takes {}, not {}", typed->spelling, list, Quote(typed->value));
+}
+
+void Arguments::RefuseTogether(const Option& a, const Option& b) const {
+  const Typed* first = Find(a);
+  const Typed* second = Find(b);
+  if (first != nullptr && second != nullptr) {
+    Fail(Fault::kArgument, "give {} or {}, not both", first->spelling, second->spelling);
+  }
+}
+
+}  // namespace ullm::cli

@@ -1,0 +1,89 @@
+// A command's syntax is a table, from which come both its parser and its --help.
+#ifndef TOOLS_CONSOLE_OPTIONS_H_
+#define TOOLS_CONSOLE_OPTIONS_H_
+
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "tools/console/program.h"
+
+namespace ullm::cli {
+
+struct Option {
+  std::string_view letter;  // "-t", or empty.
+  std::string_view name;    // "--temperature"
+  std::string_view value;   // What it takes, as --help names it; empty for a switch.
+  std::string_view help;    // A newline continues it; lines of 52 letters fit 80 columns.
+};
+
+struct OptionGroup {
+  std::string_view title;
+  std::vector<Option> options;
+};
+
+struct Syntax {
+  std::string_view name;                   // As it is typed: "ullm convert".
+  std::string_view summary;                // One line.
+  std::vector<std::string_view> operands;  // {"MODEL", "OUT.gguf"}; "[MODEL]" may be left out.
+  std::vector<OptionGroup> groups;
+};
+
+std::string HelpText(const Syntax& syntax);
+
+// A command line, parsed. Every mistake in it is an Error with Fault::kArgument. An option takes
+// its value as the next word or after "=", and "--" ends the options. The getters are empty for an
+// option that was not typed; of one typed twice, the last counts.
+class Arguments {
+ public:
+  Arguments(const Syntax& syntax, Words words);
+
+  // -h or --help was typed, so the rest has not been checked.
+  bool wants_help() const { return wants_help_; }
+  const std::vector<std::string>& operands() const { return operands_; }
+
+  bool Has(const Option& option) const { return Find(option) != nullptr; }
+  std::optional<std::string> Text(const Option& option) const;
+  std::vector<std::string> Texts(const Option& option) const;  // Each time that it was typed.
+
+  template <class Integer>
+  std::optional<Integer> Whole(const Option& option, Integer least = 0,
+                               Integer most = std::numeric_limits<Integer>::max()) const {
+    const Typed* typed = Find(option);
+    if (typed == nullptr) return std::nullopt;
+    return static_cast<Integer>(ParseWhole(*typed, least, most));
+  }
+
+  std::optional<float> Real(const Option& option, float least,
+                            float most = std::numeric_limits<float>::max()) const;
+
+  // The value's index in `choices`.
+  std::optional<size_t> Choice(const Option& option,
+                               const std::vector<std::string_view>& choices) const;
+
+  void RefuseTogether(const Option& a, const Option& b) const;
+
+ private:
+  struct Typed {
+    std::string_view name;
+    std::string spelling;
+    std::string value;
+  };
+
+  // Returns how many words the option at the front of `words` took.
+  size_t TakeOption(const Syntax& syntax, Words words);
+  const Typed* Find(const Option& option) const;
+  static uint64_t ParseWhole(const Typed& typed, uint64_t least, uint64_t most);
+
+  std::vector<std::string> operands_;
+  std::vector<Typed> typed_;
+  bool wants_help_ = false;
+};
+
+}  // namespace ullm::cli
+
+#endif  // TOOLS_CONSOLE_OPTIONS_H_

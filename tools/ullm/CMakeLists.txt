@@ -1,0 +1,11 @@
+add_library(ullm_commands STATIC
+  engine.cpp
+  older_spellings.cpp
+)
+target_link_libraries(ullm_commands PUBLIC ullm_console)
+
+# The library has the name ullm already.
+add_executable(ullm_program main.cpp)
+set_target_properties(ullm_program PROPERTIES OUTPUT_NAME ullm)
+target_compile_definitions(ullm_program PRIVATE ULLM_VERSION="${PROJECT_VERSION}")
+target_link_libraries(ullm_program PRIVATE ullm_commands)

@@ -1,0 +1,45 @@
+#include "tools/ullm/engine.h"
+
+#include "platform/platform.h"
+#include "tools/console/console.h"
+#include "tools/console/program.h"
+#include "ullm/base/format.h"
+
+namespace ullm::cli {
+namespace {
+
+constexpr int kMostThreads = 1024;
+constexpr size_t kLongestContext = size_t{1} << 30;
+
+}  // namespace
+
+LoadOptions ReadLoadOptions(const Arguments& arguments) {
+  LoadOptions options;
+  options.tokenizer_path = arguments.Text(kTokenizer).value_or("");
+  if (arguments.Has(kNoMmap)) options.access = Access::kRead;
+  return options;
+}
+
+SessionOptions ReadSessionOptions(const Arguments& arguments) {
+  SessionOptions options;
+  options.threads = arguments.Whole<int>(kThreads, 1, kMostThreads).value_or(0);
+  options.context = arguments.Whole<size_t>(kContext, 1, kLongestContext).value_or(0);
+  if (const auto name = arguments.Text(kKernels)) options.kernels = &ChooseKernels(*name);
+  const size_t kv = arguments.Choice(kKv, {"auto", "f32", "q8"}).value_or(0);
+  if (kv != 0) options.kv = kv == 1 ? KvType::kF32 : KvType::kQ8;
+  return options;
+}
+
+Checkpoint OpenCheckpoint(const std::string& path, const LoadOptions& options) {
+  ExitIfFileShrinks(path);
+  return LoadCheckpoint(path, options);
+}
+
+void NoteShortfalls(const Session& session, const SessionOptions& options) {
+  const int wanted = options.threads > 0 ? options.threads : platform::CpuCount();
+  if (session.threads() < wanted) {
+    PrintNotice(Format("could not start {} threads; going on with {}", wanted, session.threads()));
+  }
+}
+
+}  // namespace ullm::cli
