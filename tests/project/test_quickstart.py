@@ -1,0 +1,113 @@
+"""The choices that tools/quickstart makes, on pretend machines whose commands only keep a log."""
+
+import shutil
+import subprocess
+
+import pytest
+from support.hub import serving
+from support.program import ROOT
+
+REAL_COMMANDS = ["bash", "curl", "dirname", "env", "grep", "mkdir", "mv", "rm", "sort"]
+RUN_SAMPLE = "qemu-ppc64 -cpu 970 build/ppc64/bin/ullm run sample/sample.gguf"
+
+
+class Machine:
+    """An x86-64 Debian that has every package, used by root."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        shutil.copytree(ROOT / "tools/shell", folder / "tools/shell")
+        shutil.copy(ROOT / "tools/quickstart", folder / "tools")
+        (folder / "bin").mkdir()
+        for name in REAL_COMMANDS:
+            (folder / "bin" / name).symlink_to(shutil.which(name))
+        for name in ["apt-get", "cmake", "qemu-ppc64", "sudo", "../build/host/bin/ullm"]:
+            self.define(name, f'echo "${{0##*/}} $*" >>"{folder}/log"')
+        self.define("uname", "echo x86_64")
+        self.define("id", "echo 0")
+        self.lacks("nothing")
+
+    def define(self, name, script):
+        path = (self.folder / "bin" / name).resolve()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"#!/bin/sh\n{script}\n")
+        path.chmod(0o755)
+
+    def remove(self, name):
+        (self.folder / "bin" / name).unlink()
+
+    def lacks(self, package):
+        self.define("dpkg-query", f'[ "$3" != {package} ] && echo installed')
+
+    def quickstart(self, *arguments, status=0, **variables):
+        """What it said, and the commands that it ran."""
+        environment = {"PATH": self.folder / "bin", "HOME": self.folder, **variables}
+        command = [self.folder / "tools/quickstart", *arguments]
+        done = subprocess.run(
+            command, cwd=self.folder, env=environment, capture_output=True, text=True, timeout=120
+        )
+        assert done.returncode == status, done.stderr
+        log = self.folder / "log"
+        return done.stderr, log.read_text() if log.exists() else ""
+
+
+@pytest.fixture
+def machine(tmp_path):
+    return Machine(tmp_path)
+
+
+def test_offline_runs_the_sample_on_an_emulated_g5(machine):
+    machine.remove("curl")
+    said, ran = machine.quickstart("--offline")
+    assert "--offline" in said and "bundled sample" in said
+    assert "--preset ppc64" in ran and RUN_SAMPLE in ran
+    assert "apt-get" not in ran
+
+
+@pytest.mark.parametrize("name", ["ppc64", "ppc", "Power Macintosh"])
+def test_a_powerpc_machine_needs_no_emulator(machine, name):
+    machine.define("uname", f"echo {name}")
+    machine.lacks("qemu-user")
+    _, ran = machine.quickstart("--offline")
+    assert "--preset host" in ran and "ullm run sample/sample.gguf" in ran
+    assert "qemu" not in ran
+
+
+@pytest.mark.parametrize("user, first_word", [(0, "apt-get"), (1000, "sudo")])
+def test_installs_only_what_is_missing(machine, user, first_word):
+    machine.define("id", f"echo {user}")
+    machine.lacks("libfmt-dev")
+    _, ran = machine.quickstart("--offline")
+    [install] = [line for line in ran.splitlines() if " install " in line]
+    assert install.startswith(first_word)
+    assert install.endswith("--no-install-recommends libfmt-dev")
+
+
+def test_without_sudo_it_says_what_root_must_do(machine):
+    machine.define("id", "echo 1000")
+    machine.remove("sudo")
+    machine.lacks("libfmt-dev")
+    said, ran = machine.quickstart("--offline", status=1)
+    assert "apt-get install libfmt-dev" in said
+    assert ran == ""
+
+
+def test_other_systems_are_told_the_packages(machine):
+    machine.remove("apt-get")
+    said, ran = machine.quickstart("--offline")
+    assert "libboost-dev" in said and "g++-powerpc64-linux-gnu" in said
+    assert RUN_SAMPLE in ran
+
+
+def test_falls_back_to_the_sample_when_the_hub_fails(machine):
+    with serving() as hub:
+        said, ran = machine.quickstart(HF_ENDPOINT=hub.url)
+    assert hub.requests == [("config.json", 0)]
+    assert "272 MB" in said and "cannot be reached" in said and "bundled sample" in said
+    assert RUN_SAMPLE in ran
+
+
+def test_refuses_an_unknown_option(machine):
+    said, ran = machine.quickstart("--ofline", status=2)
+    assert "--offline" in said
+    assert ran == ""
