@@ -1,1 +1,2 @@
-target_sources(ullm PRIVATE text_file.cpp utf8.cpp)
+target_sources(ullm PRIVATE byte_level.cpp pair_merger.cpp piece_table.cpp sentencepiece.cpp
+                            splitter.cpp text_file.cpp tokenizer.cpp unicode_class.cpp utf8.cpp)

@@ -1,11 +1,12 @@
 #ifndef ULLM_TEXT_TOKENIZER_H_
 #define ULLM_TEXT_TOKENIZER_H_
 
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "ullm/text/byte_level.h"
+#include "ullm/text/piece_table.h"
 #include "ullm/text/vocabulary.h"
 
 namespace ullm {
@@ -16,7 +17,8 @@ class Tokenizer {
   explicit Tokenizer(const Vocabulary& vocabulary);
 
   // Takes any bytes. Text never becomes a control token, and no BOS is added.
-  std::vector<Token> Encode(std::string_view text) const;
+  // SentencePiece puts a space before the text only if it `starts_text`.
+  std::vector<Token> Encode(std::string_view text, bool starts_text = true) const;
 
   // The bytes that `token` stands for: none for a control token, or for an id that has no piece.
   // The first piece of a text loses the space that encoding put before it.
@@ -28,10 +30,11 @@ class Tokenizer {
   // Whether `token` ends a text or a turn.
   bool IsEnd(Token token) const;
 
-  const Vocabulary& vocabulary() const { return *vocabulary_; }
+  const Vocabulary& vocabulary() const { return pieces_.vocabulary(); }
 
  private:
-  const Vocabulary* vocabulary_;
+  PieceTable pieces_;
+  MergeTable merges_;
 };
 
 }  // namespace ullm

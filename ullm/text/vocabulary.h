@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -49,6 +50,8 @@ struct Vocabulary {
 
   Splitter splitter = Splitter::kGpt2;   // Byte-level only.
   std::vector<std::string_view> merges;  // Byte-level only: "left right", best first.
+  // Byte-level only: whether a word that is a piece skips the merges. If unset, only Llama 3's do.
+  std::optional<bool> whole_words;
 
   Token bos = kNoToken;
   Token eos = kNoToken;

@@ -1,0 +1,108 @@
+#include "ullm/text/byte_level.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "ullm/text/pair_merger.h"
+#include "ullm/text/splitter.h"
+#include "ullm/text/utf8.h"
+
+namespace ullm {
+namespace {
+
+// Pieces spell each byte as a visible character: its own in Latin-1, or else the next from U+0100.
+constexpr auto kCharacterOfByte = [] {
+  std::array<char16_t, 256> characters{};
+  char16_t spare = 0x100;
+  for (char16_t byte = 0; byte < 256; ++byte) {
+    const bool visible = (byte > 0x20 && byte < 0x7F) || (byte > 0xA0 && byte != 0xAD);
+    characters[byte] = visible ? byte : spare++;
+  }
+  return characters;
+}();
+
+class Encoder {
+ public:
+  Encoder(const PieceTable& pieces, const MergeTable& merges)
+      : pieces_(pieces),
+        merges_(merges),
+        splitter_(pieces.vocabulary().splitter),
+        whole_words_(pieces.vocabulary().whole_words.value_or(splitter_ == Splitter::kLlama3)),
+        merger_([this](auto left, auto right) { return Rank(left, right); }) {}
+
+  std::vector<Token> Encode(std::string_view text) && {
+    while (!text.empty()) {
+      auto [words, token, after] = pieces_.CutAtUserDefined(text);
+      while (!words.empty()) EncodeWord(TakeWord(splitter_, words));
+      if (token != kNoToken) tokens_.push_back(token);
+      text = after;
+    }
+    return std::move(tokens_);
+  }
+
+ private:
+  std::optional<PairMerger::Rank> Rank(std::string_view left, std::string_view right) {
+    return merges_.Find(merge_.assign(left).append(1, ' ').append(right));
+  }
+
+  void EncodeWord(std::string_view word) {
+    if (whole_words_ && Emit(Spell(word))) return;
+    for (const std::string_view part : merger_.Merge(SpellKnownBytes(word))) {
+      if (Emit(part)) continue;
+      // The merges have led to a control token, or to no piece at all.
+      for (const char byte : DecodeByteLevel(part)) Emit(Spell({&byte, 1}));
+    }
+  }
+
+  // SmolLM2 has no piece for some bytes. As in the tokenizers library, they are dropped first.
+  std::string SpellKnownBytes(std::string_view word) const {
+    std::string spelt;
+    for (const char byte : word) {
+      const std::string character = Spell({&byte, 1});
+      if (pieces_.FindText(character) != kNoToken) spelt += character;
+    }
+    return spelt;
+  }
+
+  static std::string Spell(std::string_view bytes) {
+    std::string spelt;
+    for (const char byte : bytes) AppendUtf8(kCharacterOfByte[static_cast<uint8_t>(byte)], spelt);
+    return spelt;
+  }
+
+  bool Emit(std::string_view piece) {
+    const Token token = pieces_.FindText(piece);
+    if (token != kNoToken) tokens_.push_back(token);
+    return token != kNoToken;
+  }
+
+  const PieceTable& pieces_;
+  const MergeTable& merges_;
+  Splitter splitter_;
+  bool whole_words_;
+  PairMerger merger_;
+  std::string merge_;
+  std::vector<Token> tokens_;
+};
+
+}  // namespace
+
+std::vector<Token> EncodeByteLevel(const PieceTable& pieces, const MergeTable& merges,
+                                   std::string_view text) {
+  return Encoder(pieces, merges).Encode(text);
+}
+
+std::string DecodeByteLevel(std::string_view piece) {
+  std::string bytes;
+  for (std::string_view rest = piece; !rest.empty();) {
+    const Character character = FirstCharacter(rest);
+    const auto* found = std::ranges::find(kCharacterOfByte, character.code);
+    if (found == kCharacterOfByte.end()) return std::string(piece);  // It is literal text.
+    bytes += static_cast<char>(found - kCharacterOfByte.begin());
+    rest.remove_prefix(character.size);
+  }
+  return bytes;
+}
+
+}  // namespace ullm
