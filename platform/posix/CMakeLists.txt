@@ -10,10 +10,10 @@ else()
   message(WARNING "This compiler has no OpenMP, so ullm will use one thread.")
 endif()
 
-# Only a whole program may replace memset, so this stays out of the library itself.
+# It lies in the library so that any static program made with it runs under QEMU, however linked.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "ppc64" AND CMAKE_EXE_LINKER_FLAGS MATCHES "-static")
-  add_library(ullm_memset OBJECT memset.cpp)
-  target_compile_options(ullm_memset PRIVATE -fno-builtin -fno-tree-loop-distribute-patterns)
-  target_link_libraries(ullm INTERFACE $<BUILD_INTERFACE:$<TARGET_OBJECTS:ullm_memset>>)
-  add_dependencies(ullm ullm_memset)
+  target_sources(ullm PRIVATE memset.cpp)
+  set_source_files_properties(memset.cpp TARGET_DIRECTORY ullm PROPERTIES
+                              COMPILE_OPTIONS "-fno-builtin;-fno-tree-loop-distribute-patterns")
+  target_link_options(ullm INTERFACE LINKER:--undefined=memset)
 endif()
