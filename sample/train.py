@@ -1,5 +1,8 @@
 """Train the sample model on Jane Austen's novels; write sample.gguf and heldout.txt."""
 
+# These let mypy pass where torch is not installed.
+# mypy: allow-subclassing-any, allow-untyped-decorators
+
 import argparse
 import io
 import math
@@ -140,7 +143,7 @@ def train(model: Llama, data: Iterator[Tensor], steps: int) -> None:
 def evaluate(model: Llama, tokenizer: SentencePieceProcessor, text: str) -> float:
     """Mean loss over the text's whole windows, each preceded by BOS."""
     windows = torch.tensor(tokenizer.encode(text)).unfold(0, CONTEXT, CONTEXT)
-    return model.loss(F.pad(windows, (1, 0), value=tokenizer.bos_id())).item()
+    return float(model.loss(F.pad(windows, (1, 0), value=tokenizer.bos_id())))
 
 
 def write_gguf(path: Path, model: Llama, tokenizer: SentencePieceProcessor) -> None:
