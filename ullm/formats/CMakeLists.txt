@@ -1,0 +1,4 @@
+target_sources(ullm PRIVATE impostors.cpp json.cpp llama2c.cpp load.cpp tensors.cpp validate.cpp
+                            gguf/container.cpp gguf/metadata.cpp gguf/read.cpp gguf/vocabulary.cpp
+                            huggingface/config.cpp huggingface/folder.cpp
+                            huggingface/safetensors.cpp)

@@ -69,6 +69,10 @@ struct Checkpoint {
 
   Vocabulary vocabulary;
 
+  std::vector<std::string> files;  // All that it was read from.
+  std::string tokenizer_path;      // Empty if the vocabulary is the model's own.
+  Bytes gguf;                      // The whole file if it is a GGUF, for conversion to copy from.
+
   std::vector<std::shared_ptr<const void>> owners;
 
   bool tied() const { return classifier.data == embedding.data; }

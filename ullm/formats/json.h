@@ -26,7 +26,7 @@ class Json {
   using Array = std::vector<Json>;
   using Object = std::vector<Member>;  // In the order written.
 
-  // NOLINTBEGIN(google-explicit-constructor): implicit, so that a literal reads like JSON.
+  // Implicit, so that a literal reads like JSON.
   Json() = default;  // null
   Json(bool value) : value_(value) {}
   template <std::integral T>
@@ -37,7 +37,6 @@ class Json {
   Json(std::string value) : value_(std::move(value)) {}
   Json(Array value);
   Json(Object value);
-  // NOLINTEND(google-explicit-constructor)
 
   // Each is empty or null if the value is of another kind. An integer is a number too.
   bool is_null() const { return value_.index() == 0; }

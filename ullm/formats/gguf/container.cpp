@@ -1,0 +1,276 @@
+#include "ullm/formats/gguf/container.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <limits>
+#include <utility>
+
+#include "ullm/base/checked.h"
+#include "ullm/formats/gguf/keys.h"
+#include "ullm/formats/validate.h"
+#include "ullm/tensor/type.h"
+
+namespace ullm::gguf {
+namespace {
+
+using enum ValueType;
+
+// The types that ggml has and ullm lacks, so that a refusal can name them.
+constexpr std::array<std::pair<uint32_t, std::string_view>, 18> kOtherTypes = {{
+    {9, "Q8_1"},
+    {15, "Q8_K"},
+    {16, "IQ2_XXS"},
+    {17, "IQ2_XS"},
+    {18, "IQ3_XXS"},
+    {19, "IQ1_S"},
+    {21, "IQ3_S"},
+    {22, "IQ2_S"},
+    {23, "IQ4_XS"},
+    {24, "I8"},
+    {25, "I16"},
+    {26, "I32"},
+    {27, "I64"},
+    {28, "F64"},
+    {29, "IQ1_M"},
+    {34, "TQ1_0"},
+    {35, "TQ2_0"},
+    {39, "MXFP4"},
+}};
+
+// The magic is the same in both orders, but the version is a small number.
+ByteOrder OrderOf(Bytes file) {
+  Reader reader(file, ByteOrder::kLittle);
+  if (reader.TakeText(kMagic.size()) != kMagic) Fail(Fault::kMalformed, "it is not a GGUF file");
+  return (reader.Read<uint32_t>() & 0xffff) == 0 ? ByteOrder::kBig : ByteOrder::kLittle;
+}
+
+size_t Limited(std::string_view what, uint64_t count, uint64_t limit) {
+  if (count > limit) {
+    Fail(Fault::kMalformed, "it claims {} {}, over the limit of {}; download it again", count, what,
+         limit);
+  }
+  return static_cast<size_t>(count);
+}
+
+std::string_view ReadName(Reader& reader) {
+  const size_t size = Limited("bytes in a name", reader.Read<uint64_t>(), kMaxNameBytes);
+  if (size == 0) {
+    Fail(Fault::kMalformed, "the name before offset {} is empty; download it again",
+         reader.offset());
+  }
+  return reader.TakeText(size);
+}
+
+ValueType ReadValueType(Reader& reader, std::string_view key) {
+  const auto id = reader.Read<uint32_t>();
+  if (id > static_cast<uint32_t>(kF64)) {
+    Fail(Fault::kMalformed, "the key {} has the unknown value type {}; download it again",
+         Quote(key), id);
+  }
+  return static_cast<ValueType>(id);
+}
+
+Bytes TakeStrings(Reader& reader, size_t count) {
+  Reader ahead = reader;
+  for (size_t i = 0; i < count; ++i) ReadString(ahead);
+  return reader.Take(ahead.offset() - reader.offset());
+}
+
+Entry ReadEntry(Reader& reader) {
+  const std::string_view key = ReadName(reader);
+  Entry entry = {key, ReadValueType(reader, key), false, 1, {}};
+  if (entry.type == kArray) {
+    entry.is_array = true;
+    entry.type = ReadValueType(reader, key);
+    if (entry.type == kArray) {
+      Fail(Fault::kUnsupported, "the key {} holds nested arrays; remove it", Quote(key));
+    }
+    entry.count = Limited("elements in an array", reader.Read<uint64_t>(), kMaxArrayLength);
+  }
+  entry.elements = entry.type == kString ? TakeStrings(reader, entry.count)
+                                         : reader.Take(entry.count * WidthOf(entry.type));
+  return entry;
+}
+
+void RefuseRepeatedKeys(std::vector<Entry> entries) {
+  std::ranges::sort(entries, {}, &Entry::key);
+  const auto twin = std::ranges::adjacent_find(entries, {}, &Entry::key);
+  if (twin != entries.end()) {
+    Fail(Fault::kMalformed, "the key {} is repeated; download it again", Quote(twin->key));
+  }
+}
+
+[[noreturn]] void RefuseKind(const Entry& entry, std::string_view kind) {
+  Fail(Fault::kMalformed, "the key {} should hold {}; convert the model again", Quote(entry.key),
+       kind);
+}
+
+const TypeInfo& ReadTensorType(Reader& reader, std::string_view tensor) {
+  const auto id = reader.Read<uint32_t>();
+  if (const TypeInfo* info = FindGgufType(id)) return *info;
+  const auto* other = std::ranges::find(kOtherTypes, id, [](auto type) { return type.first; });
+  Fail(Fault::kUnsupported,
+       "the tensor {} has the type {}, which ullm cannot run; download a Q4_0, Q4_K_M or Q8_0 file",
+       Quote(tensor), other == kOtherTypes.end() ? Format("{}", id) : std::string(other->second));
+}
+
+// A tensor whose data is yet to be found. `end` and `begin` count from the start of all the data.
+struct Record {
+  StoredTensor tensor;
+  uint64_t begin;
+  uint64_t end;
+};
+
+Record ReadRecord(Reader& reader, size_t alignment) {
+  StoredTensor tensor;
+  tensor.name = ReadName(reader);
+  tensor.extents.resize(Limited("dimensions in a tensor", reader.Read<uint32_t>(), kMaxRank));
+  uint64_t values = 1;
+  for (auto extent = tensor.extents.rbegin(); extent != tensor.extents.rend(); ++extent) {
+    *extent = Limited("values along a tensor", reader.Read<uint64_t>(),
+                      std::numeric_limits<int32_t>::max());
+    values = CheckedMultiply(values, *extent);
+  }
+  const TypeInfo& info = ReadTensorType(reader, tensor.name);
+  tensor.type = info.type;
+  const uint64_t columns = tensor.extents.empty() ? 1 : tensor.extents.back();
+  if (columns % info.block_values != 0) {
+    Fail(Fault::kMalformed,
+         "the tensor {} has rows of {} values, which are not whole {} blocks; download it again",
+         Quote(tensor.name), columns, info.name);
+  }
+  const auto begin = reader.Read<uint64_t>();
+  if (begin % alignment != 0) {
+    Fail(Fault::kMalformed,
+         "the tensor {} has the offset {}, which is no multiple of {}; download it again",
+         Quote(tensor.name), begin, alignment);
+  }
+  return {std::move(tensor), begin, CheckedAdd(begin, StorageBytes(info.type, values))};
+}
+
+}  // namespace
+
+size_t WidthOf(ValueType type) {
+  constexpr std::array<uint8_t, 13> kWidths = {1, 1, 2, 2, 4, 4, 4, 1, 0, 0, 8, 8, 8};
+  return kWidths[static_cast<size_t>(type)];
+}
+
+Container::Container(Bytes file) : file_(file), after_keys_(file, OrderOf(file)) {
+  Reader& reader = after_keys_;
+  reader.Take(kMagic.size());
+  version_ = reader.Read<uint32_t>();
+  if (version_ != 2 && version_ != 3) {
+    Fail(Fault::kUnsupported, "it is GGUF version {}; download one of version 2 or 3", version_);
+  }
+  tensor_count_ = Limited("tensors", reader.Read<uint64_t>(), kMaxTensors);
+  const size_t key_count = Limited("keys", reader.Read<uint64_t>(), kMaxKeys);
+  for (size_t i = 0; i < key_count; ++i) {
+    entries_.push_back(ReadEntry(reader));
+    Limited("bytes of metadata", reader.offset(), kMaxMetadataBytes);
+  }
+  RefuseRepeatedKeys(entries_);
+}
+
+size_t Container::alignment() const {
+  const int64_t claimed = FindInteger(key::kAlignment).value_or(kDefaultAlignment);
+  const auto alignment = static_cast<uint64_t>(claimed);
+  if (!std::has_single_bit(alignment) || alignment > kMaxAlignment) {
+    Fail(Fault::kMalformed,
+         "its alignment is {}, but must be a power of two up to {}; download it again", claimed,
+         kMaxAlignment);
+  }
+  return static_cast<size_t>(alignment);
+}
+
+const Entry* Container::Find(std::string_view key) const {
+  const auto found = std::ranges::find(entries_, key, &Entry::key);
+  return found == entries_.end() ? nullptr : &*found;
+}
+
+std::optional<int64_t> Container::FindInteger(std::string_view key) const {
+  const Entry* entry = Find(key);
+  if (entry == nullptr) return std::nullopt;
+  Reader reader(entry->elements, order());
+  switch (entry->is_array ? kArray : entry->type) {
+    case kU8:
+      return reader.Read<uint8_t>();
+    case kI8:
+      return reader.Read<int8_t>();
+    case kU16:
+      return reader.Read<uint16_t>();
+    case kI16:
+      return reader.Read<int16_t>();
+    case kU32:
+      return reader.Read<uint32_t>();
+    case kI32:
+      return reader.Read<int32_t>();
+    case kU64:
+      return std::min<uint64_t>(reader.Read<uint64_t>(), std::numeric_limits<int64_t>::max());
+    case kI64:
+      return reader.Read<int64_t>();
+    default:
+      RefuseKind(*entry, "a whole number");
+  }
+}
+
+std::optional<double> Container::FindNumber(std::string_view key) const {
+  const Entry* entry = Find(key);
+  if (entry == nullptr) return std::nullopt;
+  if (entry->is_array || entry->type == kString || entry->type == kBool) {
+    RefuseKind(*entry, "a number");
+  }
+  if (entry->type == kF32) return Load<float>(entry->elements.data(), order());
+  if (entry->type == kF64) return Load<double>(entry->elements.data(), order());
+  return FindInteger(key);
+}
+
+std::optional<bool> Container::FindBoolean(std::string_view key) const {
+  const Entry* entry = Find(key);
+  if (entry == nullptr) return std::nullopt;
+  if (entry->is_array || entry->type != kBool) RefuseKind(*entry, "a bool");
+  return entry->elements.front() != std::byte{0};
+}
+
+std::optional<std::string_view> Container::FindString(std::string_view key) const {
+  const Entry* entry = Find(key);
+  if (entry == nullptr) return std::nullopt;
+  if (entry->is_array || entry->type != kString) RefuseKind(*entry, "a string");
+  return AsText(entry->elements.subspan(sizeof(uint64_t)));
+}
+
+const Entry* Container::FindArray(std::string_view key, ValueType type) const {
+  const Entry* entry = Find(key);
+  if (entry == nullptr) return nullptr;
+  const bool differs_in_sign = type == kI32 && entry->type == kU32;
+  if (!entry->is_array || (entry->type != type && !differs_in_sign)) {
+    RefuseKind(*entry, type == kString ? "an array of strings" : "an array of 32-bit numbers");
+  }
+  return entry;
+}
+
+std::vector<StoredTensor> Container::ReadTensors() const {
+  const size_t step = alignment();
+  Reader reader = after_keys_;
+  std::vector<Record> records;
+  uint64_t data_size = 0;
+  for (uint64_t i = 0; i < tensor_count_; ++i) {
+    records.push_back(ReadRecord(reader, step));
+    data_size = std::max(data_size, records.back().end);
+  }
+  const size_t start = RoundUp(reader.offset(), step);
+  const uint64_t end = CheckedAdd(start, data_size);
+  // The last tensor's padding belongs to the file, but nothing is lost without it.
+  if (end > file_.size()) RefuseSize(CheckedAdd(end, step - 1) / step * step, file_.size());
+
+  std::vector<StoredTensor> tensors;
+  tensors.reserve(records.size());
+  for (Record& record : records) {
+    record.tensor.data = file_.subspan(start + static_cast<size_t>(record.begin),
+                                       static_cast<size_t>(record.end - record.begin));
+    tensors.push_back(std::move(record.tensor));
+  }
+  return tensors;
+}
+
+}  // namespace ullm::gguf

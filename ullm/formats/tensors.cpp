@@ -1,0 +1,179 @@
+#include "ullm/formats/tensors.h"
+
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <utility>
+
+#include "ullm/base/error.h"
+#include "ullm/formats/validate.h"
+
+namespace ullm {
+namespace {
+
+using enum Role;
+
+enum class Extent : uint8_t { kOne, kDim, kHidden, kQueryWidth, kKvWidth, kVocab };
+using enum Extent;
+
+struct Entry {
+  Role role;
+  std::string_view gguf;
+  std::string_view hugging_face;
+  Extent rows;
+  Extent columns;
+  Matrix LayerWeights::*in_layer;
+  Matrix Checkpoint::*in_model;
+};
+
+// clang-format off
+constexpr std::array<Entry, 12> kRegistry = {{
+  {kEmbedding,     "token_embd",  "model.embed_tokens",       kVocab,      kDim,        nullptr, &Checkpoint::embedding},
+  {kAttentionNorm, "attn_norm",   "input_layernorm",          kOne,        kDim,        &LayerWeights::attention_norm, nullptr},
+  {kQuery,         "attn_q",      "self_attn.q_proj",         kQueryWidth, kDim,        &LayerWeights::query, nullptr},
+  {kKey,           "attn_k",      "self_attn.k_proj",         kKvWidth,    kDim,        &LayerWeights::key, nullptr},
+  {kValue,         "attn_v",      "self_attn.v_proj",         kKvWidth,    kDim,        &LayerWeights::value, nullptr},
+  {kOutput,        "attn_output", "self_attn.o_proj",         kDim,        kQueryWidth, &LayerWeights::output, nullptr},
+  {kFfnNorm,       "ffn_norm",    "post_attention_layernorm", kOne,        kDim,        &LayerWeights::ffn_norm, nullptr},
+  {kGate,          "ffn_gate",    "mlp.gate_proj",            kHidden,     kDim,        &LayerWeights::gate, nullptr},
+  {kUp,            "ffn_up",      "mlp.up_proj",              kHidden,     kDim,        &LayerWeights::up, nullptr},
+  {kDown,          "ffn_down",    "mlp.down_proj",            kDim,        kHidden,     &LayerWeights::down, nullptr},
+  {kFinalNorm,     "output_norm", "model.norm",               kOne,        kDim,        nullptr, &Checkpoint::final_norm},
+  {kClassifier,    "output",      "lm_head",                  kVocab,      kDim,        nullptr, &Checkpoint::classifier},
+}};
+// clang-format on
+
+static_assert(std::ranges::is_sorted(kRegistry, {}, &Entry::role));
+
+const Entry& EntryOf(Role role) { return kRegistry[static_cast<size_t>(role)]; }
+
+size_t SizeOf(Extent extent, const Shape& shape) {
+  const std::array<size_t, 6> sizes = {
+      1, shape.dim, shape.hidden, shape.query_width(), shape.kv_width(), shape.vocab};
+  return sizes[static_cast<size_t>(extent)];
+}
+
+auto& MemberOf(auto& checkpoint, Slot slot) {
+  const Entry& entry = EntryOf(slot.role);
+  return IsInLayer(slot.role) ? checkpoint.layers[slot.layer].*entry.in_layer
+                              : checkpoint.*entry.in_model;
+}
+
+std::string Describe(std::span<const uint64_t> extents) {
+  std::string text;
+  for (const uint64_t extent : extents) text += Format("{}{}", text.empty() ? "" : ", ", extent);
+  return "[" + text + "]";
+}
+
+// Without this, a small file could pose as a huge model.
+void RefuseOverlaps(std::span<const StoredTensor> tensors) {
+  std::vector<const StoredTensor*> placed;
+  for (const StoredTensor& tensor : tensors) {
+    if (!tensor.data.empty()) placed.push_back(&tensor);
+  }
+  std::ranges::sort(placed, {}, [](const StoredTensor* tensor) { return tensor->data.data(); });
+  const auto first = std::ranges::adjacent_find(placed, [](const auto* a, const auto* b) {
+    return std::ranges::greater()(a->data.data() + a->data.size(), b->data.data());
+  });
+  if (first != placed.end()) {
+    Fail(Fault::kMalformed, "the data of the tensors {} and {} overlap; download it again",
+         Quote(first[0]->name), Quote(first[1]->name));
+  }
+}
+
+}  // namespace
+
+std::vector<Slot> SlotsOf(const Shape& shape, bool tied) {
+  std::vector<Slot> slots = {{kEmbedding}};
+  for (size_t layer = 0; layer < shape.layers; ++layer) {
+    for (const Entry& entry : kRegistry) {
+      if (IsInLayer(entry.role)) slots.push_back({entry.role, layer});
+    }
+  }
+  slots.push_back({kFinalNorm});
+  if (!tied) slots.push_back({kClassifier});
+  return slots;
+}
+
+std::string NameOf(Slot slot, Naming naming) {
+  const bool gguf = naming == Naming::kGguf;
+  const std::string_view stem = gguf ? EntryOf(slot.role).gguf : EntryOf(slot.role).hugging_face;
+  if (!IsInLayer(slot.role)) return Format("{}.weight", stem);
+  return Format("{}.{}.{}.weight", gguf ? "blk" : "model.layers", slot.layer, stem);
+}
+
+Matrix OutlineOf(Role role, const Shape& shape) {
+  return {.rows = SizeOf(EntryOf(role).rows, shape),
+          .columns = SizeOf(EntryOf(role).columns, shape)};
+}
+
+const Matrix& WeightsOf(const Checkpoint& checkpoint, Slot slot) {
+  return MemberOf(checkpoint, slot);
+}
+
+Matrix& WeightsOf(Checkpoint& checkpoint, Slot slot) { return MemberOf(checkpoint, slot); }
+
+TensorIndex::TensorIndex(std::vector<StoredTensor> tensors) : tensors_(std::move(tensors)) {
+  std::ranges::sort(tensors_, {}, &StoredTensor::name);
+  const auto twin = std::ranges::adjacent_find(tensors_, {}, &StoredTensor::name);
+  if (twin != tensors_.end()) {
+    Fail(Fault::kMalformed, "the tensor {} is repeated; download it again", Quote(twin->name));
+  }
+  RefuseOverlaps(tensors_);
+}
+
+const StoredTensor* TensorIndex::Find(std::string_view name) const {
+  const auto found = std::ranges::lower_bound(tensors_, name, {}, &StoredTensor::name);
+  return found != tensors_.end() && found->name == name ? &*found : nullptr;
+}
+
+const StoredTensor& TensorIndex::Get(std::string_view name) const {
+  const StoredTensor* tensor = Find(name);
+  if (tensor == nullptr) {
+    Fail(Fault::kMalformed, "the tensor {} is missing; download it again", Quote(name));
+  }
+  return *tensor;
+}
+
+std::vector<std::string_view> TensorIndex::Bind(Checkpoint& checkpoint, Naming naming,
+                                                bool tied) const {
+  std::vector<bool> bound(tensors_.size());
+  checkpoint.layers.resize(checkpoint.shape.layers);
+  for (const Slot slot : SlotsOf(checkpoint.shape, tied)) {
+    const StoredTensor& tensor = Get(NameOf(slot, naming));
+    WeightsOf(checkpoint, slot) =
+        ViewOf(tensor, OutlineOf(slot.role, checkpoint.shape), checkpoint.order);
+    bound[static_cast<size_t>(&tensor - tensors_.data())] = true;
+  }
+  if (tied) checkpoint.classifier = checkpoint.embedding;
+
+  std::vector<std::string_view> left_over;
+  for (size_t i = 0; i < tensors_.size(); ++i) {
+    if (!bound[i]) left_over.emplace_back(tensors_[i].name);
+  }
+  return left_over;
+}
+
+Matrix ViewOf(const StoredTensor& tensor, Matrix outline, ByteOrder order) {
+  // Leading extents of 1 say nothing, and writers differ over them.
+  const auto essence = [](std::span<const uint64_t> extents) {
+    while (extents.size() > 1 && extents.front() == 1) extents = extents.subspan(1);
+    return extents;
+  };
+  const std::array<uint64_t, 2> expected = {outline.rows, outline.columns};
+  if (!std::ranges::equal(essence(tensor.extents), essence(expected))) {
+    Fail(Fault::kMalformed,
+         "the tensor {} has the shape {}, but the model's sizes call for {}; download it again",
+         Quote(tensor.name), Describe(tensor.extents), Describe(essence(expected)));
+  }
+  outline.type = tensor.type;
+  outline.order = order;
+  outline.data = tensor.data.data();
+  return outline;
+}
+
+void RefuseTensor(std::string_view name) {
+  RefuseFeature(Format("the {} {}", name.ends_with(".bias") ? "bias" : "tensor", Quote(name)));
+}
+
+}  // namespace ullm
