@@ -1,0 +1,44 @@
+#include "ullm/generate/stop_filter.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "ullm/base/error.h"
+#include "ullm/text/utf8.h"
+
+namespace ullm {
+
+StopFilter::StopFilter(std::vector<std::string> stops) : stops_(std::move(stops)) {
+  for (const std::string& stop : stops_) {
+    if (stop.empty() || !IsUtf8(stop)) {
+      Fail(Fault::kArgument, "a stop string must be some UTF-8 text, not {}", Quote(stop));
+    }
+  }
+}
+
+std::string StopFilter::Push(std::string_view text) {
+  if (stopped_) return {};
+  held_ += text;
+
+  size_t first = std::string::npos;
+  for (const std::string& stop : stops_) first = std::min(first, held_.find(stop));
+  if (first != std::string::npos) {
+    stopped_ = true;
+    held_.resize(first);
+    return Finish();
+  }
+
+  size_t free = 0;
+  while (free < held_.size() && !MayBeginStop(std::string_view(held_).substr(free))) ++free;
+  std::string passed = held_.substr(0, free);
+  held_.erase(0, free);
+  return passed;
+}
+
+std::string StopFilter::Finish() { return std::exchange(held_, {}); }
+
+bool StopFilter::MayBeginStop(std::string_view text) const {
+  return std::ranges::any_of(stops_, [&](const std::string& s) { return s.starts_with(text); });
+}
+
+}  // namespace ullm
