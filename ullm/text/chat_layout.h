@@ -3,12 +3,12 @@
 #define ULLM_TEXT_CHAT_LAYOUT_H_
 
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "ullm/text/chat_template.h"
 #include "ullm/text/tokenizer.h"
 
 namespace ullm {
@@ -23,21 +23,6 @@ struct Message {
 
   bool operator==(const Message&) const = default;
 };
-
-enum class Layout : uint8_t {
-  kPlain,  // No roles: the model continues the text.
-  kLlama2,
-  kChatMl,
-  kZephyr,
-  kLlama3,
-};
-
-std::string_view NameOf(Layout layout);
-std::optional<Layout> LayoutNamed(std::string_view name);
-std::string LayoutNames();  // "plain, llama2, ...", for help and errors.
-
-// The layout that a Jinja template writes: kPlain if it is empty, and nothing if it is unknown.
-std::optional<Layout> DetectLayout(std::string_view chat_template);
 
 // Writes conversations as one model's tokens. No message ever becomes a control token.
 //
@@ -71,17 +56,10 @@ class ChatLayout {
   const std::string& default_system() const { return default_system_; }  // Often empty.
 
  private:
-  class Script;
-
-  void Begin(std::string_view system, Script& script) const;
-  void Write(std::string_view role, std::string_view content, Script& script) const;
-  void Open(std::string_view role, Script& script) const;
-  void Close(Script& script) const;
-
   const Tokenizer* tokenizer_;
   Layout layout_;
   std::string default_system_;
-  std::string dated_header_;  // Llama 3.1 and later put this before any system message.
+  std::string dated_header_;
   Token end_of_turn_;
 };
 

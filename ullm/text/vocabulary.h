@@ -18,6 +18,7 @@ inline constexpr Token kNoToken = -1;
 inline constexpr size_t kMaxPieces = size_t{1} << 20;
 inline constexpr size_t kMaxMerges = size_t{1} << 20;
 inline constexpr size_t kMaxPieceBytes = 1024;
+inline constexpr size_t kMaxMergeBytes = kMaxPieceBytes + 1;
 inline constexpr size_t kMaxTemplateBytes = size_t{1} << 20;
 
 // U+2581, SentencePiece's spelling of a space.
