@@ -2,3 +2,4 @@ target_sources(ullm PRIVATE impostors.cpp json.cpp llama2c.cpp load.cpp tensors.
                             gguf/container.cpp gguf/metadata.cpp gguf/read.cpp gguf/vocabulary.cpp
                             huggingface/config.cpp huggingface/folder.cpp
                             huggingface/safetensors.cpp)
+add_subdirectory(vocabulary)

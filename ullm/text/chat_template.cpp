@@ -10,7 +10,8 @@ namespace ullm {
 namespace {
 
 // In the order of Layout.
-constexpr std::array<std::string_view, 5> kNames = {"plain", "llama2", "chatml", "zephyr", "llama3"};
+constexpr std::array<std::string_view, 5> kNames = {"plain", "llama2", "chatml", "zephyr",
+                                                    "llama3"};
 
 bool Has(std::string_view source, std::string_view text) {
   return source.find(text) != std::string_view::npos;

@@ -8,7 +8,8 @@ namespace ullm {
 PieceTable::PieceTable(const Vocabulary& vocabulary)
     : vocabulary_(&vocabulary), index_(vocabulary.pieces) {
   for (const Piece& piece : vocabulary.pieces) {
-    if (piece.kind != PieceKind::kUserDefined) [[likely]] continue;
+    if (piece.kind != PieceKind::kUserDefined) [[likely]]
+      continue;
     // An earlier piece with the same text hides this one.
     if (piece.text.empty() || &(*this)[Find(piece.text)] != &piece) continue;
     user_defined_.push_back(piece.text);

@@ -1,0 +1,184 @@
+#include "ullm/formats/vocabulary/json_stream.h"
+
+#include <algorithm>
+#include <iterator>
+#include <nlohmann/json.hpp>
+#include <string>
+
+#include "ullm/base/error.h"
+#include "ullm/formats/vocabulary/added_tokens.h"
+#include "ullm/formats/vocabulary/refuse.h"
+
+namespace ullm {
+namespace {
+
+// An iterator whose place can be seen from outside the parser.
+struct Cursor {
+  using iterator_category = std::input_iterator_tag;
+  using value_type = char;
+  using difference_type = std::ptrdiff_t;
+  using pointer = const char*;
+  using reference = char;
+
+  char operator*() const { return **at; }
+  Cursor& operator++() { return ++*at, *this; }
+  bool operator==(const Cursor& other) const { return *at == *other.at; }
+
+  const char** at;
+};
+
+// The public methods in lower case are nlohmann/json's SAX interface.
+class Streamer {
+ public:
+  Streamer(std::string_view text, Vocabulary& vocabulary, TextStore& store)
+      : text_(text), vocabulary_(vocabulary), store_(store) {}
+
+  // The text, with the two large members left empty.
+  std::string Run() && {
+    const char* end = text_.data() + text_.size();
+    nlohmann::json::sax_parse(Cursor{&at_}, Cursor{&end}, this);
+    KeepUpTo(end);
+    return std::move(rest_);
+  }
+
+  bool null() { return Scalar(); }
+  bool boolean(bool /*value*/) { return Scalar(); }
+  bool number_integer(int64_t /*value*/) { return Scalar(); }
+  bool number_float(double /*value*/, const std::string& /*text*/) { return Scalar(); }
+  bool binary(nlohmann::json::binary_t& /*value*/) { return Scalar(); }
+
+  bool number_unsigned(uint64_t id) {
+    if (member_ != Member::kVocab) return Scalar();
+    // An id must be paid for in bytes of the file before room is made for it.
+    if (id >= text_.size()) FailMember();
+    Piece& piece = PieceAt(static_cast<int64_t>(id), vocabulary_);
+    if (piece.kind != PieceKind::kUnused) Fail(Fault::kMalformed, "two tokens have the id {}", id);
+    piece = {store_.Keep(key_)};
+    return true;
+  }
+
+  bool string(const std::string& text) {
+    if (member_ != Member::kMerges) return Scalar();
+    if (depth_ == kMemberDepth) return AddMerge(text);
+    if (++halves_ > 2) FailMember();
+    pair_.append(halves_ == 2 ? " " : "").append(text);
+    return true;
+  }
+
+  bool key(const std::string& key) {
+    if (depth_ == 1) in_model_ = key == "model";
+    key_ = key;
+    return true;
+  }
+
+  bool start_object(size_t /*size*/) {
+    if (member_ != Member::kNone) FailMember();
+    return Enter("vocab", Member::kVocab);
+  }
+
+  bool start_array(size_t /*size*/) {
+    if (member_ == Member::kVocab || (member_ == Member::kMerges && depth_ > kMemberDepth)) {
+      FailMember();
+    }
+    // Only a unigram model lists its vocabulary, and the list may be too long for a tree.
+    if (IsAt("vocab")) RefuseFeature("a 'Unigram' model");
+    pair_.clear();
+    halves_ = 0;
+    return Enter("merges", Member::kMerges);
+  }
+
+  bool end_object() { return Leave(); }
+
+  bool end_array() {
+    if (member_ == Member::kMerges && depth_ > kMemberDepth) {
+      if (halves_ != 2) FailMember();
+      AddMerge(pair_);
+    }
+    return Leave();
+  }
+
+  bool parse_error(size_t offset, const std::string& /*token*/,
+                   const nlohmann::json::exception& /*error*/) {
+    Fail(Fault::kMalformed, "it is cut short or is not JSON, at offset {}; download it again",
+         offset);
+  }
+
+ private:
+  enum class Member : uint8_t { kNone, kVocab, kMerges };
+  static constexpr size_t kMemberDepth = 3;  // The file, the model, the member.
+
+  bool IsAt(std::string_view key) const {
+    return in_model_ && depth_ == kMemberDepth - 1 && key_ == key;
+  }
+
+  bool Enter(std::string_view key, Member member) {
+    if (IsAt(key)) {
+      member_ = member;
+      KeepUpTo(at_);
+    }
+    if (++depth_ > kMaxJsonDepth) {
+      Fail(Fault::kMalformed, "it is nested more than {} deep", kMaxJsonDepth);
+    }
+    return true;
+  }
+
+  bool Leave() {
+    if (depth_-- == kMemberDepth && member_ != Member::kNone) {
+      member_ = Member::kNone;
+      unkept_ = at_ - 1;  // The closing bracket.
+    }
+    return true;
+  }
+
+  bool Scalar() const {
+    if (member_ != Member::kNone) FailMember();
+    return true;
+  }
+
+  bool AddMerge(std::string_view merge) {
+    if (vocabulary_.merges.size() == kMaxMerges) {
+      Fail(Fault::kUnsupported, "it has more than {} merges", kMaxMerges);
+    }
+    vocabulary_.merges.push_back(store_.Keep(merge));
+    return true;
+  }
+
+  void KeepUpTo(const char* end) {
+    if (rest_.size() + static_cast<size_t>(end - unkept_) > kMaxJsonBytes) {
+      Fail(Fault::kUnsupported, "its settings take more than {}", FormatBytes(kMaxJsonBytes));
+    }
+    rest_.append(unkept_, end);
+  }
+
+  [[noreturn]] void FailMember() const {
+    Fail(Fault::kMalformed, "model.{} has a wrong entry before offset {}; download it again",
+         member_ == Member::kVocab ? "vocab" : "merges", at_ - text_.data());
+  }
+
+  std::string_view text_;
+  Vocabulary& vocabulary_;
+  TextStore& store_;
+
+  const char* at_ = text_.data();      // The parser's next character.
+  const char* unkept_ = text_.data();  // Where the text not yet in `rest_` begins.
+  std::string rest_;
+
+  size_t depth_ = 0;
+  bool in_model_ = false;
+  Member member_ = Member::kNone;
+  std::string key_;
+  std::string pair_;  // Of a merge written as ["left", "right"].
+  int halves_ = 0;
+};
+
+}  // namespace
+
+Json StreamTokenizerJson(std::string_view text, Vocabulary& vocabulary, TextStore& store) {
+  // Growing by doubling would touch twice the memory. What stays unused here is never touched.
+  constexpr size_t kUsualBytesForEntry = 16;
+  vocabulary.pieces.reserve(std::min(text.size() / kUsualBytesForEntry, kMaxPieces / 4));
+  vocabulary.merges.reserve(std::min(text.size() / kUsualBytesForEntry, kMaxMerges / 2));
+  return ParseJson(AsBytes(Streamer(text, vocabulary, store).Run()));
+}
+
+}  // namespace ullm

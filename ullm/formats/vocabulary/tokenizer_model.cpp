@@ -1,0 +1,153 @@
+#include "ullm/formats/vocabulary/tokenizer_model.h"
+
+#include <algorithm>
+#include <bit>
+#include <optional>
+
+#include "ullm/base/error.h"
+#include "ullm/base/reader.h"
+#include "ullm/formats/vocabulary/refuse.h"
+
+namespace ullm {
+namespace {
+
+// The numbers of the fields that matter, message by message.
+enum ModelField : uint8_t { kPiece = 1, kTrainer = 2, kNormalizer = 3 };
+enum PieceField : uint8_t { kText = 1, kScore = 2, kKind = 3 };
+enum TrainerField : uint8_t { kModelType = 3, kSpaceIsSuffix = 24, kBosId = 41, kEosId = 42 };
+enum NormalizerField : uint8_t {
+  kName = 1,
+  kCharacterMap = 2,
+  kAddPrefix = 3,
+  kCollapseSpaces = 4,
+  kMarkSpaces = 5,
+};
+
+enum ModelType : uint8_t { kUnigram = 1, kBpe = 2, kWord = 3 };
+enum WireType : uint8_t { kVarint = 0, kFixed64 = 1, kSized = 2, kFixed32 = 5 };
+
+struct Field {
+  uint64_t number = 0;
+  uint64_t value = 0;  // Of a numeric field.
+  Bytes bytes;         // Of a string or a message.
+};
+
+[[noreturn]] void FailDamaged(std::string_view cause) {
+  Fail(Fault::kMalformed, "it is cut short or damaged: {}; download it again", cause);
+}
+
+uint64_t ReadVarint(Reader& reader) {
+  uint64_t value = 0;
+  for (int shift = 0; shift < 64; shift += 7) {
+    const uint64_t byte = reader.Read<uint8_t>();
+    value |= (byte & 0x7F) << shift;
+    if (byte < 0x80) return value;
+  }
+  FailDamaged("a number has more than 64 bits");
+}
+
+Field ReadField(Reader& reader) {
+  const uint64_t key = ReadVarint(reader);
+  switch (key & 7) {
+    case kVarint:
+      return {key >> 3, ReadVarint(reader), {}};
+    case kFixed32:
+      return {key >> 3, reader.Read<uint32_t>(), {}};
+    case kFixed64:
+      return {key >> 3, reader.Read<uint64_t>(), {}};
+    case kSized:
+      return {key >> 3, 0, reader.Take(ReadVarint(reader))};
+    default:
+      FailDamaged("a field has an unknown type");
+  }
+}
+
+template <class Visit>
+void ForEachField(Bytes message, const Visit& visit) {
+  Reader reader(message, ByteOrder::kLittle);
+  while (reader.remaining() > 0) visit(ReadField(reader));
+}
+
+Piece ReadPiece(Bytes message) {
+  Piece piece;
+  ForEachField(message, [&](const Field& field) {
+    if (field.number == kText) piece.text = AsText(field.bytes);
+    if (field.number == kScore)
+      piece.score = std::bit_cast<float>(static_cast<uint32_t>(field.value));
+    if (field.number == kKind) {
+      if (field.value < 1 || field.value > 6) FailDamaged("a piece is of an unknown type");
+      piece.kind = static_cast<PieceKind>(field.value);
+    }
+  });
+  return piece;
+}
+
+void ReadTrainer(Bytes message, Vocabulary& vocabulary) {
+  uint64_t type = kUnigram;
+  vocabulary.bos = 1;
+  vocabulary.eos = 2;
+  ForEachField(message, [&](const Field& field) {
+    if (field.number == kModelType) type = field.value;
+    if (field.number == kSpaceIsSuffix && field.value != 0)
+      RefuseFeature("treat_whitespace_as_suffix");
+    if (field.number == kBosId) vocabulary.bos = static_cast<Token>(field.value);
+    if (field.number == kEosId) vocabulary.eos = static_cast<Token>(field.value);
+  });
+  if (type != kBpe) {
+    RefuseFeature(Format("a {} model", type == kUnigram ? "unigram"
+                                       : type == kWord  ? "word"
+                                                        : "char"));
+  }
+  vocabulary.add_bos = vocabulary.bos != kNoToken;
+}
+
+void ReadNormalizer(Bytes message, Vocabulary& vocabulary) {
+  std::string_view name;
+  bool maps_characters = false;
+  vocabulary.collapse_spaces = true;
+  ForEachField(message, [&](const Field& field) {
+    if (field.number == kName) name = AsText(field.bytes);
+    if (field.number == kCharacterMap) maps_characters = !field.bytes.empty();
+    if (field.number == kAddPrefix) vocabulary.add_space_prefix = field.value != 0;
+    if (field.number == kCollapseSpaces) vocabulary.collapse_spaces = field.value != 0;
+    if (field.number == kMarkSpaces && field.value == 0) RefuseFeature("escape_whitespaces=false");
+  });
+  if (maps_characters) RefuseFeature(Format("the normaliser {}", Quote(name)));
+}
+
+}  // namespace
+
+// The first piece's key, its short length, and the key of its text.
+bool LooksLikeTokenizerModel(Bytes file) {
+  constexpr auto kFirstKey = std::byte{kPiece << 3 | kSized};
+  return file.size() > 3 && file[0] == kFirstKey && file[2] == kFirstKey && file[3] < file[1];
+}
+
+Vocabulary ReadTokenizerModel(const Blob& file) {
+  size_t count = 0;
+  std::optional<Bytes> trainer;
+  std::optional<Bytes> normalizer;
+  ForEachField(file.bytes, [&](const Field& field) {
+    if (field.number == kPiece && ++count > kMaxPieces) {
+      Fail(Fault::kUnsupported, "it has more than {} tokens", kMaxPieces);
+    }
+    if (field.number == kTrainer) trainer = field.bytes;
+    if (field.number == kNormalizer) normalizer = field.bytes;
+  });
+  if (!trainer || !normalizer) FailDamaged("no settings follow its pieces");
+
+  Vocabulary vocabulary;
+  vocabulary.owners.push_back(file.owner);
+  ReadTrainer(*trainer, vocabulary);
+  ReadNormalizer(*normalizer, vocabulary);
+  std::vector<Piece>& pieces = vocabulary.pieces;
+  pieces.reserve(count);
+  ForEachField(file.bytes, [&](const Field& field) {
+    if (field.number == kPiece) pieces.push_back(ReadPiece(field.bytes));
+  });
+  const auto unknown = std::ranges::find(pieces, PieceKind::kUnknown, &Piece::kind);
+  if (unknown != pieces.end()) vocabulary.unknown = static_cast<Token>(unknown - pieces.begin());
+  return vocabulary;
+}
+
+}  // namespace ullm
