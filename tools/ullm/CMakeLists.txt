@@ -1,6 +1,7 @@
 add_library(ullm_commands STATIC
   engine.cpp
   older_spellings.cpp
+  tokenize.cpp
 )
 target_link_libraries(ullm_commands PUBLIC ullm_console)
 

@@ -12,6 +12,8 @@ struct Command {
   void (*run)(const Arguments&);  // Fails by throwing.
 };
 
+Command TokenizeCommand();
+
 }  // namespace ullm::cli
 
 #endif  // TOOLS_ULLM_COMMANDS_H_

@@ -20,6 +20,7 @@ using Commands = std::vector<Command>;
 // In the order of --help.
 Commands AllCommands() {
   Commands commands;
+  commands.push_back(TokenizeCommand());
   return commands;
 }
 
