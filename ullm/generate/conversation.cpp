@@ -120,15 +120,12 @@ bool Conversation::ForgetOldTurns(size_t reply_size, const Callbacks& callbacks)
   return true;
 }
 
-// Takes the session back to where it agrees with the conversation and `reply`, and returns what it
-// then lacks. That is at least the last token, whose logits are needed.
+// Leaves the session in agreement with the conversation and `reply`, and returns what it lacks.
 std::vector<Token> Conversation::Rewind(std::span<const Token> reply) {
   std::vector<Token> wanted = tokens_;
   Append(wanted, reply);
-  const auto seen = session_->tokens();
-  const auto news = std::mismatch(wanted.begin(), wanted.end() - 1, seen.begin(), seen.end()).first;
-  session_->Truncate(static_cast<size_t>(news - wanted.begin()));
-  return {news, wanted.end()};
+  const auto news = ullm::Rewind(*session_, wanted);
+  return {news.begin(), news.end()};
 }
 
 Outcome Conversation::Answer(Sampler& sampler, const StopRules& rules, const Callbacks& callbacks) {

@@ -1,5 +1,6 @@
 #include "ullm/generate/generate.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "ullm/base/error.h"
@@ -16,6 +17,18 @@ std::vector<Token> EncodePrompt(const Tokenizer& tokenizer, std::string_view tex
   return tokens;
 }
 
+bool EndsText(const Tokenizer& tokenizer, Token token) {
+  return token != kNoToken && (token == tokenizer.vocabulary().bos || tokenizer.IsEnd(token));
+}
+
+std::span<const Token> Rewind(Session& session, std::span<const Token> wanted) {
+  if (wanted.empty()) return wanted;
+  const auto seen = session.tokens();
+  const auto news = std::mismatch(wanted.begin(), wanted.end() - 1, seen.begin(), seen.end()).first;
+  session.Truncate(static_cast<size_t>(news - wanted.begin()));
+  return {news, wanted.end()};
+}
+
 Outcome Generate(Session& session, const Tokenizer& tokenizer, Sampler& sampler,
                  std::span<const Token> prompt, const StopRules& rules,
                  const Callbacks& callbacks) {
@@ -26,12 +39,10 @@ Outcome Generate(Session& session, const Tokenizer& tokenizer, Sampler& sampler,
          prompt.size(), room);
   }
 
-  const Token bos = tokenizer.vocabulary().bos;
-  Continuation continuation(
-      session, tokenizer, sampler, rules, callbacks,
-      {.is_end = [&](Token token) { return token == bos || tokenizer.IsEnd(token); },
-       .starts_text = prompt.back() == bos,
-       .penalizes_prompt = true});
+  Continuation continuation(session, tokenizer, sampler, rules, callbacks,
+                            {.is_end = [&](Token token) { return EndsText(tokenizer, token); },
+                             .starts_text = prompt.back() == tokenizer.vocabulary().bos,
+                             .penalizes_prompt = true});
   continuation.Run(prompt);
   return std::move(continuation).Finish();
 }

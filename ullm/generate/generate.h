@@ -54,6 +54,13 @@ struct Outcome {
 // `text` as the start of a sequence: with BOS if the model uses one, or if there is nothing else.
 std::vector<Token> EncodePrompt(const Tokenizer& tokenizer, std::string_view text);
 
+// Whether free text stops at `token`. The story models end with BOS.
+bool EndsText(const Tokenizer& tokenizer, Token token);
+
+// Takes the session back to where it agrees with `wanted`, and returns what it then lacks. That is
+// at least the last token, whose logits are needed.
+std::span<const Token> Rewind(Session& session, std::span<const Token> wanted);
+
 // Appends `prompt` to the session, and generates until a rule, the context or the caller stops it.
 // A prompt that is empty or does not fit is an Error. Nothing needs the logits after the last new
 // token, so the session may lack it; to go on, begin the next prompt with what it lacks.
