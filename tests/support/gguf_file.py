@@ -1,0 +1,209 @@
+"""Writes and reads GGUF with no checks at all, so that tests can make damaged files too.
+
+A key's value is (code, value), the code being one of struct's, or "s" for a string. A list makes an
+array.
+"""
+
+import dataclasses
+import io
+import math
+import struct
+from typing import NamedTuple
+
+import numpy as np
+from support.model import pieces
+
+CODES = "BbHhIif?s[Qqd"  # By GGUF's id; "[" is an array.
+
+
+class Type(NamedTuple):
+    id: int
+    values: int
+    fields: str  # One block, as a numpy record.
+
+
+TYPES = {
+    "F32": Type(0, 1, "f4,"),
+    "F16": Type(1, 1, "f2,"),
+    "BF16": Type(30, 1, "u2,"),
+    "Q4_0": Type(2, 32, "f2,16u1"),
+    "Q4_1": Type(3, 32, "f2,f2,16u1"),
+    "Q5_0": Type(6, 32, "f2,u4,16u1"),
+    "Q5_1": Type(7, 32, "f2,f2,u4,16u1"),
+    "Q8_0": Type(8, 32, "f2,32i1"),
+    "Q2_K": Type(10, 256, "80u1,f2,f2"),
+    "Q3_K": Type(11, 256, "108u1,f2"),
+    "Q4_K": Type(12, 256, "f2,f2,140u1"),
+    "Q5_K": Type(13, 256, "f2,f2,172u1"),
+    "Q6_K": Type(14, 256, "208u1,f2"),
+    "IQ4_NL": Type(20, 32, "f2,16u1"),
+}
+
+
+def block_dtype(kind, order="<"):
+    return np.dtype([("", order + field) for field in TYPES[kind].fields.split(",") if field])
+
+
+@dataclasses.dataclass
+class Tensor:
+    shape: tuple  # Slowest first.
+    kind: str
+    data: bytes  # Little-endian.
+    type_id: int | None = None  # These two are written in place of the truth.
+    offset: int | None = None
+
+    @classmethod
+    def of(cls, values, kind="F32"):
+        """Rounds `values` to F32, F16, BF16 or Q8_0."""
+        blocks = np.zeros(values.size // TYPES[kind].values, block_dtype(kind))
+        if kind == "Q8_0":
+            groups = values.reshape(-1, 32)
+            scales = np.abs(groups).max(1) / 127
+            blocks["f0"], blocks["f1"] = scales, np.round(groups / scales[:, None])
+        else:
+            blocks["f0"] = values.ravel().view("u4") >> 16 if kind == "BF16" else values.ravel()
+        return cls(values.shape, kind, blocks.tobytes())
+
+    def values(self):
+        """The opposite of `of`."""
+        blocks = np.frombuffer(self.data, block_dtype(self.kind))
+        first = blocks["f0"]
+        first = (first.astype("u4") << 16).view("f4") if self.kind == "BF16" else first.astype("f4")
+        return (first[:, None] * blocks["f1"] if self.kind == "Q8_0" else first).reshape(self.shape)
+
+
+def reorder(data, kind, source, target):
+    return (
+        np.frombuffer(data, block_dtype(kind, source)).astype(block_dtype(kind, target)).tobytes()
+    )
+
+
+@dataclasses.dataclass
+class Gguf:
+    keys: dict
+    tensors: dict
+    version: int = 3
+
+    @classmethod
+    def of(cls, model, kind="F32"):
+        tensors = {
+            f"{name}.weight": Tensor.of(values, kind if values.ndim == 2 else "F32")
+            for name, values in model.weights.items()
+        }
+        if model.rope_divisors is not None:
+            tensors["rope_freqs.weight"] = Tensor.of(model.rope_divisors)
+        return cls({**model_keys(model), **vocabulary_keys(model.vocab)}, tensors)
+
+    def weights(self):
+        return {name.removesuffix(".weight"): t.values() for name, t in self.tensors.items()}
+
+    def value(self, key):
+        return self.keys[key][1]
+
+    def alignment(self):
+        return self.keys.get("general.alignment", ("I", 32))[1] or 32
+
+    def header(self, order="<", sizes=None):
+        """All before the data. `sizes` stands in for the lengths of the tensors' data."""
+
+        def pack(code, *values):
+            if code == "s":
+                return b"".join(pack("Q", len(text.encode())) + text.encode() for text in values)
+            return struct.pack(f"{order}{len(values)}{code}", *values)
+
+        head = b"GGUF" + pack("I", self.version) + pack("Q", len(self.tensors), len(self.keys))
+        for key, (code, value) in self.keys.items():
+            head += pack("s", key)
+            if isinstance(value, list):
+                head += pack("I", CODES.index("["), CODES.index(code)) + pack("Q", len(value))
+                head += pack(code, *value)
+            else:
+                head += pack("I", CODES.index(code)) + pack(code, value)
+        offset = 0
+        for name, tensor in self.tensors.items():
+            head += pack("s", name) + pack("I", len(tensor.shape)) + pack("Q", *tensor.shape[::-1])
+            head += pack("I", TYPES[tensor.kind].id if tensor.type_id is None else tensor.type_id)
+            head += pack("Q", offset if tensor.offset is None else tensor.offset)
+            offset += sizes[name] if sizes else len(tensor.data)
+            offset += -offset % self.alignment()
+        return self.padded(head)
+
+    def padded(self, data):
+        return data + bytes(-len(data) % self.alignment())
+
+    def pack(self, order="<"):
+        data = (reorder(t.data, t.kind, "<", order) for t in self.tensors.values())
+        return self.header(order) + b"".join(map(self.padded, data))
+
+    def write(self, path, order="<"):
+        path.write_bytes(self.pack(order))
+        return path
+
+    @classmethod
+    def read(cls, path):
+        file = io.BytesIO(path.read_bytes())
+        order = ">" if file.getvalue()[4] == 0 else "<"
+
+        def take(code):
+            if code == "s":
+                return file.read(take("Q")).decode()
+            return struct.unpack(order + code, file.read(struct.calcsize(order + code)))[0]
+
+        def take_value():
+            code = CODES[take("I")]
+            if code != "[":
+                return code, take(code)
+            code = CODES[take("I")]
+            return code, [take(code) for _ in range(take("Q"))]
+
+        assert file.read(4) == b"GGUF"
+        version, tensor_count, key_count = take("I"), take("Q"), take("Q")
+        gguf = cls({take("s"): take_value() for _ in range(key_count)}, {}, version)
+        records = [
+            (take("s"), [take("Q") for _ in range(take("I"))], take("I"), take("Q"))
+            for _ in range(tensor_count)
+        ]
+        start = file.tell() + -file.tell() % gguf.alignment()
+        for name, extents, type_id, offset in records:
+            kind = next(name for name, info in TYPES.items() if info.id == type_id)
+            file.seek(start + offset)
+            data = reorder(file.read(data_size(extents, kind)), kind, order, "<")
+            gguf.tensors[name] = Tensor(tuple(extents[::-1]), kind, data)
+        return gguf
+
+
+def data_size(shape, kind):
+    return math.prod(shape) // TYPES[kind].values * block_dtype(kind).itemsize
+
+
+def model_keys(model):
+    keys = {
+        "general.architecture": ("s", "llama"),
+        "llama.context_length": ("I", model.context),
+        "llama.embedding_length": ("I", model.dim),
+        "llama.feed_forward_length": ("I", model.hidden),
+        "llama.block_count": ("I", model.layers),
+        "llama.attention.head_count": ("I", model.heads),
+        "llama.attention.head_count_kv": ("I", model.kv_heads),
+        "llama.attention.layer_norm_rms_epsilon": ("f", model.epsilon),
+        "llama.rope.freq_base": ("f", model.rope_base),
+    }
+    if model.head_size * model.heads != model.dim:
+        keys["llama.attention.key_length"] = ("I", model.head_size)
+        keys["llama.attention.value_length"] = ("I", model.head_size)
+    if model.rope_factor != 1:
+        keys["llama.rope.scaling.type"] = ("s", "linear")
+        keys["llama.rope.scaling.factor"] = ("f", model.rope_factor)
+    return keys
+
+
+def vocabulary_keys(count):
+    texts, scores, kinds = map(list, zip(*pieces(count), strict=True))
+    return {
+        "tokenizer.ggml.model": ("s", "llama"),
+        "tokenizer.ggml.tokens": ("s", texts),
+        "tokenizer.ggml.scores": ("f", scores),
+        "tokenizer.ggml.token_type": ("i", kinds),
+        "tokenizer.ggml.bos_token_id": ("I", 1),
+        "tokenizer.ggml.eos_token_id": ("I", 2),
+    }
