@@ -48,7 +48,8 @@ class Encoder {
 
   void EncodeWord(std::string_view word) {
     if (whole_words_ && Emit(Spell(word))) return;
-    for (const std::string_view part : merger_.Merge(SpellKnownBytes(word))) {
+    const std::string spelt = SpellKnownBytes(word);
+    for (const std::string_view part : merger_.Merge(spelt)) {
       if (Emit(part)) continue;
       // The merges have led to a control token, or to no piece at all.
       for (const char byte : DecodeByteLevel(part)) Emit(Spell({&byte, 1}));
