@@ -1,0 +1,7 @@
+ullm_add_suite(text byte_level_test.cpp chat_layout_test.cpp published_cases_test.cpp
+                    sentencepiece_test.cpp text_file_test.cpp text_index_test.cpp utf8_test.cpp)
+
+# For tests/peers, which has more to ask than one process a question would allow.
+add_executable(text_probe probe.cpp)
+set_target_properties(text_probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+target_link_libraries(text_probe PRIVATE ullm)
