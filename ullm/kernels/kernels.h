@@ -7,18 +7,39 @@
 #include <span>
 #include <string_view>
 
+#include "ullm/kernels/attention.h"
+#include "ullm/kernels/product.h"
+
 namespace ullm {
 
 struct Kernels {
   const char* name;
 
-  // For sampling. These take any alignment and any count above 0.
+  // Indexed by TensorType. Call these through PreparerFor and Multiply.
+  ProductKernels products[kTensorTypeCount];
+
+  void (*attend)(const Attention& attention);
+
+  // The rest take any alignment and any count above 0, and `out` may be an input.
+
+  // out = gains * values / sqrt(mean(values^2) + epsilon)
+  void (*rms_norm)(const float* values, const float* gains, size_t count, float epsilon,
+                   float* out);
+  // out = silu(gates) * values
+  void (*swiglu)(const float* gates, const float* values, size_t count, float* out);
+  void (*add)(const float* left, const float* right, size_t count, float* out);
+  // out = exp((values - max) * scale) / sum, for a positive scale.
+  void (*softmax)(const float* values, size_t count, float scale, float* out);
+
+  // The largest magnitude. It is finite only if every value is.
+  float (*peak)(const float* values, size_t count);
+  // Rounds values / step to the nearest integers, which must lie in [-127, 127].
+  void (*round_to_bytes)(const float* values, size_t count, float step, int8_t* out);
 
   // The index of the first largest value.
   size_t (*argmax)(const float* values, size_t count);
-  // out[i] = exp((values[i] - max) * scale) / sum, for a positive scale. `out` may be `values`.
-  void (*softmax)(const float* values, size_t count, float scale, float* out);
   // Lists, in order, the indexes whose value is at least `floor`, and returns how many there are.
+  // `indexes` needs room for `count`.
   size_t (*select)(const float* values, size_t count, float floor, uint32_t* indexes);
 };
 

@@ -1,0 +1,48 @@
+// Attention for queries that share one KV head, and the layout of that head's cache.
+#ifndef ULLM_KERNELS_ATTENTION_H_
+#define ULLM_KERNELS_ATTENTION_H_
+
+#include <cstddef>
+#include <cstdint>
+
+namespace ullm {
+
+// kQ8 holds a signed byte for each number, and a float step for each key and each value.
+enum class KvType : uint8_t { kF32, kQ8 };
+
+// Keys lie in tiles of this many positions, element by element, and values are padded to as many
+// elements. Either half of attention is then a weighted sum of rows that are 16 numbers wide, and
+// no sum ever runs across a vector.
+inline constexpr size_t kKvLanes = 16;
+
+// All of it is aligned to 16 bytes and has room for whole tiles.
+struct KvHead {
+  KvType type;
+  size_t head_size;
+  size_t padded_size;  // head_size, rounded up to kKvLanes.
+  std::byte* keys;     // [position / kKvLanes][head_size][position % kKvLanes]
+  std::byte* values;   // [position][padded_size]
+  float* key_steps;    // [position]; kQ8 only.
+  float* value_steps;
+};
+
+inline constexpr size_t kMostQueries = 16;
+inline constexpr size_t kScorePadding = 32;
+
+// outputs[q] = softmax(scale * queries[q] . keys) . values, over the first lengths[q] positions.
+// The cache is read once for them all, yet no query's result depends on its company.
+struct Attention {
+  KvHead cache;
+  float scale;
+
+  size_t count;           // At most kMostQueries.
+  const size_t* lengths;  // [count], ascending.
+  const float* queries;   // [count][padded_size], aligned.
+  float* outputs;         // Likewise.
+
+  float* scores;  // Scratch: [count][the last length, rounded up to kScorePadding], aligned.
+};
+
+}  // namespace ullm
+
+#endif  // ULLM_KERNELS_ATTENTION_H_

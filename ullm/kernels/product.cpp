@@ -1,0 +1,61 @@
+#include "ullm/kernels/product.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+
+#include "ullm/kernels/kernels.h"
+#include "ullm/tensor/type.h"
+
+namespace ullm {
+namespace {
+
+const ProductKernels& KernelsOf(const Kernels& kernels, TensorType type) {
+  return kernels.products[static_cast<size_t>(type)];
+}
+
+// The integer kernels want one scale for each block of activations, and half floats that do not
+// straddle two vectors. Only llama2.c's smallest models and a GGUF aligned to 1 byte fail that.
+bool NeedsDecoding(const Matrix& matrix) {
+  if (matrix.type == TensorType::kInt8) {
+    return matrix.columns % kInputBlockValues != 0 || matrix.group < kInputBlockValues ||
+           !std::has_single_bit(matrix.group);
+  }
+  return InfoOf(matrix.type).block_values > 1 && reinterpret_cast<uintptr_t>(matrix.data) % 2 != 0;
+}
+
+void DecodeAndMultiply(const Kernels& kernels, const Product& product) {
+  const size_t columns = product.matrix->columns;
+  std::byte* storage = product.scratch + kUnpackedBytes;
+  const std::span<float> values(reinterpret_cast<float*>(storage), kRowGroup * columns);
+  for (size_t first = product.first_row; first < product.end_row; first += kRowGroup) {
+    const size_t rows = std::min(kRowGroup, product.end_row - first);
+    for (size_t row = 0; row < rows; ++row) {
+      DecodeRow(*product.matrix, first + row, values.subspan(row * columns, columns));
+    }
+    const Matrix decoded = {.data = storage, .rows = rows, .columns = columns};
+    Product part = product;
+    part.matrix = &decoded;
+    part.first_row = 0;
+    part.end_row = rows;
+    part.output += first;
+    KernelsOf(kernels, decoded.type).multiply(part);
+  }
+}
+
+}  // namespace
+
+Preparer PreparerFor(const Kernels& kernels, const Matrix& matrix) {
+  return NeedsDecoding(matrix) ? nullptr : KernelsOf(kernels, matrix.type).prepare;
+}
+
+void Multiply(const Kernels& kernels, const Product& product) {
+  if (NeedsDecoding(*product.matrix)) return DecodeAndMultiply(kernels, product);
+  KernelsOf(kernels, product.matrix->type).multiply(product);
+}
+
+size_t ProductScratchBytes(size_t columns) {
+  return kUnpackedBytes + kRowGroup * columns * sizeof(float);
+}
+
+}  // namespace ullm

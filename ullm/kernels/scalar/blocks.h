@@ -1,0 +1,161 @@
+// How each quantised type unpacks into runs of 32 small integers.
+#ifndef ULLM_KERNELS_SCALAR_BLOCKS_H_
+#define ULLM_KERNELS_SCALAR_BLOCKS_H_
+
+#include "ullm/kernels/scalar/numbers.h"
+#include "ullm/tensor/layout.h"
+
+namespace ullm {
+namespace {
+
+// weight = scale * level + min. Some types have a scale and a minimum for each half of a run.
+struct Run {
+  int16_t levels[32];
+  float scale[2];
+  float min[2];
+};
+
+struct Block {
+  const std::byte* at;
+  bool swapped;
+
+  int Byte(size_t offset) const { return static_cast<uint8_t>(at[offset]); }
+  int Signed(size_t offset) const { return static_cast<int8_t>(at[offset]); }
+  int Bits(size_t offset, size_t lowest, int count) const {
+    return Byte(offset) >> lowest & ((1 << count) - 1);
+  }
+  float Half(size_t offset) const { return WidenHalf(Load16(at + offset, swapped)); }
+};
+
+template <class Level>
+void Fill(Run& run, Level level) {
+  for (size_t i = 0; i < 32; ++i) run.levels[i] = static_cast<int16_t>(level(i));
+}
+
+// Low nibbles are the first half of a run, and high nibbles the second.
+template <class Level>
+void FillFromNibbles(Run& run, Block block, size_t offset, Level level) {
+  for (size_t i = 0; i < 16; ++i) {
+    run.levels[i] = static_cast<int16_t>(level(block.Byte(offset + i) & 15, i));
+    run.levels[i + 16] = static_cast<int16_t>(level(block.Byte(offset + i) >> 4, i + 16));
+  }
+}
+
+constexpr float Times(float scale, int level) { return scale * static_cast<float>(level); }
+
+template <class L>
+constexpr bool kHasMin = requires {
+  L::kMin;
+};
+
+// Each type's Unpack(block, j, run) gives the block's run j. kParts counts a run's scales.
+
+struct Q8_0 : layout::Q8_0 {
+  static constexpr size_t kParts = 1;
+  static void Unpack(Block block, size_t /*j*/, Run& run) {
+    Fill(run, [&](size_t i) { return block.Signed(kQuants + i); });
+    run.scale[0] = block.Half(kScale);
+  }
+};
+
+// Q4_0, Q4_1, Q5_0 and Q5_1.
+template <class L, int kMiddle>
+struct Nibbles : L {
+  static constexpr size_t kParts = 1;
+  static void Unpack(Block block, size_t /*j*/, Run& run) {
+    FillFromNibbles(run, block, L::kQuants, [](int nibble, size_t) { return nibble - kMiddle; });
+    if constexpr (requires { L::kHigh; }) {
+      static constexpr uint16_t kBit[16] = {0x1,    0x2,    0x4,    0x8,   0x10,  0x20,
+                                            0x40,   0x80,   0x100,  0x200, 0x400, 0x800,
+                                            0x1000, 0x2000, 0x4000, 0x8000};
+      const uint32_t high = Load32(block.at + L::kHigh, block.swapped);
+      for (size_t half = 0; half < 2; ++half) {
+        const auto bits = static_cast<uint16_t>(high >> 16 * half);
+        for (size_t i = 0; i < 16; ++i) run.levels[16 * half + i] += (bits & kBit[i]) != 0 ? 16 : 0;
+      }
+    }
+    run.scale[0] = block.Half(L::kScale);
+    if constexpr (kHasMin<L>) run.min[0] = block.Half(L::kMin);
+  }
+};
+
+struct Iq4Nl : layout::Iq4Nl {
+  static constexpr size_t kParts = 1;
+  static void Unpack(Block block, size_t /*j*/, Run& run) {
+    FillFromNibbles(run, block, kQuants, [](int nibble, size_t) { return kLevels[nibble]; });
+    run.scale[0] = block.Half(kScale);
+  }
+};
+
+struct Q2K : layout::Q2K {
+  static constexpr size_t kParts = 2;
+  static void Unpack(Block block, size_t j, Run& run) {
+    Fill(run, [&](size_t i) { return block.Bits(kQuants + j / 4 * 32 + i, j % 4 * 2, 2); });
+    for (size_t part = 0; part < kParts; ++part) {
+      run.scale[part] = Times(block.Half(kScale), block.Bits(kSubscales + 2 * j + part, 0, 4));
+      run.min[part] = Times(-block.Half(kMin), block.Bits(kSubscales + 2 * j + part, 4, 4));
+    }
+  }
+};
+
+struct Q3K : layout::Q3K {
+  static constexpr size_t kParts = 2;
+  static void Unpack(Block block, size_t j, Run& run) {
+    Fill(run, [&](size_t i) {
+      return block.Bits(kQuants + j / 4 * 32 + i, j % 4 * 2, 2) + 4 * block.Bits(kHigh + i, j, 1) -
+             4;
+    });
+    for (size_t part = 0; part < kParts; ++part) {
+      const size_t k = 2 * j + part;
+      const int subscale = block.Bits(kSubscales + k % 8, k / 8 * 4, 4) +
+                           16 * block.Bits(kSubscales + 8 + k % 4, k / 4 * 2, 2);
+      run.scale[part] = Times(block.Half(kScale), subscale - 32);
+    }
+  }
+};
+
+// Q4_K and Q5_K.
+template <class L>
+struct NibblesK : L {
+  static constexpr size_t kParts = 1;
+  static void Unpack(Block block, size_t j, Run& run) {
+    Fill(run, [&](size_t i) {
+      const int nibble = block.Bits(L::kQuants + j / 2 * 32 + i, j % 2 * 4, 4);
+      if constexpr (requires { L::kHigh; }) return nibble + 16 * block.Bits(L::kHigh + i, j, 1);
+      return nibble;
+    });
+    const auto six_bits = [&](size_t which) {
+      const size_t first = L::kSubscales + 4 * which + j % 4;
+      if (j < 4) return block.Bits(first, 0, 6);
+      return block.Bits(L::kSubscales + 4 + j, 4 * which, 4) + 16 * block.Bits(first, 6, 2);
+    };
+    run.scale[0] = Times(block.Half(L::kScale), six_bits(0));
+    run.min[0] = Times(-block.Half(L::kMin), six_bits(1));
+  }
+};
+
+struct Q6K : layout::Q6K {
+  static constexpr size_t kParts = 2;
+  static void Unpack(Block block, size_t j, Run& run) {
+    Fill(run, [&](size_t i) {
+      return block.Bits(kQuants + j / 4 * 64 + j % 2 * 32 + i, j / 2 % 2 * 4, 4) +
+             16 * block.Bits(kHigh + j / 4 * 32 + i, j % 4 * 2, 2) - 32;
+    });
+    for (size_t part = 0; part < kParts; ++part) {
+      run.scale[part] = Times(block.Half(kScale), block.Signed(kSubscales + 2 * j + part));
+    }
+  }
+};
+
+// Its scales lie outside the block, so the product fills them in.
+struct Int8 {
+  static constexpr size_t kValues = 32, kBytes = 32, kParts = 1;
+  static void Unpack(Block block, size_t /*j*/, Run& run) {
+    Fill(run, [&](size_t i) { return block.Signed(i); });
+  }
+};
+
+}  // namespace
+}  // namespace ullm
+
+#endif  // ULLM_KERNELS_SCALAR_BLOCKS_H_
