@@ -2,50 +2,34 @@
 #define ULLM_MODEL_SESSION_H_
 
 #include <functional>
-#include <optional>
+#include <memory>
 #include <span>
-#include <string>
 #include <vector>
 
 #include "ullm/kernels/kernels.h"
 #include "ullm/model/model.h"
+#include "ullm/model/plan.h"
 
 namespace ullm {
 
-enum class KvType : uint8_t { kF32, kQ8 };
-
-struct SessionOptions {
-  size_t context = 0;                // 0: the model's own, up to a size that suits old machines.
-  int threads = 0;                   // 0: one for each CPU.
-  const Kernels* kernels = nullptr;  // Null: the best that this CPU has.
-  std::optional<KvType> kv;          // Unset: compact if the model is quantised.
-};
-
-// What a session with these options would come to.
-struct SessionPlan {
-  size_t context;
-  KvType kv;
-  uint64_t kv_bytes;  // When the context is full.
-  uint64_t scratch_bytes;
-};
-
-SessionPlan PlanSession(const Checkpoint& checkpoint, const SessionOptions& options);
+class ForwardPass;
 
 // One sequence of tokens on a model: its KV cache, and the forward pass that extends it.
 class Session {
  public:
-  // Tokens go through the model this many at a time. A caller that shows progress, or can be
-  // cancelled, loses no speed by feeding that many.
-  static constexpr size_t kBatch = 64;
+  // Tokens go through the model at most this many at a time. A caller that shows progress, or can
+  // be cancelled, loses no speed by feeding that many.
+  static constexpr size_t kBatch = kLargestBatch;
 
   using LogitsCallback = std::function<void(size_t index, std::span<const float> logits)>;
 
   // `model` must outlive the session.
   Session(const Model& model, const SessionOptions& options);
+  Session(Session&&) noexcept;
+  ~Session();
 
-  // Each of these appends `tokens`. If they do not fit, or one is out of range, it throws and
-  // appends none. Logits are the same whatever the thread count. Ones that are not finite are an
-  // Error.
+  // Each of these appends `tokens`, or throws and appends none: when they do not fit, when one is
+  // out of range, or when a logit is not finite. Logits are the same whatever the thread count.
 
   // Returns the logits after the last token, which hold until the next call.
   std::span<const float> Eval(std::span<const Token> tokens);
@@ -57,12 +41,23 @@ class Session {
   // Forgets all but the first `count` tokens.
   void Truncate(size_t count);
 
-  std::span<const Token> tokens() const;
-  size_t context() const;
+  std::span<const Token> tokens() const { return tokens_; }
+  size_t context() const { return plan_.context; }
+  size_t batch() const { return plan_.batch; }  // Divides kBatch; smaller for a wide model.
   int threads() const;  // Fewer than asked for if the system would not make them.
-  KvType kv_type() const;
-  const Kernels& kernels() const;
-  const Model& model() const;
+  KvType kv_type() const { return plan_.kv; }
+  const Kernels& kernels() const { return *kernels_; }
+  const Model& model() const { return *model_; }
+
+ private:
+  void Check(std::span<const Token> tokens) const;
+  void Append(std::span<const Token> tokens, size_t first_wanted, const LogitsCallback& callback);
+
+  const Model* model_;
+  const Kernels* kernels_;
+  SessionPlan plan_;
+  std::unique_ptr<ForwardPass> forward_;
+  std::vector<Token> tokens_;
 };
 
 }  // namespace ullm

@@ -1,0 +1,88 @@
+#include "ullm/model/kv_cache.h"
+
+#include <algorithm>
+
+namespace ullm {
+namespace {
+
+template <class Stored>
+void StoreKey(const KvHead& head, size_t position, const Stored* key) {
+  const size_t lane = position % kKvLanes;
+  Stored* column = reinterpret_cast<Stored*>(head.keys) + (position - lane) * head.head_size + lane;
+  const size_t count = head.head_size;
+  for (size_t i = 0; i < count; i += 2) {
+    column[i * kKvLanes] = key[i];
+    column[(i + 1) * kKvLanes] = key[i + 1];
+  }
+}
+
+template <class Stored>
+Stored* ValueAt(const KvHead& head, size_t position) {
+  return reinterpret_cast<Stored*>(head.values) + position * head.padded_size;
+}
+
+// Returns the step.
+float Quantize(const Kernels& kernels, const float* values, size_t count, int8_t* levels) {
+  const float step = kernels.peak(values, count) * (1.0F / 127);
+  kernels.round_to_bytes(values, count, step, levels);
+  return step;
+}
+
+}  // namespace
+
+KvCache::Sizes::Sizes(const Shape& shape, size_t context, KvType type) {
+  // This many positions make each array whole 128-byte lines, which threads then never share.
+  const uint64_t positions = RoundUp(context, 64);
+  const uint64_t number_bytes = type == KvType::kQ8 ? 1 : sizeof(float);
+  keys = positions * shape.head_size * number_bytes;
+  values = positions * RoundUp(shape.head_size, kKvLanes) * number_bytes;
+  steps = type == KvType::kQ8 ? positions * sizeof(float) : 0;
+}
+
+uint64_t KvCache::Bytes(const Shape& shape, size_t context, KvType type) {
+  return CheckedMultiply(Sizes(shape, context, type).total(),
+                         uint64_t{shape.layers} * shape.kv_heads);
+}
+
+KvCache::KvCache(const Shape& shape, size_t context, KvType type)
+    : type_(type),
+      heads_(shape.kv_heads),
+      head_size_(shape.head_size),
+      sizes_(shape, context, type) {
+  const uint64_t bytes = Bytes(shape, context, type);
+  try {
+    storage_ = Buffer<std::byte>(bytes);
+  } catch (const Error&) {
+    Fail(Fault::kMemory, "out of memory: a context of {} tokens needs {}; ask for a shorter one",
+         context, FormatBytes(bytes));
+  }
+}
+
+KvHead KvCache::Head(size_t layer, size_t head) const {
+  std::byte* keys = storage_.data() + (layer * heads_ + head) * static_cast<size_t>(sizes_.total());
+  std::byte* values = keys + sizes_.keys;
+  std::byte* steps = values + sizes_.values;
+  return {.type = type_,
+          .head_size = head_size_,
+          .padded_size = RoundUp(head_size_, kKvLanes),
+          .keys = keys,
+          .values = values,
+          .key_steps = reinterpret_cast<float*>(steps),
+          .value_steps = reinterpret_cast<float*>(steps + sizes_.steps)};
+}
+
+void StoreKv(const Kernels& kernels, const KvHead& head, size_t position, const float* key,
+             const float* value, std::byte* scratch) {
+  if (head.type == KvType::kF32) {
+    StoreKey(head, position, key);
+    std::copy_n(value, head.head_size, ValueAt<float>(head, position));
+    return;
+  }
+  auto* key_levels = reinterpret_cast<int8_t*>(scratch);
+  head.key_steps[position] = Quantize(kernels, key, head.head_size, key_levels);
+  head.value_steps[position] =
+      Quantize(kernels, value, head.head_size, ValueAt<int8_t>(head, position));
+  StoreKey(head, position, key_levels);
+}
+
+}  // namespace ullm

@@ -1,0 +1,74 @@
+#include "ullm/model/plan.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "ullm/base/checked.h"
+#include "ullm/model/kv_cache.h"
+
+namespace ullm {
+namespace {
+
+// A default context is the model's own, unless that is longer, or its cache larger, than this.
+constexpr size_t kDefaultContext = 4096;
+constexpr uint64_t kDefaultKvBytes = uint64_t{320} << 20;
+constexpr size_t kShortestDefaultContext = 256;
+
+// A batch's activations are read again for every few rows, so they should stay in the L2 cache.
+constexpr size_t kBatchInputBytes = 256 << 10;
+constexpr size_t kSmallestBatch = 16;
+constexpr size_t kLogitBytes = 2 << 20;
+
+bool IsQuantised(const Checkpoint& checkpoint) {
+  const auto is_float = [](const Matrix& matrix) {
+    using enum TensorType;
+    return matrix.type == kF32 || matrix.type == kF16 || matrix.type == kBf16;
+  };
+  return !std::ranges::all_of(checkpoint.layers, [&](const LayerWeights& layer) {
+    return is_float(layer.query) && is_float(layer.gate) && is_float(layer.down);
+  });
+}
+
+size_t DefaultContext(const Shape& shape, KvType kv) {
+  size_t context = std::min(shape.context, kDefaultContext);
+  while (context > kShortestDefaultContext &&
+         KvCache::Bytes(shape, context, kv) > kDefaultKvBytes) {
+    context /= 2;
+  }
+  return context;
+}
+
+size_t BatchFor(size_t budget, size_t token_bytes, size_t smallest) {
+  return std::clamp(std::bit_floor(budget / token_bytes), smallest, kLargestBatch);
+}
+
+}  // namespace
+
+SessionPlan PlanSession(const Checkpoint& checkpoint, const SessionOptions& options) {
+  constexpr size_t kLongestContext = size_t{1} << 24;
+  if (options.context > kLongestContext) {
+    Fail(Fault::kArgument, "a context of {} is over the limit of {}", options.context,
+         kLongestContext);
+  }
+  const Shape& shape = checkpoint.shape;
+  const bool quantised = IsQuantised(checkpoint);
+
+  SessionPlan plan{};
+  plan.kv = options.kv.value_or(quantised ? KvType::kQ8 : KvType::kF32);
+  plan.context = options.context != 0 ? options.context : DefaultContext(shape, plan.kv);
+  plan.kv_bytes = KvCache::Bytes(shape, plan.context, plan.kv);
+
+  plan.widest = std::max({shape.dim, shape.hidden, shape.query_width()});
+  const size_t input_bytes = quantised ? DivideUp(plan.widest, kInputBlockValues) * kInputBlockBytes
+                                       : plan.widest * sizeof(float);
+  plan.batch = BatchFor(kBatchInputBytes, input_bytes, kSmallestBatch);
+  plan.logit_batch = std::min(plan.batch, BatchFor(kLogitBytes, shape.vocab * sizeof(float), 4));
+
+  const uint64_t floats = uint64_t{3} * shape.dim + uint64_t{2} * shape.query_width() +
+                          uint64_t{2} * shape.kv_width() + uint64_t{2} * shape.hidden;
+  plan.scratch_bytes =
+      plan.batch * (floats * sizeof(float) + input_bytes) + uint64_t{shape.vocab} * sizeof(float);
+  return plan;
+}
+
+}  // namespace ullm

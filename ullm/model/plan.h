@@ -1,0 +1,36 @@
+// A session's options, and the sizes that they come to.
+#ifndef ULLM_MODEL_PLAN_H_
+#define ULLM_MODEL_PLAN_H_
+
+#include <optional>
+
+#include "ullm/formats/checkpoint.h"
+#include "ullm/kernels/kernels.h"
+
+namespace ullm {
+
+inline constexpr size_t kLargestBatch = 64;
+inline constexpr int kMostThreads = 1024;
+
+struct SessionOptions {
+  size_t context = 0;                // 0: the model's own, up to a size that suits old machines.
+  int threads = 0;                   // 0: one for each CPU.
+  const Kernels* kernels = nullptr;  // Null: the best that this CPU has.
+  std::optional<KvType> kv;          // Unset: compact if the model is quantised.
+};
+
+struct SessionPlan {
+  size_t context;
+  KvType kv;
+  size_t batch;        // Tokens that go through the layers together.
+  size_t logit_batch;  // And through the classifier.
+  size_t widest;       // The most columns that any matrix has.
+  uint64_t kv_bytes;   // When the context is full.
+  uint64_t scratch_bytes;
+};
+
+SessionPlan PlanSession(const Checkpoint& checkpoint, const SessionOptions& options);
+
+}  // namespace ullm
+
+#endif  // ULLM_MODEL_PLAN_H_

@@ -1,0 +1,75 @@
+#include "ullm/model/session.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ullm/base/error.h"
+#include "ullm/model/forward.h"
+
+namespace ullm {
+
+Session::Session(const Model& model, const SessionOptions& options)
+    : model_(&model),
+      kernels_(options.kernels != nullptr ? options.kernels : AvailableKernels().front()),
+      plan_(PlanSession(model.checkpoint(), options)),
+      forward_(std::make_unique<ForwardPass>(model, plan_, *kernels_, options.threads)) {}
+
+Session::Session(Session&&) noexcept = default;
+Session::~Session() = default;
+
+int Session::threads() const { return forward_->threads(); }
+
+std::span<const float> Session::Eval(std::span<const Token> tokens) {
+  if (tokens.empty()) Fail(Fault::kArgument, "there are no tokens to evaluate");
+  std::span<const float> last;
+  Append(tokens, tokens.size() - 1, [&](size_t, std::span<const float> logits) { last = logits; });
+  return last;
+}
+
+void Session::Feed(std::span<const Token> tokens) { Append(tokens, tokens.size(), {}); }
+
+void Session::EvalEach(std::span<const Token> tokens, const LogitsCallback& callback) {
+  Append(tokens, 0, callback);
+}
+
+void Session::Truncate(size_t count) { tokens_.resize(std::min(count, tokens_.size())); }
+
+void Session::Check(std::span<const Token> tokens) const {
+  if (tokens.size() > context() - tokens_.size()) {
+    Fail(Fault::kContextFull, "{} tokens do not fit in a context of {}",
+         tokens_.size() + tokens.size(), context());
+  }
+  const size_t vocab = model_->shape().vocab;
+  for (const Token token : tokens) {
+    if (token < 0 || static_cast<size_t>(token) >= vocab) {
+      Fail(Fault::kArgument, "there is no token {} in a vocabulary of {}", token, vocab);
+    }
+  }
+}
+
+void Session::Append(std::span<const Token> tokens, size_t first_wanted,
+                     const LogitsCallback& callback) {
+  Check(tokens);
+  const std::vector<Token> added(tokens.begin(), tokens.end());  // They may lie in tokens_.
+  for (size_t done = 0; done < added.size(); done += plan_.batch) {
+    const auto batch = std::span(added).subspan(done, std::min(plan_.batch, added.size() - done));
+    const size_t wanted = std::clamp(first_wanted, done, done + batch.size()) - done;
+    forward_->Run(batch, tokens_.size() + done, wanted);
+
+    for (size_t first = wanted; first < batch.size(); first += plan_.logit_batch) {
+      const Range range = {first, std::min(batch.size(), first + plan_.logit_batch)};
+      const Activations& logits = forward_->Classify(range);
+      for (size_t i = 0; i < range.size(); ++i) {
+        if (!std::isfinite(kernels_->peak(logits[i], logits.width()))) {
+          Fail(Fault::kNumeric,
+               "the model computed NaN or infinite logits, so its weights are damaged; download or "
+               "convert it again");
+        }
+        callback(done + first + i, {logits[i], logits.width()});
+      }
+    }
+  }
+  tokens_.insert(tokens_.end(), added.begin(), added.end());
+}
+
+}  // namespace ullm
