@@ -24,7 +24,16 @@ target_link_libraries(ullm PUBLIC $<BUILD_INTERFACE:ullm_dependencies>)
 
 add_subdirectory(platform/${ULLM_PLATFORM})
 add_subdirectory(ullm)
+
+# A project that embeds ullm wants only the library.
+if(NOT PROJECT_IS_TOP_LEVEL)
+  return()
+endif()
+
 add_subdirectory(tools)
+if(ULLM_PLATFORM STREQUAL "posix")
+  add_subdirectory(examples)
+endif()
 
 if(ULLM_TESTS)
   enable_testing()

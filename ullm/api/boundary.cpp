@@ -1,0 +1,91 @@
+#include "ullm/api/boundary.h"
+
+#include <algorithm>
+#include <cstring>
+#include <new>
+
+namespace ullm::api {
+namespace {
+
+// A field that a later version adds must not land in an earlier caller's unwritten padding.
+static_assert(sizeof(ullm_model_options) == 3 * sizeof(size_t));
+static_assert(sizeof(ullm_session_options) == 5 * sizeof(size_t));
+static_assert(sizeof(ullm_generate_options) == 6 * sizeof(size_t) + 4 * sizeof(float));
+
+// Anything larger is a field that was never set.
+constexpr size_t kLargestOptions = 1024;
+
+// Not a string, since it must also tell of a lack of memory.
+thread_local char last_error[2048];
+
+ullm_status Record(ullm_status status, std::string_view message) {
+  last_error[message.copy(last_error, sizeof(last_error) - 1)] = '\0';
+  return status;
+}
+
+ullm_status StatusOf(Fault fault) {
+  switch (fault) {
+    case Fault::kArgument:
+      return ULLM_ERROR_ARGUMENT;
+    case Fault::kIo:
+      return ULLM_ERROR_IO;
+    case Fault::kMalformed:
+      return ULLM_ERROR_MALFORMED;
+    case Fault::kUnsupported:
+      return ULLM_ERROR_UNSUPPORTED;
+    case Fault::kMemory:
+      return ULLM_ERROR_MEMORY;
+    case Fault::kContextFull:
+      return ULLM_ERROR_CONTEXT_FULL;
+    case Fault::kNumeric:
+      return ULLM_ERROR_NUMERIC;
+  }
+  return ULLM_ERROR_OTHER;
+}
+
+}  // namespace
+
+BufferTooSmall::BufferTooSmall(size_t needed, size_t capacity)
+    : std::runtime_error(
+          Format("the result needs a capacity of {}, and the buffer has {}", needed, capacity)) {}
+
+ullm_status RecordFailure() noexcept {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return Record(StatusOf(error.fault()), error.what());
+  } catch (const BufferTooSmall& error) {
+    return Record(ULLM_ERROR_BUFFER, error.what());
+  } catch (const std::bad_alloc&) {
+    return Record(ULLM_ERROR_MEMORY, "out of memory; try a smaller model or context");
+  } catch (const std::exception& error) {
+    return Record(ULLM_ERROR_OTHER, error.what());
+  } catch (...) {
+    return Record(ULLM_ERROR_OTHER, "a callback threw an exception");
+  }
+}
+
+void CopyOptions(const void* given, std::span<std::byte> known) {
+  const size_t size = *static_cast<const size_t*>(given);
+  if (size == 0 || size % sizeof(float) != 0 || size > kLargestOptions) {
+    Fail(Fault::kArgument, "the options' `size` is {}; set it to the struct's sizeof", size);
+  }
+  const std::span bytes(static_cast<const std::byte*>(given), size);
+  const size_t shared = std::min(size, known.size());
+  if (std::ranges::any_of(bytes.subspan(shared), [](std::byte b) { return b != std::byte{0}; })) {
+    Fail(Fault::kUnsupported, "an option is set that ullm {} lacks", ULLM_VERSION);
+  }
+  std::memcpy(known.data(), given, shared);
+}
+
+void CheckFlags(unsigned long flags, unsigned long known) {
+  if ((flags & ~known) != 0) {
+    Fail(Fault::kUnsupported, "ullm {} lacks the flags {:#x}", ULLM_VERSION, flags & ~known);
+  }
+}
+
+}  // namespace ullm::api
+
+const char* ullm_version() { return ULLM_VERSION; }
+
+const char* ullm_last_error() { return ullm::api::last_error; }

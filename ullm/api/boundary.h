@@ -1,0 +1,62 @@
+// What stands between C callers and the engine: checks on the way in, and statuses on the way out.
+#ifndef ULLM_API_BOUNDARY_H_
+#define ULLM_API_BOUNDARY_H_
+
+#include <cstddef>
+#include <span>
+#include <string_view>
+
+#include "ullm/base/error.h"
+
+// Everything else in the library is hidden.
+#pragma GCC visibility push(default)
+#include "ullm/api/ullm.h"
+#pragma GCC visibility pop
+
+namespace ullm::api {
+
+// Thrown when a result needs more elements than the caller has room for.
+struct BufferTooSmall : std::runtime_error {
+  BufferTooSmall(size_t needed, size_t capacity);
+};
+
+// Keeps the message of the exception that is being handled, and returns its status.
+ullm_status RecordFailure() noexcept;
+
+template <class Work>
+ullm_status Guarded(const Work& work) noexcept {
+  try {
+    work();
+    return ULLM_OK;
+  } catch (...) {
+    return RecordFailure();
+  }
+}
+
+template <class T>
+T* NotNull(T* pointer, std::string_view name) {
+  if (pointer == nullptr) Fail(Fault::kArgument, "`{}` must not be null", name);
+  return pointer;
+}
+
+// An empty array may be null.
+template <class T>
+std::span<T> ArrayOf(T* data, size_t count, std::string_view name) {
+  return {count == 0 ? data : NotNull(data, name), count};
+}
+
+void CopyOptions(const void* given, std::span<std::byte> known);
+
+// Fields that an older caller lacks are zero. Those that only a newer one has must be zero.
+template <class Options>
+Options ReadOptions(const Options* given) {
+  Options known{};
+  if (given != nullptr) CopyOptions(given, std::as_writable_bytes(std::span(&known, 1)));
+  return known;
+}
+
+void CheckFlags(unsigned long flags, unsigned long known);
+
+}  // namespace ullm::api
+
+#endif  // ULLM_API_BOUNDARY_H_

@@ -1,0 +1,157 @@
+/* ullm's C interface, for C89 and every later C and C++. api.md is its manual.
+ *
+ * The library never prints, exits or installs a signal handler, and no exception leaves it. Any
+ * number of threads may share a model; a session serves one thread at a time. Text is UTF-8.
+ *
+ * In an options struct, zero is every field's default: clear it, set `size` to its sizeof, and then
+ * set what you need. A null pointer stands for all the defaults.
+ */
+#ifndef ULLM_ULLM_H_
+#define ULLM_ULLM_H_
+
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct ullm_model ullm_model;
+typedef struct ullm_session ullm_session;
+typedef int ullm_token;
+
+/* Such as "1.0.0". */
+const char* ullm_version(void);
+
+/* Errors --------------------------------------------------------------------------------------- */
+
+typedef int ullm_status;
+#define ULLM_OK 0
+#define ULLM_ERROR_ARGUMENT 1     /* The call makes no sense. */
+#define ULLM_ERROR_IO 2           /* A file could not be read. */
+#define ULLM_ERROR_MALFORMED 3    /* A file is damaged, or is not what it should be. */
+#define ULLM_ERROR_UNSUPPORTED 4  /* A file or an option asks for what this version lacks. */
+#define ULLM_ERROR_MEMORY 5       /* There is not enough memory or address space. */
+#define ULLM_ERROR_CONTEXT_FULL 6 /* The tokens do not fit in the context. */
+#define ULLM_ERROR_NUMERIC 7      /* The model computed something that is not a number. */
+#define ULLM_ERROR_BUFFER 8       /* The result does not fit in the caller's buffer. */
+#define ULLM_ERROR_OTHER 9        /* Such as an exception from a C++ callback. */
+
+/* One line, fit for the user, on this thread's latest failure. It holds until the next one. */
+const char* ullm_last_error(void);
+
+/* Models --------------------------------------------------------------------------------------- */
+
+/* Read the weights into memory. A file that shrinks while it is mapped raises SIGBUS. */
+#define ULLM_MODEL_NO_MMAP 1UL
+
+typedef struct ullm_model_options {
+  size_t size;
+  const char* tokenizer_path; /* Default: in the model, beside it, or in the working folder. */
+  unsigned long flags;        /* ULLM_MODEL_... */
+} ullm_model_options;
+
+/* `path` is any supported file or folder. On failure, *model is null. */
+ullm_status ullm_model_load(const char* path, const ullm_model_options* options,
+                            ullm_model** model);
+
+/* Takes null. Sessions keep their model alive, so the two may be freed in either order. */
+void ullm_model_free(ullm_model* model);
+
+/* How many tokens there are, and so how many logits. */
+size_t ullm_model_vocabulary_size(const ullm_model* model);
+
+/* Whether `token` ends a text or a turn. */
+int ullm_model_is_end(const ullm_model* model, ullm_token token);
+
+/* These two give the size of the whole result even when it does not fit, which is
+ * ULLM_ERROR_BUFFER. To ask for the size alone, pass a null buffer and a capacity of 0. */
+
+/* Text never becomes a control token. If it `starts_text`, it gets BOS where the model needs it. */
+ullm_status ullm_tokenize(const ullm_model* model, const char* text, size_t length, int starts_text,
+                          ullm_token* tokens, size_t capacity, size_t* count);
+
+/* Gives the tokens' bytes as they are, and then a NUL, which `length` does not count. The space
+ * that tokenizing puts before a text is dropped after BOS, and at first if `starts_text`. */
+ullm_status ullm_detokenize(const ullm_model* model, const ullm_token* tokens, size_t count,
+                            int starts_text, char* text, size_t capacity, size_t* length);
+
+/* Sessions: a sequence of tokens on a model ---------------------------------------------------- */
+
+typedef struct ullm_session_options {
+  size_t size;
+  size_t context;      /* In tokens. Default: the model's, up to a size that suits old machines. */
+  size_t threads;      /* Default: one for each CPU. */
+  const char* kernels; /* As --kernels. Default: the best that this CPU has. */
+  const char* kv;      /* As --kv. Default: "q8" if the model is quantised, and otherwise "f32". */
+} ullm_session_options;
+
+/* On failure, *session is null. */
+ullm_status ullm_session_create(const ullm_model* model, const ullm_session_options* options,
+                                ullm_session** session);
+
+/* Takes null. */
+void ullm_session_free(ullm_session* session);
+
+/* How many tokens it can hold, and how many it does. */
+size_t ullm_session_context(const ullm_session* session);
+size_t ullm_session_length(const ullm_session* session);
+
+/* Forgets all but the first `length` tokens. */
+ullm_status ullm_session_truncate(ullm_session* session, size_t length);
+
+/* Appends `tokens`, or none of them if they do not fit. *logits then points at the logits after the
+ * last, until the session next changes. It is quicker to pass null if they are not needed. */
+ullm_status ullm_eval(ullm_session* session, const ullm_token* tokens, size_t count,
+                      const float** logits);
+
+/* Generating ----------------------------------------------------------------------------------- */
+
+/* Go on past the tokens that end a text. */
+#define ULLM_GENERATE_IGNORE_EOS 1UL
+
+typedef struct ullm_generate_options {
+  size_t size;
+  size_t max_tokens;       /* New ones. Default: no limit. */
+  float temperature;       /* Default: always take the likeliest token. */
+  float top_p;             /* Default: off. */
+  float min_p;             /* Default: off. */
+  float repeat_penalty;    /* Default: off. */
+  size_t top_k;            /* Default: off. */
+  unsigned long seed;      /* Default: from the clock. */
+  const char* const* stop; /* Texts that end the output and are left out of it; then a null. */
+  unsigned long flags;     /* ULLM_GENERATE_... */
+} ullm_generate_options;
+
+/* Gets each stretch of new text: whole characters, no controls but newline and tab, and then a NUL.
+ * It also gets "" between steps, so that even a long prompt can be cancelled. Returning anything
+ * but 0 cancels, which is no error, and it is not called again. It must not use the session. */
+typedef int (*ullm_text_callback)(const char* text, size_t length, void* user_data);
+
+typedef int ullm_stop_reason;
+#define ULLM_STOP_END_TOKEN 1
+#define ULLM_STOP_TEXT 2
+#define ULLM_STOP_MAX_TOKENS 3
+#define ULLM_STOP_CONTEXT_FULL 4
+#define ULLM_STOP_CANCELLED 5
+
+/* Continues `prompt`, which is the whole text so far and replaces what the session holds. As far as
+ * the two agree, nothing is evaluated again. `reason` may be null. */
+ullm_status ullm_generate(ullm_session* session, const char* prompt,
+                          const ullm_generate_options* options, ullm_text_callback callback,
+                          void* user_data, ullm_stop_reason* reason);
+
+/* Replies to the user's next `message`, in a conversation that the session remembers. When that
+ * outgrows the context, the oldest turns go and the system prompt stays. `reason` may be null. */
+ullm_status ullm_chat(ullm_session* session, const char* message,
+                      const ullm_generate_options* options, ullm_text_callback callback,
+                      void* user_data, ullm_stop_reason* reason);
+
+/* Starts a new conversation, with a system prompt and a layout that is named as for --template.
+ * Null stands for the model's own, which a session has until this is called. */
+ullm_status ullm_chat_reset(ullm_session* session, const char* system_prompt, const char* layout);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* ULLM_ULLM_H_ */
