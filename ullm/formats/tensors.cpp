@@ -173,7 +173,7 @@ Matrix ViewOf(const StoredTensor& tensor, Matrix outline, ByteOrder order) {
 }
 
 void RefuseTensor(std::string_view name) {
-  RefuseFeature(Format("the {} {}", name.ends_with(".bias") ? "bias" : "tensor", Quote(name)));
+  RefuseUnsupported(Format("the {} {}", name.ends_with(".bias") ? "bias" : "tensor", Quote(name)));
 }
 
 }  // namespace ullm

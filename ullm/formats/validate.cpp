@@ -62,7 +62,7 @@ float ValidRopeFactor(double factor) { return ValidConstant("RoPE factor", facto
 
 void RefuseSlidingWindow(std::optional<int64_t> window, const Shape& shape) {
   if (window && *window != 0 && std::cmp_less(*window, shape.context)) {
-    RefuseFeature(Format("a sliding window of {} tokens", *window));
+    RefuseUnsupported(Format("a sliding window of {} tokens", *window));
   }
 }
 
@@ -74,7 +74,7 @@ void RefuseSurplusPieces(const Vocabulary& vocabulary, const Shape& shape) {
   }
 }
 
-void RefuseFeature(std::string_view feature) {
+void RefuseUnsupported(std::string_view feature) {
   Fail(Fault::kUnsupported,
        "it uses {}, which ullm cannot run; choose a plain Llama model, such as SmolLM2, TinyLlama "
        "or Llama 3.2",

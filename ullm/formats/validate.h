@@ -52,7 +52,7 @@ void RefuseSlidingWindow(std::optional<int64_t> window, const Shape& shape);
 void RefuseSurplusPieces(const Vocabulary& vocabulary, const Shape& shape);
 
 // Refuses a sound model for using `feature`, such as "a mixture of experts".
-[[noreturn]] void RefuseFeature(std::string_view feature);
+[[noreturn]] void RefuseUnsupported(std::string_view feature);
 
 // Refuses a file whose header promises `expected` bytes.
 [[noreturn]] void RefuseSize(uint64_t expected, uint64_t found);

@@ -19,9 +19,11 @@ void RefuseOtherModels(const Container& file) {
          "it is one of {} parts of a split GGUF; join them with llama-gguf-split --merge", parts);
   }
   const auto architecture = Required(file.FindString(key::kArchitecture), key::kArchitecture);
-  if (architecture != "llama") RefuseFeature(Format("the architecture {}", Quote(architecture)));
-  if (file.FindInteger(key::kExperts).value_or(0) != 0) RefuseFeature("a mixture of experts");
-  if (!file.FindBoolean(key::kCausal).value_or(true)) RefuseFeature("attention that is not causal");
+  if (architecture != "llama")
+    RefuseUnsupported(Format("the architecture {}", Quote(architecture)));
+  if (file.FindInteger(key::kExperts).value_or(0) != 0) RefuseUnsupported("a mixture of experts");
+  if (!file.FindBoolean(key::kCausal).value_or(true))
+    RefuseUnsupported("attention that is not causal");
   if (file.tensor_count() == 0) {
     Fail(
         Fault::kMalformed,
@@ -50,11 +52,11 @@ Shape ReadShape(const Container& file, const TensorIndex& tensors) {
   const auto head_size = static_cast<int64_t>(shape.head_size);
   if (const int64_t size = file.FindInteger(key::kValueSize).value_or(head_size);
       size != head_size) {
-    RefuseFeature(Format("a value_length of {} beside keys of {}", size, head_size));
+    RefuseUnsupported(Format("a value_length of {} beside keys of {}", size, head_size));
   }
   if (const int64_t size = file.FindInteger(key::kRopeSize).value_or(head_size);
       size != head_size) {
-    RefuseFeature(Format("partial rotation (RoPE over {} of a head's {})", size, head_size));
+    RefuseUnsupported(Format("partial rotation (RoPE over {} of a head's {})", size, head_size));
   }
   RefuseSlidingWindow(file.FindInteger(key::kWindow), shape);
   return shape;
@@ -63,7 +65,7 @@ Shape ReadShape(const Container& file, const TensorIndex& tensors) {
 float ReadLinearFactor(const Container& file) {
   const std::string_view scaling = file.FindString(key::kRopeScaling).value_or("linear");
   if (scaling == "none") return 1;
-  if (scaling != "linear") RefuseFeature(Format("the RoPE scaling {}", Quote(scaling)));
+  if (scaling != "linear") RefuseUnsupported(Format("the RoPE scaling {}", Quote(scaling)));
   const double factor =
       file.FindNumber(key::kRopeFactor).value_or(file.FindNumber(key::kRopeOldFactor).value_or(0));
   return factor == 0 ? 1 : ValidRopeFactor(factor);  // To llama.cpp, 0 means none.
@@ -73,7 +75,8 @@ Rope ReadRope(const Container& file, const TensorIndex& tensors, const Shape& sh
   Rope rope;
   rope.base = ValidRopeBase(file.FindNumber(key::kRopeBase).value_or(rope.base));
   rope.linear_factor = ReadLinearFactor(file);
-  if (file.FindNumber(key::kRopeMagnitude).value_or(1) != 1) RefuseFeature("a RoPE attn_factor");
+  if (file.FindNumber(key::kRopeMagnitude).value_or(1) != 1)
+    RefuseUnsupported("a RoPE attn_factor");
   if (const StoredTensor* tensor = tensors.Find(kRopeDivisorsTensor)) {
     rope.divisors.resize(shape.head_size / 2);
     const Matrix outline = {.rows = 1, .columns = rope.divisors.size()};

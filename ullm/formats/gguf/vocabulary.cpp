@@ -6,6 +6,7 @@
 
 #include "ullm/base/error.h"
 #include "ullm/formats/gguf/keys.h"
+#include "ullm/formats/vocabulary/added_tokens.h"
 #include "ullm/formats/vocabulary/read.h"
 
 namespace ullm::gguf {
@@ -127,6 +128,8 @@ void ReadSpecialTokens(const Container& file, Vocabulary& vocabulary) {
   vocabulary.unknown = ReadToken(file, key::kUnknown, pieces, has_usual_ids ? 0 : kNoToken);
   vocabulary.bos = ReadToken(file, key::kBos, pieces, has_usual_ids ? 1 : kNoToken);
   vocabulary.eos = ReadToken(file, key::kEos, pieces, has_usual_ids ? 2 : kNoToken);
+  // Files often name only one of a chat model's ends, as llama.cpp knows the rest by their text.
+  if (!has_usual_ids || !vocabulary.chat_template.empty()) FindSpecialsByName(vocabulary);
   for (const std::string_view key : kOtherEndKeys) {
     const Token end = ReadToken(file, key, pieces);
     if (end != kNoToken) vocabulary.other_ends.push_back(end);
@@ -190,6 +193,7 @@ Vocabulary ReadVocabulary(const Container& file, std::shared_ptr<const void> own
     vocabulary.merges = ReadMerges(file);
   }
   vocabulary.pieces = ReadPieces(file, *file.FindArray(key::kPieces, ValueType::kString));
+  vocabulary.chat_template = file.FindString(key::kChatTemplate).value_or("");
   ReadSpecialTokens(file, vocabulary);
 
   const bool usually_adds_bos = !byte_level || vocabulary.splitter == Splitter::kLlama3;
@@ -198,7 +202,6 @@ Vocabulary ReadVocabulary(const Container& file, std::shared_ptr<const void> own
   vocabulary.add_space_prefix = !byte_level && file.FindBoolean(key::kAddSpace).value_or(true);
   vocabulary.collapse_spaces =
       !byte_level && file.FindBoolean(key::kCollapseSpaces).value_or(false);
-  vocabulary.chat_template = file.FindString(key::kChatTemplate).value_or("");
   vocabulary.owners = {std::move(owner)};
   Validate(vocabulary);
   return vocabulary;

@@ -20,16 +20,16 @@ void RefuseOtherModels(const Json& config) {
   // Mistral's differs from Llama's only in its sliding window, which is checked later.
   const auto type = Required(config.FindString("model_type"), "model_type");
   if (type != "llama" && type != "mistral")
-    RefuseFeature(Format("the architecture {}", Quote(type)));
+    RefuseUnsupported(Format("the architecture {}", Quote(type)));
   const std::string_view activation = config.FindString("hidden_act").value_or("silu");
   if (activation != "silu" && activation != "swish") {
-    RefuseFeature(Format("the activation {}", Quote(activation)));
+    RefuseUnsupported(Format("the activation {}", Quote(activation)));
   }
   for (const std::string_view bias : {"attention_bias", "mlp_bias"}) {
-    if (config.FindBoolean(bias).value_or(false)) RefuseFeature(Format("biases ({})", bias));
+    if (config.FindBoolean(bias).value_or(false)) RefuseUnsupported(Format("biases ({})", bias));
   }
   if (config.FindInteger("num_local_experts").value_or(0) > 1)
-    RefuseFeature("a mixture of experts");
+    RefuseUnsupported("a mixture of experts");
   if (const Json& quantization = config["quantization_config"]; !quantization.is_null()) {
     Fail(Fault::kUnsupported,
          "its weights are quantised with {}, which ullm cannot run; download a GGUF, or the "
@@ -77,7 +77,7 @@ Rope ReadRope(const Json& config, const Shape& shape) {
   const Json& scaling =
       config[config["rope_scaling"].is_null() ? "rope_parameters" : "rope_scaling"];
   if (!scaling.is_null() && scaling.object() == nullptr) {
-    RefuseFeature(Format("the RoPE scaling {}", Quote(scaling.Dump())));
+    RefuseUnsupported(Format("the RoPE scaling {}", Quote(scaling.Dump())));
   }
   const auto setting = [&](std::string_view key, double usual) {
     const double outer = config.FindNumber(key).value_or(usual);
@@ -85,7 +85,7 @@ Rope ReadRope(const Json& config, const Shape& shape) {
         config["rope_parameters"].FindNumber(key).value_or(outer));
   };
   if (setting("partial_rotary_factor", 1) != 1) {
-    RefuseFeature("partial rotation (partial_rotary_factor)");
+    RefuseUnsupported("partial rotation (partial_rotary_factor)");
   }
 
   Rope rope;
@@ -98,7 +98,7 @@ Rope ReadRope(const Json& config, const Shape& shape) {
   } else if (type == "llama3") {
     rope.divisors = Llama3Divisors(scaling, rope.base, shape.head_size);
   } else if (type != "default") {
-    RefuseFeature(Format("the RoPE scaling {}", Quote(type)));
+    RefuseUnsupported(Format("the RoPE scaling {}", Quote(type)));
   }
   return rope;
 }
