@@ -1,2 +1,3 @@
 add_subdirectory(console)
+add_subdirectory(eswap)
 add_subdirectory(ullm)
