@@ -103,7 +103,9 @@ Vocabulary ReadVocabulary(const Source& source) {
     Fail(Fault::kMalformed, "{}: it is a llama2.c model, not a tokenizer; give its tokenizer.bin",
          source.path);
   }
-  if (source.kind != Kind::kFolder) return ReadTokenizerFile(source.path);
+  if (source.kind != Kind::kFolder) {
+    return InFile(source.path, [&] { return ReadTokenizer(source.file); });
+  }
   Vocabulary vocabulary = ReadFolderVocabulary(source.folder);
   huggingface::AddFolderTokens(source.folder, vocabulary);
   return vocabulary;

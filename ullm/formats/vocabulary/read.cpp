@@ -26,13 +26,15 @@ bool LooksLikeTokenizer(Bytes file) {
          LooksLikeTokenizerModel(file);
 }
 
+Vocabulary ReadTokenizer(const Blob& file) {
+  Vocabulary vocabulary = ReadByContent(file);
+  Validate(vocabulary);
+  return vocabulary;
+}
+
 Vocabulary ReadTokenizerFile(const std::string& path) {
   const Blob file = LoadFile(path);
-  return InFile(path, [&] {
-    Vocabulary vocabulary = ReadByContent(file);
-    Validate(vocabulary);
-    return vocabulary;
-  });
+  return InFile(path, [&] { return ReadTokenizer(file); });
 }
 
 }  // namespace ullm

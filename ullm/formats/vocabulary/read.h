@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ullm/base/byte_order.h"
+#include "ullm/base/file.h"
 #include "ullm/text/vocabulary.h"
 
 namespace ullm {
@@ -14,8 +15,9 @@ namespace ullm {
 // Whether `file` begins as a tokenizer.bin, a tokenizer.model or a JSON object does.
 bool LooksLikeTokenizer(Bytes file);
 
-// Any of those three, recognised by content, and validated. Errors name the file.
-Vocabulary ReadTokenizerFile(const std::string& path);
+// Any of those three, recognised by content, and validated.
+Vocabulary ReadTokenizer(const Blob& file);
+Vocabulary ReadTokenizerFile(const std::string& path);  // Errors name the file.
 
 // Whether a Hugging Face folder has a tokenizer.model or a tokenizer.json.
 bool HasVocabulary(const std::string& folder);
