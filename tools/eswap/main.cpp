@@ -46,7 +46,7 @@ std::vector<std::byte> SwapTokenizer(Bytes file) {
 
 void Main(Words words) {
   const Syntax syntax = {"ullm_eswap",
-                         "Write a llama2.c file to standard output, in the other byte order",
+                         "write a llama2.c file to standard output, in the other byte order",
                          {},
                          {{"Options", {kCheckpoint, kTokenizer, kVersion}}}};
   const Arguments arguments(syntax, words);

@@ -1,5 +1,7 @@
 add_library(ullm_commands STATIC
+  convert.cpp
   engine.cpp
+  info.cpp
   older_spellings.cpp
   tokenize.cpp
 )

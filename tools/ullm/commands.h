@@ -13,6 +13,8 @@ struct Command {
 };
 
 Command TokenizeCommand();
+Command ConvertCommand();
+Command InfoCommand();
 
 }  // namespace ullm::cli
 

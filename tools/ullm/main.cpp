@@ -21,6 +21,8 @@ using Commands = std::vector<Command>;
 Commands AllCommands() {
   Commands commands;
   commands.push_back(TokenizeCommand());
+  commands.push_back(ConvertCommand());
+  commands.push_back(InfoCommand());
   return commands;
 }
 
