@@ -41,9 +41,11 @@ void Print(std::string_view text) {
   }
 }
 
-void PrintStatus(std::string_view line) {
+void PrintStatus(std::string_view line) { PrintPrompt(Format("{}\n", line)); }
+
+void PrintPrompt(std::string_view text) {
   ClearTransient();
-  WriteToStandardError(Format("{}\n", line));
+  WriteToStandardError(text);
 }
 
 void PrintNotice(std::string_view message) {

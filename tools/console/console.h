@@ -16,6 +16,9 @@ void Print(std::string_view text);
 // Writes `line` and a newline to standard error. A failure there is no reason to stop.
 void PrintStatus(std::string_view line);
 
+// As PrintStatus, without the newline.
+void PrintPrompt(std::string_view text);
+
 // A warning or an error: "ullm: message" on standard error, always on one line.
 void PrintNotice(std::string_view message);
 

@@ -19,6 +19,7 @@ std::string HelpEntry(const Option& option) {
     entry += c;
     if (c == '\n') entry.append(kHelpColumn, ' ');
   }
+  if (option.fallback) entry += Format(" (default {})", *option.fallback);
   return entry + '\n';
 }
 

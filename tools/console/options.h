@@ -19,6 +19,7 @@ struct Option {
   std::string_view name;    // "--temperature"
   std::string_view value;   // What it takes, as --help names it; empty for a switch.
   std::string_view help;    // A newline continues it; lines of 52 letters fit 80 columns.
+  std::optional<float> fallback = std::nullopt;  // A default for --help to add.
 };
 
 struct OptionGroup {

@@ -1,9 +1,17 @@
 add_library(ullm_commands STATIC
+  chat.cpp
+  chat_console.cpp
+  chat_loop.cpp
   convert.cpp
   engine.cpp
+  generation.cpp
   info.cpp
+  line_reader.cpp
   older_spellings.cpp
+  perplexity.cpp
+  run.cpp
   tokenize.cpp
+  word_wrap.cpp
 )
 target_link_libraries(ullm_commands PUBLIC ullm_console)
 

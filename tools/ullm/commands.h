@@ -12,6 +12,9 @@ struct Command {
   void (*run)(const Arguments&);  // Fails by throwing.
 };
 
+Command RunCommand();
+Command ChatCommand();
+Command PerplexityCommand();
 Command TokenizeCommand();
 Command ConvertCommand();
 Command InfoCommand();

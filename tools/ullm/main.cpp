@@ -20,6 +20,9 @@ using Commands = std::vector<Command>;
 // In the order of --help.
 Commands AllCommands() {
   Commands commands;
+  commands.push_back(RunCommand());
+  commands.push_back(ChatCommand());
+  commands.push_back(PerplexityCommand());
   commands.push_back(TokenizeCommand());
   commands.push_back(ConvertCommand());
   commands.push_back(InfoCommand());

@@ -44,14 +44,17 @@ std::vector<std::string> FromLlama2c(Words words) {
 }
 
 std::vector<std::string> FromOriginalUllm(Words words) {
-  constexpr Option kModel = {"-c", "--checkpoint_path", "MODEL", ""};
+  constexpr Option kModel = {"-c", "--checkpoint", "MODEL", ""};
   constexpr Option kTokenizer = {"-t", "--tokenizer_path", "TOKENIZER", ""};
   constexpr Option kPrompt = {"-p", "--prompt", "PROMPT", ""};
-  const Arguments arguments({"ullm", "", {}, {{"", {kModel, kTokenizer, kPrompt}}}}, words);
+  constexpr Option kFamily = {"-m", "--model", "llama2", ""};
+  const Arguments arguments({"ullm", "", {}, {{"", {kModel, kTokenizer, kPrompt, kFamily}}}},
+                            words);
   if (arguments.wants_help()) return {"run", "--help"};
 
   const auto model = arguments.Text(kModel);
   if (!model) Fail(Fault::kArgument, "the command and the model come first: ullm run MODEL ...");
+  arguments.Choice(kFamily, {"llama2"});
   std::vector<std::string> today = {"run"};
   if (const auto tokenizer = arguments.Text(kTokenizer)) today.push_back("-z=" + *tokenizer);
   if (const auto prompt = arguments.Text(kPrompt)) today.push_back("-i=" + *prompt);

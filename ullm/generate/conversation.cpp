@@ -28,7 +28,7 @@ Conversation::Conversation(Session& session, const Tokenizer& tokenizer, Layout 
 Outcome Conversation::Say(std::string_view message, Sampler& sampler, const StopRules& rules,
                           const Callbacks& callbacks) {
   CheckFits(message);
-  if (Unanswered()) {
+  if (unanswered()) {
     messages_.pop_back();
     tokens_.resize(turn_start_);
   }
@@ -41,7 +41,7 @@ Outcome Conversation::Say(std::string_view message, Sampler& sampler, const Stop
 Outcome Conversation::Retry(Sampler& sampler, const StopRules& rules, const Callbacks& callbacks) {
   if (messages_.empty()) Fail(Fault::kArgument, "there is no message to answer again");
   CheckFits(messages_[2 * (turns() - 1)].content);
-  if (!Unanswered()) {
+  if (!unanswered()) {
     messages_.pop_back();
     tokens_.resize(reply_start_);
   }
@@ -71,6 +71,12 @@ void Conversation::Load(std::vector<Message> messages) {
 }
 
 std::vector<Message> Conversation::Transcript() const { return WithSystem(messages_); }
+
+size_t Conversation::context_used() const {
+  if (messages_.empty()) return 0;
+  const size_t size = tokens_.empty() ? RenderFrom(forgotten_).size() : tokens_.size();
+  return std::min(size, session_->context());
+}
 
 std::vector<Message> Conversation::WithSystem(std::span<const Message> messages) const {
   std::vector<Message> all;

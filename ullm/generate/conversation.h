@@ -42,9 +42,10 @@ class Conversation {
   const std::string& system() const { return system_ ? *system_ : layout_.default_system(); }
   size_t turns() const { return (messages_.size() + 1) / 2; }
   size_t forgotten_turns() const { return forgotten_; }
+  bool unanswered() const { return messages_.size() % 2 == 1; }
+  size_t context_used() const;  // Tokens.
 
  private:
-  bool Unanswered() const { return messages_.size() % 2 == 1; }
   std::vector<Message> WithSystem(std::span<const Message> messages) const;
   std::vector<Token> RenderFrom(size_t turn) const;
   void CheckFits(std::string_view message) const;

@@ -8,12 +8,16 @@
 
 namespace ullm {
 
-StopFilter::StopFilter(std::vector<std::string> stops) : stops_(std::move(stops)) {
-  for (const std::string& stop : stops_) {
+void CheckStopTexts(const std::vector<std::string>& stops) {
+  for (const std::string& stop : stops) {
     if (stop.empty() || !IsUtf8(stop)) {
       Fail(Fault::kArgument, "a stop string must be some UTF-8 text, not {}", Quote(stop));
     }
   }
+}
+
+StopFilter::StopFilter(std::vector<std::string> stops) : stops_(std::move(stops)) {
+  CheckStopTexts(stops_);
 }
 
 std::string StopFilter::Push(std::string_view text) {

@@ -7,12 +7,14 @@
 
 namespace ullm {
 
+// A stop string that is empty, or is not UTF-8, is an Error.
+void CheckStopTexts(const std::vector<std::string>& stops);
+
 // Passes a stream of text on, up to the first stop string. Text that may turn out to begin one is
 // held back until that is settled, so no part of a stop string ever gets out.
 class StopFilter {
  public:
-  // A stop string that is empty, or is not UTF-8, is an Error.
-  explicit StopFilter(std::vector<std::string> stops);
+  explicit StopFilter(std::vector<std::string> stops);  // Checks them.
 
   // Each returns the text that is now free to go.
   std::string Push(std::string_view text);
