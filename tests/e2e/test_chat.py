@@ -1,0 +1,228 @@
+"""ullm chat, through a pipe and through a pseudo-terminal."""
+
+import json
+import re
+from contextlib import contextmanager
+
+import pytest
+from support.chain import EOS, SPACE, TURN_END, byte, spelling, write_chain
+from support.terminal import CTRL_C, CTRL_D, Terminal, visible
+
+PROMPT = "\n> "
+
+
+@pytest.fixture(scope="module")
+def agreeable(tmp_path_factory):
+    """Answers OK in ChatML, where a reply follows a newline."""
+    return write_chain(tmp_path_factory.mktemp("chat"), spelling(b"\nOK", TURN_END))
+
+
+def piped(ullm, model, text, *flags):
+    done = ullm.run("chat", model, *flags, input=text.encode() if isinstance(text, str) else text)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.decode(), done.stderr.decode()
+
+
+def contents(path):
+    return [message["content"] for message in json.loads(path.read_text())]
+
+
+@contextmanager
+def at_terminal(ullm, model, *flags, **settings):
+    with Terminal(ullm.command("chat", model, *flags), **settings) as terminal:
+        terminal.banner = terminal.read_until(PROMPT)
+        yield terminal
+
+
+def enter(terminal, line):
+    terminal.type(line + "\n")
+    return visible(terminal.read_until(PROMPT))
+
+
+def test_each_piped_line_gets_one_bare_reply(ullm, agreeable):
+    assert piped(ullm, agreeable, "") == ("", "")
+    assert piped(ullm, agreeable, 'one\\\n\n"""\n/usr/bin\nlast') == ("OK\n" * 4, "")
+
+
+@pytest.mark.parametrize(
+    ("ending", "encoding"), [("\r\n", "utf-8-sig"), ("\r", "utf-8"), ("\r\n", "utf-16")]
+)
+def test_piped_files_in_other_encodings(ullm, agreeable, tmp_path, ending, encoding):
+    lines = ["café", "two", f"/save {tmp_path}/t.json", ""]
+    piped(ullm, agreeable, ending.join(lines).encode(encoding))
+    assert contents(tmp_path / "t.json") == ["café", "OK", "two", "OK"]
+
+
+def test_a_12_kb_line_is_used_whole_or_refused(ullm, agreeable, tmp_path):
+    line = "0123456789ab" * 1024
+    ullm.refuses("chat", agreeable, input=line.encode(), saying=[len(line) + 20, 512])
+    # This piece makes the line quick to read.
+    model = write_chain(tmp_path, spelling(b"\nOK"), words=["x" * 2**n for n in range(8)])
+    line = "x" * 12288 + "!"
+    out, stats = piped(ullm, model, f"{line}\n/stats\n/save {tmp_path}/t.json\n")
+    assert out == "OK\n"
+    assert f"read {12288 // 128 + 1 + 20} tokens" in stats
+    assert contents(tmp_path / "t.json") == [line, "OK"]
+
+
+@pytest.mark.parametrize("end", [EOS, TURN_END])
+def test_a_second_turn_reads_only_what_is_new(ullm, tmp_path, end):
+    model = write_chain(tmp_path, spelling(b"\nOK", end))
+    out, stats = piped(ullm, model, "one\n<|im_end|>\n/stats\n")
+    assert out == "OK\nOK\n"
+    # Each marker is one token, and so is every other byte, those of the user's "marker" too.
+    turn = "[user\n{}]\n[assistant\nOK]"
+    whole = "B" + turn.format("one") + "\n" + turn.format("<|im_end|>")
+    assert f"context   {len(whole)} of 512" in stats
+    assert f"read {len(turn.format('<|im_end|>')) - 1} tokens" in stats
+
+
+def test_system_reset_retry_save_and_load(ullm, agreeable, tmp_path):
+    first, second = tmp_path / "a b.json", tmp_path / "second.json"
+    script = f"zero\n/reset\none\n/retry\n/system be kind\n/save '{first}'\n"
+    assert piped(ullm, agreeable, script, "-y", "be brief") == ("OK\n" * 3, "")
+    assert json.loads(first.read_text()) == [
+        {"role": "system", "content": "be kind"},
+        {"role": "user", "content": "one"},
+        {"role": "assistant", "content": "OK"},
+    ]
+    script = f"/load {first}\n/system\ntwo\n/save {second}\n/quit\nunread\n"
+    assert piped(ullm, agreeable, script) == ("OK\n", "be kind\n")
+    assert contents(second) == ["be kind", "one", "OK", "two", "OK"]
+
+
+def test_save_replaces_nothing_but_a_transcript(ullm, agreeable, tmp_path):
+    notes = tmp_path / "notes.txt"
+    notes.write_text("precious")
+    ullm.refuses("chat", agreeable, input=f"/save {notes}".encode(), saying=[notes, "exists"])
+    assert notes.read_text() == "precious"
+    piped(ullm, agreeable, f"/save {tmp_path}/t.json\none\n/save {tmp_path}/t.json")
+    assert contents(tmp_path / "t.json") == ["one", "OK"]
+
+
+def test_a_model_without_a_template_continues_the_text(ullm, tmp_path):
+    model = write_chain(tmp_path, spelling(b"abc"), template=None)
+    out, notice = piped(ullm, model, "a\nb\n")
+    assert out == "bc\nc\n"
+    assert "no chat template" in notice
+
+
+def test_an_unknown_template_is_refused_unless_overridden(ullm, tmp_path):
+    model = write_chain(tmp_path, spelling(b"\nOK"), template="### Instruction: {{ x }}")
+    ullm.refuses("chat", model, saying=[model, "--template"])
+    assert piped(ullm, model, "hi", "--template", "zephyr") == ("OK\n", "")
+
+
+def test_llama2cs_spelling_keeps_llama_2s_layout_and_its_sampling(ullm, tmp_path):
+    model = write_chain(tmp_path, spelling(b"]OK"))
+    done = ullm.run(model, "-m", "chat", "-y", "sys", "-i", "hi", "-n", 0, input=b"/stats")
+    assert done.stdout == b"OK\n"
+    layout = "B[INST] <<SYS>>\nsys\n<</SYS>>\n\nhi [/INST]"
+    assert f"read {len(layout)} tokens" in done.stderr.decode()
+    assert b"-t 1 --top-k 0 -p 0.9 --min-p 0 --repeat-penalty 1\n" in done.stderr
+
+
+def test_after_old_turns_go_a_reply_is_what_a_fresh_chat_would_give(ullm, sample, tmp_path):
+    flags = ("--template", "chatml", "-y", "Hi", "--ctx", 160, "--max-tokens", 4, "-t", 0)
+    saved = tmp_path / "t.json"
+    out, status = piped(ullm, sample, f"The man\nA dog\nShe was\n/stats\n/save {saved}", *flags)
+    forgotten = int(re.search(r"with (\d+) forgotten", status)[1])
+    assert forgotten > 0
+    assert "forgets" in status
+
+    system, *turns = json.loads(saved.read_text())
+    saved.write_text(json.dumps([system, *turns[2 * forgotten :]]))
+    again, _ = piped(ullm, sample, f"/load {saved}\n/retry", *flags)
+    assert again.strip()
+    assert out.endswith(again)
+
+
+@pytest.mark.full
+def test_memory_is_flat_over_500_turns(ullm, agreeable):
+    if b"__asan_init" in ullm.path.read_bytes():
+        pytest.skip("the sanitizer holds on to freed memory")
+    out, stats = piped(ullm, agreeable, ("tell me more\n" * 50 + "/stats\n") * 10)
+    assert out == "OK\n" * 500
+    peaks = [float(size) for size in re.findall(r"memory +([\d.]+) MB", stats)]
+    assert peaks[-1] - peaks[0] < 1
+
+
+@pytest.mark.parametrize("key", [CTRL_C, CTRL_D])
+def test_either_key_leaves_at_the_prompt(ullm, agreeable, key):
+    with at_terminal(ullm, agreeable) as terminal:
+        assert "/help" in terminal.banner
+        assert enter(terminal, "hello") == "OK"
+        terminal.type(key)
+        assert terminal.finish() == (0, "\n")
+
+
+def test_ctrl_c_stops_a_reply_and_keeps_the_conversation(ullm, tmp_path):
+    successors = spelling(b"\nab", SPACE) | {SPACE: byte("a")}
+    model = write_chain(tmp_path, successors, context=1 << 20)
+    with at_terminal(ullm, model, "--ctx", 1 << 20, "-t", 0, "--repeat-penalty", 1) as terminal:
+        for message in ["one", "two"]:
+            terminal.type(message + "\n")
+            shown = terminal.read_until("\n")
+            terminal.type(CTRL_C)
+            shown = visible(shown + "\n" + terminal.read_until(PROMPT))
+            assert shown.endswith("\nStopped.")
+            assert shown.splitlines()[0] == " ".join(["ab"] * 26), "wrapped between words"
+        enter(terminal, f"/save {tmp_path}/t.json")
+    first, reply, second, _ = contents(tmp_path / "t.json")
+    assert (first, second) == ("one", "two")
+    assert reply.startswith("ab ab ")
+
+
+def test_ctrl_c_stops_a_long_prompt(ullm, tmp_path):
+    model = write_chain(tmp_path, spelling(b"\nOK"), context=1 << 20)
+    (tmp_path / "t.json").write_text(json.dumps([{"role": "user", "content": "xy" * 100_000}]))
+    with at_terminal(ullm, model, "--ctx", 1 << 20) as terminal:
+        assert "/retry" in enter(terminal, f"/load {tmp_path}/t.json")
+        terminal.type("/retry\n")
+        terminal.read_until("Reading 200020 tokens")
+        terminal.type(CTRL_C)
+        assert "Stopped before the reply" in terminal.read_until(PROMPT)
+        assert enter(terminal, "short") == "OK"
+
+
+def test_a_full_context_and_mistakes_do_not_end_the_chat(ullm, agreeable):
+    with at_terminal(ullm, agreeable, "--ctx", 80, "-y", "be brief") as terminal:
+        assert enter(terminal, "one") == "OK"
+        assert enter(terminal, "two") == "OK"
+        notice, reply = enter(terminal, "three").splitlines()
+        assert "the context is full" in notice
+        assert reply == "OK"
+        assert "context holds 80" in enter(terminal, "x" * 80)
+        assert "did you mean /retry" in enter(terminal, "/rety")
+        assert "missing.json" in enter(terminal, "/load missing.json")
+        assert enter(terminal, "/system") == "be brief"
+        assert enter(terminal, "four").endswith("OK")
+        for command in ["/help", "/stats"]:
+            assert 30 < max(map(len, enter(terminal, command).splitlines())) < 80
+
+
+def test_several_lines_make_one_message(ullm, agreeable, tmp_path):
+    with at_terminal(ullm, agreeable) as terminal:
+        assert enter(terminal, "one\\\ntwo").endswith("OK")
+        assert enter(terminal, '"""\nif x:\n\n    y \\\n"""').endswith("OK")
+        assert enter(terminal, '"""alone"""') == "OK"
+        enter(terminal, f"/save {tmp_path}/t.json")
+    assert contents(tmp_path / "t.json")[::2] == ["one\ntwo", "if x:\n\n    y \\", "alone"]
+
+
+def test_a_line_that_the_terminal_cut_is_not_sent(ullm, agreeable):
+    with at_terminal(ullm, agreeable) as terminal:
+        assert "nothing was sent" in enter(terminal, "x" * 12288)
+        assert enter(terminal, "short") == "OK"
+
+
+@pytest.mark.parametrize(
+    ("settings", "coloured"),
+    [({"NO_COLOR": ""}, True), ({"NO_COLOR": "1"}, False), ({"NO_COLOR": "", "TERM": "dumb"}, False)],
+)
+def test_colour(ullm, agreeable, settings, coloured):
+    with Terminal(ullm.command("chat", agreeable), **settings) as terminal:
+        terminal.type("hello\n" + CTRL_D)
+        status, shown = terminal.finish()
+    assert status == 0
+    assert ("\x1b" in shown) == coloured

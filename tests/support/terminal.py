@@ -1,0 +1,79 @@
+"""Drives a program through a pseudo-terminal, as a person at a keyboard would."""
+
+import fcntl
+import os
+import pty
+import select
+import struct
+import subprocess
+import termios
+
+CTRL_C = "\x03"
+CTRL_D = "\x04"
+PATIENCE = 120  # Seconds of silence; only a hang comes near it.
+
+
+class Terminal:
+    def __init__(self, command, columns=80, **environment):
+        self.keyboard, screen = pty.openpty()
+        fcntl.ioctl(screen, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
+        modes = termios.tcgetattr(screen)
+        modes[3] = modes[3] & ~termios.ECHO | termios.NOFLSH  # Ctrl-C would discard unread output.
+        termios.tcsetattr(screen, termios.TCSANOW, modes)
+        self.process = subprocess.Popen(
+            command,
+            stdin=screen,
+            stdout=screen,
+            stderr=screen,
+            env={**os.environ, "TERM": "vt100", "NO_COLOR": "1", **environment},
+            start_new_session=True,
+            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+        )
+        os.close(screen)
+        self.unread = b""
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+        os.close(self.keyboard)
+
+    def type(self, keys):
+        data = keys.encode()
+        while data:
+            data = data[os.write(self.keyboard, data) :]
+
+    def _read_more(self):
+        assert select.select([self.keyboard], [], [], PATIENCE)[0], f"silent after {self.unread}"
+        try:
+            more = os.read(self.keyboard, 4096)
+        except OSError:  # How Linux says that the program has gone.
+            return False
+        self.unread = (self.unread + more).replace(b"\r\n", b"\n")
+        return bool(more)
+
+    def read_until(self, text):
+        """What the program shows before `text`, which is consumed too."""
+        while text.encode() not in self.unread:
+            assert self._read_more(), f"ended without {text!r} after {self.unread}"
+        before, _, self.unread = self.unread.partition(text.encode())
+        return before.decode()
+
+    def finish(self):
+        """The exit status, and all that the program showed on its way out."""
+        while self._read_more():
+            pass
+        return self.process.wait(PATIENCE), self.unread.decode()
+
+
+def visible(output):
+    """The lines left on the screen once carriage returns have had their effect."""
+    lines = []
+    for line in output.split("\n"):
+        shown = ""
+        for stroke in line.split("\r"):
+            shown = stroke + shown[len(stroke) :]
+        lines.append(shown.rstrip())
+    return "\n".join(lines).strip("\n")
