@@ -218,7 +218,11 @@ def test_a_line_that_the_terminal_cut_is_not_sent(ullm, agreeable):
 
 @pytest.mark.parametrize(
     ("settings", "coloured"),
-    [({"NO_COLOR": ""}, True), ({"NO_COLOR": "1"}, False), ({"NO_COLOR": "", "TERM": "dumb"}, False)],
+    [
+        ({"NO_COLOR": ""}, True),
+        ({"NO_COLOR": "1"}, False),
+        ({"NO_COLOR": "", "TERM": "dumb"}, False),
+    ],
 )
 def test_colour(ullm, agreeable, settings, coloured):
     with Terminal(ullm.command("chat", agreeable), **settings) as terminal:

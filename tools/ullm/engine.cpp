@@ -9,7 +9,6 @@ namespace ullm::cli {
 namespace {
 
 constexpr int kMostThreads = 1024;
-constexpr size_t kLongestContext = size_t{1} << 30;
 
 }  // namespace
 
@@ -23,7 +22,7 @@ LoadOptions ReadLoadOptions(const Arguments& arguments) {
 SessionOptions ReadSessionOptions(const Arguments& arguments) {
   SessionOptions options;
   options.threads = arguments.Whole<int>(kThreads, 1, kMostThreads).value_or(0);
-  options.context = arguments.Whole<size_t>(kContext, 1, kLongestContext).value_or(0);
+  options.context = arguments.Whole<size_t>(kContext, 1).value_or(0);
   if (const auto name = arguments.Text(kKernels)) options.kernels = &ChooseKernels(*name);
   const size_t kv = arguments.Choice(kKv, {"auto", "f32", "q8"}).value_or(0);
   if (kv != 0) options.kv = kv == 1 ? KvType::kF32 : KvType::kQ8;
@@ -39,6 +38,9 @@ void NoteShortfalls(const Session& session, const SessionOptions& options) {
   const int wanted = options.threads > 0 ? options.threads : platform::CpuCount();
   if (session.threads() < wanted) {
     PrintNotice(Format("could not start {} threads; going on with {}", wanted, session.threads()));
+  }
+  if (const size_t trained = session.model().shape().context; session.context() > trained) {
+    PrintNotice(Format("the model was trained on {} tokens, and may ramble past that", trained));
   }
 }
 

@@ -32,7 +32,7 @@ SessionOptions ReadSessionOptions(const Arguments& arguments);
 // LoadCheckpoint, with a message ready in case the file shrinks while it is mapped.
 Checkpoint OpenCheckpoint(const std::string& path, const LoadOptions& options);
 
-// Says so if `session` got less than `options` asked for.
+// Says so if the system gave fewer threads, or the model knows a shorter context, than was asked.
 void NoteShortfalls(const Session& session, const SessionOptions& options);
 
 }  // namespace ullm::cli

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "tools/console/console.h"
+#include "ullm/base/error.h"
 #include "ullm/base/file.h"
-#include "ullm/base/format.h"
 #include "ullm/generate/stop_filter.h"
 #include "ullm/text/text_file.h"
 
@@ -54,6 +54,10 @@ StopRules ReadStopRules(const Arguments& arguments) {
   rules.texts = arguments.Texts(kStop);
   CheckStopTexts(rules.texts);
   return rules;
+}
+
+Tokenizer TokenizerOf(const Model& model, const std::string& path) {
+  return InFile(path, [&] { return Tokenizer(model.vocabulary()); });
 }
 
 void WarnUnlessUtf8(std::string_view source, bool is_utf8) {

@@ -18,6 +18,9 @@ OptionGroup SamplingOptions(const SamplerOptions& defaults);
 SamplerOptions ReadSamplerOptions(const Arguments& arguments, const SamplerOptions& defaults);
 StopRules ReadStopRules(const Arguments& arguments);
 
+// The tokenizer of the model at `path`.
+Tokenizer TokenizerOf(const Model& model, const std::string& path);
+
 void WarnUnlessUtf8(std::string_view source, bool is_utf8);
 
 // A text file as its author saw it, whatever saved it. Warns if it is not UTF-8 or UTF-16.

@@ -48,8 +48,9 @@ std::vector<std::string> FromOriginalUllm(Words words) {
   constexpr Option kTokenizer = {"-t", "--tokenizer_path", "TOKENIZER", ""};
   constexpr Option kPrompt = {"-p", "--prompt", "PROMPT", ""};
   constexpr Option kFamily = {"-m", "--model", "llama2", ""};
-  const Arguments arguments({"ullm", "", {}, {{"", {kModel, kTokenizer, kPrompt, kFamily}}}},
-                            words);
+  constexpr Option kVersion = {"", "--version", "", ""};  // So that it can be suggested.
+  const Arguments arguments(
+      {"ullm", "", {}, {{"", {kModel, kTokenizer, kPrompt, kFamily, kVersion}}}}, words);
   if (arguments.wants_help()) return {"run", "--help"};
 
   const auto model = arguments.Text(kModel);

@@ -80,8 +80,9 @@ void Run(const Arguments& arguments) {
   rules.ignore_ends = arguments.Has(kIgnoreEos);
   const std::string text = ReadPrompt(arguments);
 
-  const Model model(OpenCheckpoint(arguments.operands()[0], ReadLoadOptions(arguments)));
-  const Tokenizer tokenizer(model.vocabulary());
+  const std::string& path = arguments.operands()[0];
+  const Model model(OpenCheckpoint(path, ReadLoadOptions(arguments)));
+  const Tokenizer tokenizer = TokenizerOf(model, path);
   const std::vector<Token> prompt = EncodePrompt(tokenizer, text);
   Session session(model, engine);
   CheckFits(arguments, prompt.size(), session);

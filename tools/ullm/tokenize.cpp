@@ -43,7 +43,7 @@ void Tokenize(const Arguments& arguments) {
 
 Command TokenizeCommand() {
   return {{"ullm tokenize",
-           "print the token ids of a text",
+           "Print the token ids of a text",
            {"MODEL_OR_TOKENIZER"},
            {{"Options", {kText, kTextFile, kNoBos}}}},
           Tokenize};
