@@ -4,6 +4,7 @@ import os
 import shlex
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support.program import ROOT, Program
 
@@ -32,6 +33,18 @@ def ullm(pytestconfig):
 @pytest.fixture(scope="session")
 def ullm_eswap(pytestconfig):
     return find_program(pytestconfig, "ullm_eswap")
+
+
+@pytest.fixture(scope="session")
+def logits_of(pytestconfig):
+    """The logits after each id, as [kernel set, position, token]."""
+
+    def run(path, ids, vocab, kernels="all", kv="f32"):
+        done = find_program(pytestconfig, "ullm_logits").run(path, kernels, kv, *ids)
+        assert done.returncode == 0 and done.stdout, done.stderr.decode()
+        return np.frombuffer(done.stdout, "<f4").reshape(-1, len(ids), vocab)
+
+    return run
 
 
 @pytest.fixture(scope="session")

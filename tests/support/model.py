@@ -1,7 +1,7 @@
 """Tiny seeded models, in no particular format. The *_file modules beside this one write them."""
 
 import string
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -25,11 +25,11 @@ class Model:
     rope_factor: float = 1.0
     rope_divisors: np.ndarray | None = None
     seed: int = 1
-    weights: dict = field(default_factory=dict)  # By GGUF name less ".weight"; pairs adjacent.
+    weights: dict | None = None  # By GGUF name less ".weight"; pairs adjacent.
 
     def __post_init__(self):
         self.head_size = self.head_size or self.dim // self.heads
-        if not self.weights:
+        if self.weights is None:
             random = np.random.default_rng(self.seed)
             self.weights = {name: draw(random, shape) for name, shape in self.shapes().items()}
 

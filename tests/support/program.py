@@ -14,6 +14,10 @@ class Program:
     def command(self, *arguments):
         return [*self.runner, str(self.path), *map(str, arguments)]
 
+    def is_32_bit(self):
+        with self.path.open("rb") as file:
+            return file.read(5).startswith((b"\x7fELF\x01", b"\xfe\xed\xfa\xce"))
+
     def run(self, *arguments, input=b"", timeout=600, **options):
         """The finished process, whatever its status, with its output as bytes."""
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}

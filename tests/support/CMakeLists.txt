@@ -1,0 +1,2 @@
+add_executable(ullm_logits logits_main.cpp)
+target_link_libraries(ullm_logits PRIVATE ullm_console)
