@@ -45,6 +45,8 @@ TEST(SentencePiece, MergesThroughUnusedPiecesButNeverGivesThem) {
   AddPiece(vocabulary, "ab", PieceKind::kUnused);
   AddPiece(vocabulary, "abc", PieceKind::kUnused);
   EXPECT_EQ(Cut(vocabulary, "abcdabc"), (Strings{"▁", "abcd", "a", "b", "c"}));
+  AddPiece(vocabulary, "!", PieceKind::kUnused);
+  EXPECT_EQ(Cut(vocabulary, "!"), (Strings{"▁", "<0x21>"}));
 }
 
 TEST(SentencePiece, GivesOneUnknownForARunWhenThereAreNoBytePieces) {

@@ -67,13 +67,13 @@ class Encoder {
       const std::string_view text = waiting_.back();
       waiting_.pop_back();
       const Token token = pieces_.FindText(text);
-      if (token == kNoToken) {
-        EmitUnknown(text);
+      if (token != kNoToken && pieces_[token].kind != PieceKind::kUnused) {
+        tokens_.push_back(token);
       } else if (const auto seam = unused_seams_.find(token); seam != unused_seams_.end()) {
         waiting_.push_back(text.substr(seam->second));
         waiting_.push_back(text.substr(0, seam->second));
       } else {
-        tokens_.push_back(token);
+        EmitUnknown(text);
       }
     }
   }

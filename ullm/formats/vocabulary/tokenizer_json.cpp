@@ -1,6 +1,9 @@
 #include "ullm/formats/vocabulary/tokenizer_json.h"
 
 #include <algorithm>
+#include <bitset>
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -8,6 +11,7 @@
 #include "ullm/formats/vocabulary/added_tokens.h"
 #include "ullm/formats/vocabulary/json_stream.h"
 #include "ullm/formats/vocabulary/refuse.h"
+#include "ullm/text/byte_level.h"
 #include "ullm/text/sentencepiece.h"
 #include "ullm/text/text_file.h"
 #include "ullm/text/text_index.h"
@@ -111,6 +115,15 @@ void ScoreByMerges(Vocabulary& vocabulary) {
   vocabulary.merges = std::vector<std::string_view>();
 }
 
+bool HasEveryByte(const Vocabulary& vocabulary) {
+  std::bitset<256> found;
+  for (const Piece& piece : vocabulary.pieces) {
+    const std::string bytes = piece.text.size() <= 2 ? DecodeByteLevel(piece.text) : "";
+    if (bytes.size() == 1) found.set(static_cast<uint8_t>(bytes[0]));
+  }
+  return found.all();
+}
+
 void CheckModel(const Json& model) {
   if (model["vocab"].is_null()) {
     Fail(Fault::kMalformed, "it is JSON, but has no model.vocab; give a tokenizer.json");
@@ -142,6 +155,9 @@ void ReadPipeline(const Json& settings, Vocabulary& vocabulary) {
   if (!normalizers.empty()) RefuseSteps("normaliser", normalizers);
   vocabulary.algorithm = Algorithm::kByteLevel;
   vocabulary.splitter = FindSplitter(splitters);
+  if (model.FindString("unk_token") && !HasEveryByte(vocabulary)) {
+    RefuseFeature("an unk_token in place of some bytes");
+  }
   vocabulary.whole_words = whole_words;
   vocabulary.add_space_prefix = false;
 }

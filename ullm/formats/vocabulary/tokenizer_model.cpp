@@ -36,7 +36,7 @@ struct Field {
   Fail(Fault::kMalformed, "it is cut short or damaged: {}; download it again", cause);
 }
 
-uint64_t ReadVarint(Reader& reader) {
+inline uint64_t ReadVarint(Reader& reader) {
   uint64_t value = 0;
   for (int shift = 0; shift < 64; shift += 7) {
     const uint64_t byte = reader.Read<uint8_t>();
@@ -46,7 +46,7 @@ uint64_t ReadVarint(Reader& reader) {
   FailDamaged("a number has more than 64 bits");
 }
 
-Field ReadField(Reader& reader) {
+inline Field ReadField(Reader& reader) {
   const uint64_t key = ReadVarint(reader);
   switch (key & 7) {
     case kVarint:

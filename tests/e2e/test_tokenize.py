@@ -1,0 +1,170 @@
+"""ullm tokenize, on each kind of tokenizer file, sound and damaged."""
+
+import json
+import struct
+
+import pytest
+from support import folder_file, llama2c_file
+from support.model import pieces
+
+SPACE, A, B, FIRST_BYTE = 259, 260, 261, 3
+
+
+def ids(ullm, path, text, *options):
+    return [int(id) for id in ullm("tokenize", path, "-i", text, *options).split()]
+
+
+def write(path, content):
+    path.write_bytes(content if isinstance(content, bytes) else json.dumps(content).encode())
+    return path
+
+
+def field(number, value):
+    """One field of a protocol buffer."""
+
+    def varint(n):
+        return bytes([n]) if n < 128 else bytes([n & 127 | 128]) + varint(n >> 7)
+
+    if isinstance(value, float):
+        return varint(number << 3 | 5) + struct.pack("<f", value)
+    if isinstance(value, bytes):
+        return varint(number << 3 | 2) + varint(len(value)) + value
+    return varint(number << 3) + varint(value)
+
+
+def tokenizer_model(trainer=b"", normalizer=b""):
+    entries = (field(1, t.encode()) + field(2, s) + field(3, k) for t, s, k in pieces(300))
+    settings = field(2, field(3, 2) + trainer) + field(3, field(4, 0) + normalizer)
+    return b"".join(field(1, entry) for entry in entries) + settings
+
+
+@pytest.fixture
+def small_bin(tmp_path):
+    return write(tmp_path / "tokenizer.bin", llama2c_file.tokenizer())
+
+
+@pytest.fixture
+def small_json(tmp_path):
+    """The contents of the tokenizer.json in tmp_path, where "hi" is 259."""
+    folder_file.write_tokenizer(tmp_path)
+    return json.loads((tmp_path / "tokenizer.json").read_text())
+
+
+@pytest.mark.parametrize("name", ["llama2-tokenizer.bin", "llama2-tokenizer.model"])
+def test_llama_2s_known_ids(ullm, data, name):
+    found = ullm("tokenize", data(name), "-i", "Lets try ö & 株式会社")
+    assert found == "1 365 1691 1018 3963 669 29871 31409 30607 30437 30564\n"
+    from_the_library = [263, 268, 289, 274, 529, 29900, 29916, 29946, 29900, 2565, 29879, 29958]
+    assert ids(ullm, data(name), "a     b▁c <0x40></s>", "--no-bos") == from_the_library
+
+
+def test_each_sentencepiece_file_gives_the_same_ids(ullm, tmp_path):
+    for content in [llama2c_file.tokenizer(), llama2c_file.tokenizer(order=">"), tokenizer_model()]:
+        path = write(tmp_path / "any name é", content)
+        assert ids(ullm, path, "a  b!") == [1, SPACE, A, SPACE, SPACE, B, FIRST_BYTE + ord("!")]
+
+
+def test_an_empty_text(ullm, small_bin):
+    assert ullm("tokenize", small_bin, "-i", "") == "1\n"
+    assert ullm("tokenize", small_bin, "-i", "", "--no-bos") == "\n"
+
+
+def test_a_files_bytes_are_taken_as_they_are(ullm, small_bin, tmp_path):
+    text = b"\xef\xbb\xbf\xe6\xad\x00\r\n"
+    found = ullm("tokenize", small_bin, "-f", write(tmp_path / "text", text), "--no-bos")
+    assert found.split() == [str(SPACE), *(str(FIRST_BYTE + byte) for byte in text)]
+
+
+def test_needs_exactly_one_text(ullm, small_bin):
+    ullm.refuses("tokenize", small_bin, saying=["-i", "-f"], status=2)
+    ullm.refuses("tokenize", small_bin, "-i", "a", "-f", small_bin, saying=["-i", "-f"], status=2)
+
+
+@pytest.mark.parametrize("size", [1 << 15, pytest.param(1 << 20, marks=pytest.mark.full)])
+@pytest.mark.parametrize("letter", ["a", " "])
+def test_a_long_run_of_one_character(ullm, tmp_path, small_json, letter, size):
+    """Every pair merges, twice over. A quadratic search would outlast the time limit."""
+    tokens = [b"<unk>", b"<s>", b"</s>", b" ", b"a", *(letter.encode() * n for n in (2, 4))]
+    binary = llama2c_file.pack_tokenizer(5, [(-id, text) for id, text in enumerate(tokens)], "<")
+    text = write(tmp_path / "text", letter.encode() * size)
+    assert ullm("tokenize", write(tmp_path / "bin", binary), "-f", text).count("6") == size // 4
+
+    one = "Ġ" if letter == " " else letter
+    small_json["model"]["vocab"] |= {one * 2: 260, one * 4: 261}
+    small_json["model"]["merges"] += [[one, one], [one * 2, one * 2]]
+    path = write(tmp_path / "tokenizer.json", small_json)
+    assert ullm("tokenize", path, "-f", text).split() == ["261"] * (size // 4)
+
+
+def test_a_half_swapped_tokenizer_is_refused(ullm, tmp_path):
+    first = 4 + 8 + len("<unk>")
+    content = llama2c_file.tokenizer(order=">")[:first] + llama2c_file.tokenizer()[first:]
+    path = write(tmp_path / "tokenizer.bin", content)
+    saying = [path, "token 1", "83886080", "offset 21", "unconverted file works"]
+    ullm.refuses("tokenize", path, "-i", "a", saying=saying)
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b"", "empty"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "LFS"),
+        (b"some words", "not a tokenizer"),
+        (llama2c_file.tokenizer()[:-1], "cut short"),
+        (tokenizer_model()[:-9], "cut short"),
+        (tokenizer_model(trainer=field(3, 1)), "unigram"),
+        (tokenizer_model(trainer=field(41, 300)), "BOS token id is 300"),
+        (tokenizer_model(normalizer=field(1, b"nmt_nfkc") + field(2, b"map")), "nmt_nfkc"),
+        (b'{"model": {"vocab": {"a": 0', "cut short"),
+        (b'{"model": ' + b"[" * 1000, "64 deep"),
+        ({"hidden_size": 64}, "model.vocab"),
+        ({"model": {"vocab": {"a": 4000000000}}}, "model.vocab"),
+        ({"model": {"vocab": {"a": 0, "b": 0}}}, "id 0"),
+        ({"model": {"vocab": {"a" * 2000: 0}}}, "1024 bytes"),
+        ({"model": {"vocab": {}, "merges": [["a"]]}}, "model.merges"),
+        ({"model": {"type": "WordPiece", "vocab": {}}}, "WordPiece"),
+        ({"model": {"vocab": [["a", 0.5]]}}, "Unigram"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_file_is_refused(ullm, tmp_path, content, words):
+    path = write(tmp_path / "file", content)
+    ullm.refuses("tokenize", path, "-i", "a", saying=[path, words])
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"pre_tokenizer": {"type": "Whitespace"}}, "Whitespace"),
+        ({"pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": True}}, "add_prefix_space"),
+        ({"model": {"vocab": {"?": 0}, "unk_token": "?"}}, "unk_token"),
+        ({"normalizer": {"type": "NFC"}}, "NFC"),
+        ({"added_tokens": [{"id": 260, "content": "x y", "lstrip": True}]}, "lstrip"),
+        ({"added_tokens": [{"id": 999999, "content": "x y"}]}, "999999"),
+    ],
+)
+def test_a_pipeline_that_we_would_run_wrongly_is_refused(ullm, tmp_path, small_json, change, words):
+    path = write(tmp_path / "tokenizer.json", small_json | change)
+    ullm.refuses("tokenize", path, "-i", "a", saying=[path, words])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+def test_tokenizer_json_as_an_editor_may_save_it(ullm, tmp_path, small_json, encoding):
+    text = json.dumps(small_json, indent=1, ensure_ascii=False).replace("\n", "\r\n")
+    assert ids(ullm, write(tmp_path / "edited", text.encode(encoding)), "hi hi") == [259, 32, 259]
+
+
+def test_a_folders_settings_add_to_its_tokenizer(ullm, tmp_path):
+    write(tmp_path / "tokenizer.model", tokenizer_model())
+    write(tmp_path / "added_tokens.json", {"a b": 300, "ba": 301})
+    added = {"301": {"content": "ba", "special": True}}
+    settings = {"added_tokens_decoder": added, "bos_token": {"content": "ba"}}
+    write(tmp_path / "tokenizer_config.json", settings | {"add_prefix_space": False})
+    assert ids(ullm, tmp_path, "a bba") == [301, 300, B, A]
+    write(tmp_path / "tokenizer_config.json", {"add_bos_token": False})
+    assert ids(ullm, tmp_path, "a") == [SPACE, A]
+
+
+def test_a_folder_falls_back_on_tokenizer_json(ullm, tmp_path, small_json):
+    write(tmp_path / "tokenizer.model", b"IQ== 0\nIg== 1\n")  # As Llama 3 has it.
+    assert ids(ullm, tmp_path, "hi") == [small_json["model"]["vocab"]["hi"]]
