@@ -1,0 +1,24 @@
+# This folder implements platform.h, kernel/ holds the calls into xnu, and runtime/ stands in for the
+# C library. toolchains/macosx-common.cmake has the other half of the recipe.
+enable_language(ASM)
+
+# Objects, not an archive, so that they are in the link before libstdc++ asks for them.
+add_library(ullm_runtime OBJECT
+            files.cpp machine.cpp pages.cpp process.cpp terminal.cpp threads.cpp
+            kernel/bsd.cpp kernel/errors.cpp kernel/mach.cpp kernel/trap.cpp
+            runtime/header.S runtime/heap.cpp runtime/language.cpp runtime/locks.cpp
+            runtime/memory.cpp runtime/numbers.cpp runtime/start.cpp runtime/strings.cpp
+            runtime/tls.cpp runtime/unreached.cpp)
+target_include_directories(ullm_runtime PUBLIC ${PROJECT_SOURCE_DIR})
+
+# GCC would turn the loop inside memset into a call to memset.
+set_source_files_properties(runtime/memory.cpp runtime/strings.cpp PROPERTIES
+                            COMPILE_OPTIONS "-fno-builtin;-fno-tree-loop-distribute-patterns")
+
+set(script ${CMAKE_CURRENT_SOURCE_DIR}/runtime/image.ld)
+target_link_options(ullm_runtime INTERFACE -T${script}
+                    LINKER:--gc-sections,--eh-frame-hdr,--build-id=none,--orphan-handling=error)
+set_target_properties(ullm_runtime PROPERTIES INTERFACE_LINK_DEPENDS ${script})
+
+target_link_libraries(ullm INTERFACE $<BUILD_INTERFACE:ullm_runtime>
+                      $<BUILD_INTERFACE:$<TARGET_OBJECTS:ullm_runtime>>)

@@ -1,0 +1,85 @@
+// memcpy, memmove and memset, eight words at a time. They align their stores and
+// leave loads to the CPU, which takes an integer from any address. None uses dcbz, whose reach
+// differs between a G4 and a G5.
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+namespace {
+
+using Byte = unsigned char;
+using Word [[gnu::may_alias, gnu::aligned(1)]] = uintptr_t;
+
+constexpr size_t kWordsAtOnce = 8;
+constexpr size_t kStride = kWordsAtOnce * sizeof(Word);
+
+bool IsAligned(const Byte* at) { return reinterpret_cast<uintptr_t>(at) % sizeof(Word) == 0; }
+
+// Loads everything before it stores anything, so the two may overlap.
+template <size_t kWords>
+[[gnu::always_inline]] inline void MoveWords(Byte* to, const Byte* from) {
+  uintptr_t words[kWords];
+#pragma GCC unroll 8
+  for (size_t i = 0; i < kWords; ++i) words[i] = reinterpret_cast<const Word*>(from)[i];
+#pragma GCC unroll 8
+  for (size_t i = 0; i < kWords; ++i) reinterpret_cast<Word*>(to)[i] = words[i];
+}
+
+void CopyUpwards(Byte* to, const Byte* from, size_t size) {
+  if (size >= kStride) {
+    for (; !IsAligned(to); --size) *to++ = *from++;
+    for (; size >= kStride; size -= kStride, to += kStride, from += kStride) {
+      MoveWords<kWordsAtOnce>(to, from);
+    }
+  }
+  for (; size >= sizeof(Word); size -= sizeof(Word), to += sizeof(Word), from += sizeof(Word)) {
+    MoveWords<1>(to, from);
+  }
+  for (; size > 0; --size) *to++ = *from++;
+}
+
+void CopyDownwards(Byte* to, const Byte* from, size_t size) {
+  for (; size > 0 && !IsAligned(to + size); --size) to[size - 1] = from[size - 1];
+  for (; size >= kStride; size -= kStride) {
+    MoveWords<kWordsAtOnce>(to + size - kStride, from + size - kStride);
+  }
+  for (; size >= sizeof(Word); size -= sizeof(Word)) {
+    MoveWords<1>(to + size - sizeof(Word), from + size - sizeof(Word));
+  }
+  for (; size > 0; --size) to[size - 1] = from[size - 1];
+}
+
+}  // namespace
+
+extern "C" {
+
+void* memcpy(void* to, const void* from, size_t size) noexcept {
+  CopyUpwards(static_cast<Byte*>(to), static_cast<const Byte*>(from), size);
+  return to;
+}
+
+void* memmove(void* to, const void* from, size_t size) noexcept {
+  const bool lands_on_unread_bytes =
+      reinterpret_cast<uintptr_t>(to) - reinterpret_cast<uintptr_t>(from) < size;
+  const auto copy = lands_on_unread_bytes ? CopyDownwards : CopyUpwards;
+  copy(static_cast<Byte*>(to), static_cast<const Byte*>(from), size);
+  return to;
+}
+
+void* memset(void* to, int value, size_t size) noexcept {
+  auto* at = static_cast<Byte*>(to);
+  const auto byte = static_cast<Byte>(value);
+  const uintptr_t word = UINTPTR_MAX / UINT8_MAX * byte;
+  for (; size > 0 && !IsAligned(at); --size) *at++ = byte;
+  for (; size >= kStride; size -= kStride, at += kStride) {
+#pragma GCC unroll 8
+    for (size_t i = 0; i < kWordsAtOnce; ++i) reinterpret_cast<Word*>(at)[i] = word;
+  }
+  for (; size >= sizeof(Word); size -= sizeof(Word), at += sizeof(Word)) {
+    *reinterpret_cast<Word*>(at) = word;
+  }
+  for (; size > 0; --size) *at++ = byte;
+  return to;
+}
+
+}  // extern "C"
