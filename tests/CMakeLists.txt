@@ -1,3 +1,24 @@
+# Sets `runner` to the words that go before a program to run it on `cpu`.
+function(ullm_runner cpu)
+  set(runner "" PARENT_SCOPE)
+  if(NOT cpu STREQUAL "host")
+    list(GET CMAKE_CROSSCOMPILING_EMULATOR 0 emulator)
+    set(runner ${emulator} -cpu ${cpu} PARENT_SCOPE)
+  endif()
+endfunction()
+
+if(NOT ULLM_TEST_CPUS)
+  set(ULLM_TEST_CPUS host)
+endif()
+
+set(ULLM_PYTHON python3 CACHE STRING "A Python that has pytest and numpy")
+
+# GoogleTest needs a whole C library, so the Mac OS X builds are tested only from outside.
+if(ULLM_PLATFORM STREQUAL "macosx")
+  add_subdirectory(macosx)
+  return()
+endif()
+
 # Debian has no PowerPC build of GoogleTest, so it is built from source for each target.
 find_path(ULLM_GOOGLETEST_DIR src/gtest-all.cc PATHS /usr/src/googletest/googletest
           NO_CMAKE_FIND_ROOT_PATH)
@@ -17,19 +38,6 @@ target_include_directories(googletest SYSTEM PUBLIC ${ULLM_GOOGLETEST_DIR}/inclu
 add_library(test_support INTERFACE)
 target_link_libraries(test_support INTERFACE ullm googletest)
 target_compile_definitions(test_support INTERFACE ULLM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-
-# Sets `runner` to the words that go before a program to run it on `cpu`.
-function(ullm_runner cpu)
-  set(runner "" PARENT_SCOPE)
-  if(NOT cpu STREQUAL "host")
-    list(GET CMAKE_CROSSCOMPILING_EMULATOR 0 emulator)
-    set(runner ${emulator} -cpu ${cpu} PARENT_SCOPE)
-  endif()
-endfunction()
-
-if(NOT ULLM_TEST_CPUS)
-  set(ULLM_TEST_CPUS host)
-endif()
 
 # One program for a folder's tests, run once on each CPU that this build is for.
 function(ullm_add_suite name)

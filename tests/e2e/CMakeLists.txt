@@ -1,6 +1,4 @@
 # These tests drive the built programs from outside, once on each CPU that this build is for.
-set(ULLM_PYTHON python3 CACHE STRING "A Python that has pytest and numpy")
-
 foreach(cpu ${ULLM_TEST_CPUS})
   ullm_runner(${cpu})
   list(JOIN runner " " runner)

@@ -1,0 +1,37 @@
+if(ULLM_SANITIZE)
+  # ThreadSanitizer cannot share a program with the other sanitizers.
+  set_directory_properties(PROPERTIES COMPILE_OPTIONS "-Wall;-Wextra;-g1;-fsanitize=thread"
+                                      LINK_OPTIONS "-fsanitize=thread;-pthread")
+  add_executable(pool_test pool_test.cpp)
+  target_include_directories(pool_test PRIVATE ${PROJECT_SOURCE_DIR})
+  set_target_properties(pool_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  add_test(NAME macosx.pool COMMAND pool_test)
+endif()
+
+if(NOT ULLM_PLATFORM STREQUAL "macosx")
+  return()
+endif()
+
+add_executable(runtime_test runtime_test.cpp)
+target_link_libraries(runtime_test PRIVATE ullm_runtime)
+set_target_properties(runtime_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+# `run` builds the loader for itself. This only shows its sources to the linter.
+file(GLOB loader_sources CONFIGURE_DEPENDS loader/*.cpp)
+add_library(loader OBJECT EXCLUDE_FROM_ALL ${loader_sources})
+target_include_directories(loader PRIVATE ${PROJECT_SOURCE_DIR})
+
+function(ullm_add_pytest name cpu)
+  ullm_runner(${cpu})
+  list(JOIN runner " " runner)
+  add_test(NAME ${name}.${cpu} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests
+           COMMAND ${ULLM_PYTHON} -m pytest -q -rs ${ARGN}
+                   --bin=${CMAKE_RUNTIME_OUTPUT_DIRECTORY} "--runner=${runner}")
+endfunction()
+
+foreach(cpu ${ULLM_TEST_CPUS})
+  ullm_add_pytest(runtime ${cpu} macosx/test_runtime.py)
+endforeach()
+
+list(GET ULLM_TEST_CPUS 0 first_cpu)
+ullm_add_pytest(image ${first_cpu} macosx/test_image.py macosx/test_loader.py)

@@ -1,0 +1,114 @@
+// The Mac OS X thread pool over POSIX threads, under ThreadSanitizer. Every counter here is a plain
+// int, so any ordering that the pool fails to give is reported as a race.
+#include "platform/macosx/pool.h"
+
+#include <semaphore.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+#include <thread>
+#include <vector>
+
+extern "C" void AnnotateIgnoreSyncBegin(const char* file, int line);
+extern "C" void AnnotateIgnoreSyncEnd(const char* file, int line);
+
+namespace {
+
+// The pool claims to need no ordering from the kernel, so the sanitizer is shown none.
+template <class Call>
+void Unordered(const Call& call) {
+  AnnotateIgnoreSyncBegin(__FILE__, __LINE__);
+  call();
+  AnnotateIgnoreSyncEnd(__FILE__, __LINE__);
+}
+
+template <int kSpinCount, int kMostWorkers>
+struct Posix {
+  static constexpr int kSpins = kSpinCount;
+
+  class Semaphore {
+   public:
+    bool Create() { return sem_init(&semaphore_, 0, 0) == 0; }
+    void Signal() {
+      Unordered([this] { sem_post(&semaphore_); });
+    }
+    void Wait() {
+      Unordered([this] { sem_wait(&semaphore_); });
+    }
+
+   private:
+    sem_t semaphore_{};
+  };
+
+  static bool StartThread(void (*function)(void*), void* argument) {
+    static int workers = 0;
+    if (workers == kMostWorkers) return false;
+    ++workers;
+    std::thread(function, argument).detach();
+    return true;
+  }
+};
+
+void Expect(bool holds, const char* claim) {
+  if (holds) return;
+  std::fprintf(stderr, "failed: %s\n", claim);
+  std::_Exit(1);
+}
+
+template <class Pool, class Body>
+void ParallelFor(Pool& pool, int parts, const Body& body) {
+  const auto call = [](const void* context, int part) {
+    (*static_cast<const Body*>(context))(part);
+  };
+  pool.Run(parts, call, &body);
+}
+
+// Each turn reads what other threads wrote in the turn before. Its first part nests another.
+template <class Pool>
+void TakeTurns(Pool& pool) {
+  constexpr int kMostParts = 9;
+  for (int turn = 0; turn < 500; ++turn) {
+    const int parts = turn % (kMostParts + 1);
+    std::array<int, kMostParts> visits{};
+    std::array<int, 2> inner_visits{};
+    ParallelFor(pool, parts, [&](int part) { ++visits[part]; });
+    ParallelFor(pool, parts, [&](int part) {
+      ++visits[parts - 1 - part];
+      if (part == 0) ParallelFor(pool, 2, [&](int inner) { ++inner_visits[inner]; });
+    });
+    Expect(std::ranges::count(visits, 2) == parts, "every part runs once");
+    Expect(std::ranges::count(inner_visits, parts > 0 ? 1 : 0) == 2, "nested parts run once");
+  }
+}
+
+template <int kSpins, int kMostWorkers>
+void Check() {
+  static ullm::platform::Pool<Posix<kSpins, kMostWorkers>> pool;
+  {
+    std::vector<std::jthread> callers;
+    for (int wanted = 2; wanted <= 4; ++wanted) {
+      callers.emplace_back([wanted] {
+        Expect(pool.Grow(wanted) == std::min(wanted, kMostWorkers + 1), "Grow counts its threads");
+        TakeTurns(pool);
+      });
+    }
+  }
+  // This ends only if the parts really run at once.
+  constexpr int kThreads = std::min(4, kMostWorkers + 1);
+  std::atomic<int> arrived = 0;
+  ParallelFor(pool, kThreads, [&](int /*part*/) {
+    ++arrived;
+    while (arrived < kThreads) std::this_thread::yield();
+  });
+}
+
+}  // namespace
+
+int main() {
+  Check<0, 3>();
+  Check<1000, 3>();
+  Check<10, 1>();
+  Check<10, 0>();
+}
