@@ -123,7 +123,7 @@ def test_llama2cs_spelling_keeps_llama_2s_layout_and_its_sampling(ullm, tmp_path
 
 
 def test_after_old_turns_go_a_reply_is_what_a_fresh_chat_would_give(ullm, sample, tmp_path):
-    flags = ("--template", "chatml", "-y", "Hi", "--ctx", 160, "--max-tokens", 4, "-t", 0)
+    flags = ("--template", "chatml", "-y", "Hi", "--ctx", 128, "--max-tokens", 4, "-t", 0)
     saved = tmp_path / "t.json"
     out, status = piped(ullm, sample, f"The man\nA dog\nShe was\n/stats\n/save {saved}", *flags)
     forgotten = int(re.search(r"with (\d+) forgotten", status)[1])

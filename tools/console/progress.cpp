@@ -38,7 +38,7 @@ void Progress::Update(uint64_t done, uint64_t total, std::string_view detail) {
 
   const double share = static_cast<double>(done) / static_cast<double>(total);
   const double elapsed = now - started_;
-  std::string line = Format("{}: {}%", label_, static_cast<int>(share * 100));
+  std::string line = label_ + (done == 0 ? "..." : Format(": {}%", static_cast<int>(share * 100)));
   if (done > 0 && done < total && elapsed >= kSecondsBeforeEstimate) {
     line += Format(", {} left", FormatDuration(elapsed / share - elapsed));
   }

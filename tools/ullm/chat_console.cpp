@@ -26,16 +26,19 @@ ChatConsole::ChatConsole() : interactive_(platform::IsTerminal(platform::kStanda
 }
 
 std::optional<std::string> ChatConsole::Read() {
-  if (!interactive_) return lines_.Next();
-  while (true) {
-    std::optional<std::string> message = ReadTyped();
-    if (!message) PrintStatus("");
-    if (!message || !std::exchange(line_was_cut_, false)) return message;
-    PrintNotice(
-        Format("the terminal cut a line at {} bytes, so nothing was sent; pipe it in, or "
-               "break it up between {} marks",
-               kTerminalLineLimit, kFence));
+  if (interactive_) PrintStatus("");
+  while (std::optional<std::string> message = interactive_ ? ReadTyped() : lines_.Next()) {
+    if (std::exchange(line_was_cut_, false)) {
+      PrintNotice(
+          Format("the terminal cut a line at {} bytes, so nothing was sent; pipe it in, or "
+                 "break it up between {} marks",
+                 kTerminalLineLimit, kFence));
+    } else if (message->find_first_not_of(kBlanks) != std::string::npos) {
+      return message;
+    }
   }
+  if (interactive_) PrintStatus("");
+  return std::nullopt;
 }
 
 std::optional<std::string> ChatConsole::ReadLine(std::string_view prompt) {

@@ -11,6 +11,8 @@
 
 namespace ullm::cli {
 
+inline constexpr std::string_view kBlanks = " \t\n";
+
 // The user's side of a chat. With a person at a terminal it prompts, wraps lines and catches
 // Ctrl-C; with piped input it adds nothing. Editing a line is left to the terminal, or to rlwrap.
 class ChatConsole {
@@ -20,7 +22,7 @@ class ChatConsole {
   bool interactive() const { return interactive_; }
   bool output_failed() const { return output_failed_; }
 
-  // The next message or command. Nothing when the user has left.
+  // The next message or command that is not blank. Nothing when the user has left.
   std::optional<std::string> Read();
 
   // Generating with these shows a reply as it comes. They hold until EndReply().

@@ -15,8 +15,6 @@
 namespace ullm::cli {
 namespace {
 
-constexpr std::string_view kBlanks = " \t\n";
-
 std::string Trim(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
   return std::string(text.substr(0, text.find_last_not_of(kBlanks) + 1));
@@ -82,7 +80,6 @@ void ChatLoop::Run(const std::optional<std::string>& first_message) {
   if (first_message) Say(*first_message);
 
   while (!quitting_) {
-    if (console_.interactive()) PrintStatus("");
     const std::optional<std::string> input = console_.Read();
     if (!input) return;
     try {
@@ -100,7 +97,7 @@ void ChatLoop::Run(const std::optional<std::string>& first_message) {
 void ChatLoop::Handle(const std::string& input) {
   const std::string word = input.substr(0, input.find_first_of(kBlanks));
   if (IsSlashWord(word)) return Obey(word, Trim(input.substr(word.size())));
-  if (!Trim(input).empty()) Say(input);
+  Say(input);
 }
 
 void ChatLoop::Obey(std::string_view name, const std::string& argument) {
@@ -139,7 +136,7 @@ void ChatLoop::Conclude(Outcome reply) {
   } else if (reply.reason == StopReason::kMaxTokens) {
     console_.Remark(Format("Stopped at --max-tokens {}.", rules_.max_tokens));
   } else if (reply.reason == StopReason::kContextFull) {
-    PrintNotice(Format("this turn alone filled the context of {} tokens ({})", session_.context(),
+    PrintNotice(Format("this turn filled the context of {} tokens ({})", session_.context(),
                        ContextAdvice(session_)));
   }
   last_reply_ = std::move(reply);
