@@ -86,6 +86,7 @@ void ResetConversation(ullm_session& session, const char* system_prompt, const c
 
 }  // namespace
 
+#pragma GCC visibility push(default)
 extern "C" {
 
 ullm_status ullm_generate(ullm_session* session, const char* prompt,
@@ -119,4 +120,6 @@ ullm_status ullm_chat_reset(ullm_session* session, const char* system_prompt, co
 }
 
 }  // extern "C"
+#pragma GCC visibility pop
+
 }  // namespace ullm::api

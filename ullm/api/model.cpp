@@ -35,6 +35,7 @@ void Deliver(std::span<const T> result, std::span<T> buffer) {
 
 }  // namespace
 
+#pragma GCC visibility push(default)
 extern "C" {
 
 ullm_status ullm_model_load(const char* path, const ullm_model_options* options,
@@ -80,4 +81,6 @@ ullm_status ullm_detokenize(const ullm_model* model, const ullm_token* tokens, s
 }
 
 }  // extern "C"
+#pragma GCC visibility pop
+
 }  // namespace ullm::api

@@ -24,6 +24,7 @@ SessionOptions ToSessionOptions(const ullm_session_options& options) {
 
 }  // namespace
 
+#pragma GCC visibility push(default)
 extern "C" {
 
 ullm_status ullm_session_create(const ullm_model* model, const ullm_session_options* options,
@@ -66,4 +67,6 @@ ullm_status ullm_eval(ullm_session* session, const ullm_token* tokens, size_t co
 }
 
 }  // extern "C"
+#pragma GCC visibility pop
+
 }  // namespace ullm::api
