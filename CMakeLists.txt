@@ -35,6 +35,9 @@ if(ULLM_PLATFORM STREQUAL "posix")
   add_subdirectory(examples)
 endif()
 
+include(cmake/Install.cmake)
+include(cmake/Package.cmake)
+
 if(ULLM_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -13,8 +13,18 @@ endif()
 
 set(ULLM_PYTHON python3 CACHE STRING "A Python that has pytest and numpy")
 
+# Runs pytest on the paths that follow, against this build's programs on `cpu`.
+function(ullm_add_pytest name cpu)
+  ullm_runner(${cpu})
+  list(JOIN runner " " runner)
+  add_test(NAME ${name}.${cpu} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests
+           COMMAND ${ULLM_PYTHON} -m pytest -q -rs ${ARGN}
+                   --bin=${CMAKE_RUNTIME_OUTPUT_DIRECTORY} "--runner=${runner}")
+endfunction()
+
 # GoogleTest needs a whole C library, so the Mac OS X builds are tested only from outside.
 if(ULLM_PLATFORM STREQUAL "macosx")
+  add_subdirectory(install)
   add_subdirectory(macosx)
   return()
 endif()

@@ -21,14 +21,6 @@ file(GLOB loader_sources CONFIGURE_DEPENDS loader/*.cpp)
 add_library(loader OBJECT EXCLUDE_FROM_ALL ${loader_sources})
 target_include_directories(loader PRIVATE ${PROJECT_SOURCE_DIR})
 
-function(ullm_add_pytest name cpu)
-  ullm_runner(${cpu})
-  list(JOIN runner " " runner)
-  add_test(NAME ${name}.${cpu} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests
-           COMMAND ${ULLM_PYTHON} -m pytest -q -rs ${ARGN}
-                   --bin=${CMAKE_RUNTIME_OUTPUT_DIRECTORY} "--runner=${runner}")
-endfunction()
-
 foreach(cpu ${ULLM_TEST_CPUS})
   ullm_add_pytest(runtime ${cpu} macosx/test_runtime.py)
 endforeach()

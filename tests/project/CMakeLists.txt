@@ -1,4 +1,4 @@
 # These test the source tree and its scripts, which are the same for every target.
 if(NOT CMAKE_CROSSCOMPILING)
-  add_test(NAME project COMMAND ${ULLM_PYTHON} -m pytest -q -rs ${CMAKE_CURRENT_SOURCE_DIR})
+  ullm_add_pytest(project host project)
 endif()
