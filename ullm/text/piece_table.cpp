@@ -47,7 +47,8 @@ size_t PieceTable::LongestUserDefined(std::string_view text) const {
   size_t longest = 0;
   for (size_t i = 0; i < text.size() && !candidates.empty(); ++i) {
     const auto byte = [i](std::string_view piece) { return static_cast<uint8_t>(piece[i]); };
-    candidates = std::ranges::equal_range(candidates, byte(text), {}, byte);
+    candidates = {std::ranges::lower_bound(candidates, byte(text), {}, byte),
+                  std::ranges::upper_bound(candidates, byte(text), {}, byte)};
     if (!candidates.empty() && candidates.front().size() == i + 1) {
       longest = i + 1;
       candidates = candidates.subspan(1);

@@ -140,7 +140,7 @@ void AddSpecialTokens(const Json& config, Vocabulary& vocabulary) {
   }
   std::erase(others, vocabulary.eos);
   std::ranges::sort(others);
-  others.erase(std::ranges::unique(others).begin(), others.end());
+  others.erase(std::unique(others.begin(), others.end()), others.end());
 }
 
 }  // namespace ullm::huggingface

@@ -132,7 +132,7 @@ std::vector<std::string> ShardNames(const Json& index) {
     names.push_back(*name);
   }
   std::ranges::sort(names);
-  names.erase(std::ranges::unique(names).begin(), names.end());
+  names.erase(std::unique(names.begin(), names.end()), names.end());
   if (names.size() > kMaxShards) {
     Fail(Fault::kUnsupported, "it lists {} shards, over the limit of {}; save the model in fewer",
          names.size(), kMaxShards);
