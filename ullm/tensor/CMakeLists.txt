@@ -1,1 +1,1 @@
-target_sources(ullm PRIVATE decode.cpp encode.cpp matrix.cpp type.cpp)
+target_sources(ullm PRIVATE decode.cpp encode.cpp matrix.cpp random.cpp type.cpp)
