@@ -1,0 +1,23 @@
+# A kernel set with its own -m flags must export no code, and hold the instructions that it claims.
+foreach(object ${OBJECTS})
+  execute_process(COMMAND ${NM} --defined-only --extern-only --demangle ${object}
+                  OUTPUT_VARIABLE symbols COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX MATCHALL "[^\n]+" symbols "${symbols}")
+  list(FILTER symbols EXCLUDE REGEX "ullm::k[A-Za-z0-9]+Kernels$|kLevels$|DW.ref|__odr_asan")
+  if(symbols)
+    message(FATAL_ERROR "${object} exports more than its table: ${symbols}")
+  endif()
+
+  if(object MATCHES "(altivec|vsx)\\.cpp")
+    set(set ${CMAKE_MATCH_1})
+    execute_process(COMMAND ${OBJDUMP} --disassemble -Mpower9 ${object}
+                    OUTPUT_VARIABLE code COMMAND_ERROR_IS_FATAL ANY)
+    set(found altivec)
+    if(code MATCHES "\t(lxv|xv|xx)")
+      set(found vsx)
+    endif()
+    if(NOT found STREQUAL set OR NOT code MATCHES "\tvmsummbm")
+      message(FATAL_ERROR "${object} does not hold ${set} code")
+    endif()
+  endif()
+endforeach()

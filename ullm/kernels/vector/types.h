@@ -1,0 +1,114 @@
+// Vector types, and the small operations on them that are the same for AltiVec and VSX.
+//
+// A G5 issues one permute and one arithmetic instruction a cycle, and the kernels are bound by the
+// arithmetic. So wherever a vperm can do a job, it does.
+#ifndef ULLM_KERNELS_VECTOR_TYPES_H_
+#define ULLM_KERNELS_VECTOR_TYPES_H_
+
+#include <altivec.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+// In ISO C++ the header makes macros of these.
+#undef bool
+#undef pixel
+#undef vector
+
+namespace ullm {
+namespace {
+
+using U8 = __vector unsigned char;
+using I8 = __vector signed char;
+using U16 = __vector unsigned short;  // NOLINT(google-runtime-int)
+using I16 = __vector signed short;    // NOLINT(google-runtime-int)
+using U32 = __vector unsigned int;
+using I32 = __vector signed int;
+using F32 = __vector float;
+
+constexpr size_t Min(size_t a, size_t b) { return a < b ? a : b; }
+
+// Calls body(0) to body(kCount - 1), with indexes that are constant expressions.
+template <size_t kCount, class Body>
+[[gnu::always_inline]] inline void Unroll(const Body& body) {
+  [&]<size_t... kIndex>(std::index_sequence<kIndex...>) __attribute__((always_inline)) {
+    (body(std::integral_constant<size_t, kIndex>()), ...);
+  }
+  (std::make_index_sequence<kCount>());
+}
+
+template <class To, class From>
+To As(From vector) {
+  return reinterpret_cast<To>(vector);
+}
+
+inline const unsigned char* Raw(const void* at) { return static_cast<const unsigned char*>(at); }
+
+// The vector that holds the byte at `at`: the address is rounded down.
+template <class Vector>
+Vector LoadAligned(const void* at) {
+  return As<Vector>(vec_ld(0, Raw(at)));
+}
+
+// An array that is known to be aligned, as vectors.
+inline const F32* Vectors(const float* floats) { return reinterpret_cast<const F32*>(floats); }
+inline F32* Vectors(float* floats) { return reinterpret_cast<F32*>(floats); }
+
+inline U8 Bytes16(uint8_t value) { return vec_splats(value); }
+inline U32 Words(uint32_t value) { return vec_splats(value); }
+inline F32 Floats(float value) { return vec_splats(value); }
+
+inline F32 Times(F32 a, F32 b) { return vec_madd(a, b, Floats(-0.0F)); }
+
+// The bits of `ones` where `mask` is set, and elsewhere those of `zeros`.
+template <class Vector, class Mask>
+Vector Blend(Vector zeros, Vector ones, Mask mask) {
+  return As<Vector>(vec_sel(As<U32>(zeros), As<U32>(ones), As<U32>(mask)));
+}
+
+// vperm reads five bits of each index, so a table given twice looks up the low nibble.
+inline U8 LookUpNibbles(U8 table, U8 bytes) { return vec_perm(table, table, bytes); }
+
+inline U8 Identity() { return U8{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}; }
+inline U8 LowNibbles(U8 bytes) { return LookUpNibbles(Identity(), bytes); }
+inline U8 HighNibbles(U8 bytes) { return vec_sr(bytes, Bytes16(4)); }
+
+// Word i of vector j changes places with word j of vector i.
+template <class Vector>
+void Transpose(Vector& a, Vector& b, Vector& c, Vector& d) {
+  const U32 ac_front = vec_mergeh(As<U32>(a), As<U32>(c));
+  const U32 ac_back = vec_mergel(As<U32>(a), As<U32>(c));
+  const U32 bd_front = vec_mergeh(As<U32>(b), As<U32>(d));
+  const U32 bd_back = vec_mergel(As<U32>(b), As<U32>(d));
+  a = As<Vector>(vec_mergeh(ac_front, bd_front));
+  b = As<Vector>(vec_mergel(ac_front, bd_front));
+  c = As<Vector>(vec_mergeh(ac_back, bd_back));
+  d = As<Vector>(vec_mergel(ac_back, bd_back));
+}
+
+// Combines the four lanes, leaving the result in each of them.
+template <class Vector, class Combine>
+Vector Across(Vector lanes, Combine combine) {
+  lanes = combine(lanes, vec_sld(lanes, lanes, 8));
+  return combine(lanes, vec_sld(lanes, lanes, 4));
+}
+
+// Combines an array of vectors pairwise, which keeps the chain of dependent operations short.
+template <size_t kCount, class Vector, class Combine>
+Vector Fold(const Vector* vectors, Combine combine) {
+  if constexpr (kCount == 1) {
+    return vectors[0];
+  } else {
+    return combine(Fold<kCount / 2>(vectors, combine),
+                   Fold<kCount / 2>(vectors + kCount / 2, combine));
+  }
+}
+
+constexpr auto kPlus = [](auto a, auto b) { return vec_add(a, b); };
+constexpr auto kLarger = [](auto a, auto b) { return vec_max(a, b); };
+
+}  // namespace
+}  // namespace ullm
+
+#endif  // ULLM_KERNELS_VECTOR_TYPES_H_
