@@ -1,6 +1,5 @@
 #include "tools/console/progress.h"
 
-#include <cmath>
 #include <utility>
 
 #include "platform/platform.h"
@@ -15,7 +14,7 @@ constexpr double kSecondsBetweenLines = 5;
 constexpr double kSecondsBeforeEstimate = 1;
 
 std::string FormatDuration(double seconds) {
-  const auto whole = static_cast<uint64_t>(std::ceil(seconds));
+  const auto whole = static_cast<uint64_t>(seconds) + 1;
   if (whole < 60) return Format("{} s", whole);
   if (whole < 3600) return Format("{} min {} s", whole / 60, whole % 60);
   return Format("{} h {} min", whole / 3600, whole / 60 % 60);

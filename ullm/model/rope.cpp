@@ -1,8 +1,28 @@
 #include "ullm/model/rope.h"
 
 #include <cmath>
+#include <numbers>
+#include <utility>
 
 namespace ullm {
+namespace {
+
+// By their series. glibc's sin, cos and ceil use mffsl, on which QEMU 7.2 traps before POWER9.
+std::pair<double, double> CosineAndSine(double angle) {
+  constexpr double kCircle = 2 * std::numbers::pi;
+  constexpr double kRounder = 0x1.8p52;  // A sum with this has no bits left for a fraction.
+  const double x = angle - (angle * (1 / kCircle) + kRounder - kRounder) * kCircle;
+  double cosine = 1;
+  double sine = 1;
+#pragma GCC unroll 12
+  for (int n = 24; n > 0; n -= 2) {
+    cosine = 1 - cosine * (x * x * (1.0 / (n * (n - 1))));
+    sine = 1 - sine * (x * x * (1.0 / (n * (n + 1))));
+  }
+  return {cosine, sine * x};
+}
+
+}  // namespace
 
 Rotator::Rotator(const Rope& rope, size_t head_size, size_t batch)
     : pairing_(rope.pairing), frequencies_(head_size / 2), turns_(batch * frequencies_.size()) {
@@ -17,8 +37,8 @@ void Rotator::MoveTo(size_t first, size_t tokens) {
   auto turn = turns_.begin();
   for (size_t position = first; position < first + tokens; ++position) {
     for (const double frequency : frequencies_) {
-      const double angle = static_cast<double>(position) * frequency;
-      *turn++ = {static_cast<float>(std::cos(angle)), static_cast<float>(std::sin(angle))};
+      const auto [cosine, sine] = CosineAndSine(static_cast<double>(position) * frequency);
+      *turn++ = {static_cast<float>(cosine), static_cast<float>(sine)};
     }
   }
 }
