@@ -27,14 +27,14 @@ class Json {
   using Object = std::vector<Member>;  // In the order written.
 
   // Implicit, so that a literal reads like JSON.
-  Json() = default;  // null
-  Json(bool value) : value_(value) {}
+  constexpr Json();  // null
+  Json(bool value);
   template <std::integral T>
-  Json(T value) : value_(static_cast<int64_t>(value)) {}
-  Json(double value) : value_(value) {}
-  Json(const char* value) : value_(std::string(value)) {}
-  Json(std::string_view value) : value_(std::string(value)) {}
-  Json(std::string value) : value_(std::move(value)) {}
+  Json(T value);
+  Json(double value);
+  Json(const char* value);
+  Json(std::string_view value);
+  Json(std::string value);
   Json(Array value);
   Json(Object value);
 
@@ -68,6 +68,16 @@ struct Json::Member {
   std::string key;
   Json value;
 };
+
+// Clang needs Member to be complete before these.
+constexpr Json::Json() = default;
+inline Json::Json(bool value) : value_(value) {}
+template <std::integral T>
+Json::Json(T value) : value_(static_cast<int64_t>(value)) {}
+inline Json::Json(double value) : value_(value) {}
+inline Json::Json(const char* value) : value_(std::string(value)) {}
+inline Json::Json(std::string_view value) : value_(std::string(value)) {}
+inline Json::Json(std::string value) : value_(std::move(value)) {}
 
 // Takes UTF-8 or UTF-16, with or without a BOM. A repeated key is an Error.
 Json ParseJson(Bytes bytes);
