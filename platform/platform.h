@@ -57,6 +57,9 @@ const std::byte* MapReadOnly(Handle file, size_t size) noexcept;
 std::byte* AllocatePages(size_t size) noexcept;
 void ReleasePages(const std::byte* pages, size_t size) noexcept;
 
+// A hint that what MapReadOnly returned need not stay resident. It is read again if it is touched.
+void EvictMapping(const std::byte* pages, size_t size) noexcept;
+
 // The machine -------------------------------------------------------------------------------------
 
 struct CpuFeatures {

@@ -18,6 +18,9 @@ void ReleasePages(const std::byte* pages, size_t size) noexcept {
   Call(darwin::Bsd::kMunmap, pages, size);
 }
 
+// A hint may be ignored: the pages are clean, so xnu takes them back when it needs them.
+void EvictMapping(const std::byte* /*pages*/, size_t /*size*/) noexcept {}
+
 // xnu keeps no peak for a live process, so we look whenever memory is about to fall.
 uint64_t PeakMemory() {
   static std::mutex mutex;

@@ -24,4 +24,8 @@ void ReleasePages(const std::byte* pages, size_t size) noexcept {
   munmap(const_cast<std::byte*>(pages), size);
 }
 
+void EvictMapping(const std::byte* pages, size_t size) noexcept {
+  madvise(const_cast<std::byte*>(pages), size, MADV_DONTNEED);
+}
+
 }  // namespace ullm::platform

@@ -4,10 +4,12 @@ import dataclasses
 import hashlib
 import json
 import os
+import re
 import resource
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -180,6 +182,23 @@ def test_stopped_part_way(ullm, tmp_path, earlier, how):
         assert os.listdir(earlier.parent) == [earlier.name]
     else:
         assert process.returncode == -how, message
+
+
+@pytest.mark.full
+def test_resident_memory_stays_small(ullm, tmp_path):
+    if ullm.runner:
+        pytest.skip("too slow under emulation, whose own memory would be counted too")
+    source = sparse.write_zeros(tmp_path / "wide.gguf", WIDE)
+    command = ullm.command("convert", source, tmp_path / "out.gguf", "--type", "q4_0")
+    peaks = []
+    with subprocess.Popen(command) as process:
+        while process.poll() is None:
+            peaks += re.findall(
+                r"VmHWM:\s*(\d+) kB", Path(f"/proc/{process.pid}/status").read_text()
+            )
+            time.sleep(0.05)
+    (tmp_path / "out.gguf").unlink()
+    assert int(peaks[-1]) * 1024 < source.stat().st_size / 10
 
 
 @pytest.mark.parametrize("version", [0, 1, 2])

@@ -47,24 +47,30 @@ void RefuseToLoseInput(const Checkpoint& checkpoint, const gguf::ConvertOptions&
   }
 }
 
-void WriteFile(const gguf::Plan& plan, uint64_t size, const std::string& input,
-               const std::string& path) {
-  // Ctrl-C must unwind, for OutputFile to remove its temporary.
-  platform::CatchInterrupts();
+// Each weight is read once, so keeping it resident would only push other programs out of memory.
+void EvictWeights(const Checkpoint& checkpoint) {
+  for (const Blob& file : checkpoint.owners) {
+    if (file.is_mapping) platform::EvictMapping(file.bytes.data(), file.bytes.size());
+  }
+}
+
+// Returns the file's size.
+uint64_t WriteFile(const Checkpoint& checkpoint, const gguf::Plan& plan, const std::string& path) {
+  constexpr size_t kPiecesBetweenEvictions = 16;
+  platform::CatchInterrupts();  // Ctrl-C must unwind, for OutputFile to remove its temporary.
   OutputFile output(path);
   Progress progress("Converting");
+  const uint64_t size = gguf::SizeOf(plan);
   uint64_t written = 0;
-  try {
-    gguf::Write(plan, [&](Bytes piece) {
-      output.Write(piece);
-      progress.Update(written += piece.size(), size);
-      if (platform::TakeInterrupt()) Fail(Fault::kIo, "{}: interrupted; nothing was written", path);
-    });
-  } catch (const Error& error) {
-    if (error.fault() == Fault::kNumeric) Fail(error.fault(), "{}: {}", input, error.what());
-    throw;
-  }
+  size_t pieces = 0;
+  gguf::Write(plan, [&](Bytes piece) {
+    output.Write(piece);
+    progress.Update(written += piece.size(), size);
+    if (++pieces % kPiecesBetweenEvictions == 0) EvictWeights(checkpoint);
+    if (platform::TakeInterrupt()) Fail(Fault::kIo, "{}: interrupted; nothing was written", path);
+  });
   output.Commit();
+  return size;
 }
 
 void NoteFallbacks(const gguf::Plan& plan) {
@@ -86,8 +92,13 @@ void Convert(const Arguments& arguments) {
   const Checkpoint checkpoint = OpenCheckpoint(input, ReadLoadOptions(arguments));
   RefuseToLoseInput(checkpoint, options, output);
   const gguf::Plan plan = gguf::PlanConversion(checkpoint, options);
-  const uint64_t size = gguf::SizeOf(plan);
-  WriteFile(plan, size, input, output);
+  uint64_t size = 0;
+  try {
+    size = WriteFile(checkpoint, plan, output);
+  } catch (const Error& error) {
+    if (error.fault() != Fault::kNumeric) throw;
+    Fail(error.fault(), "{}: {}", input, error.what());  // A bad weight is the input's fault.
+  }
   NoteFallbacks(plan);
   PrintStatus(Format("Wrote {}: {}, {} tensors, {}-endian", output, FormatBytes(size),
                      plan.tensors.size(), NameOf(plan.order)));

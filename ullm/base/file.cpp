@@ -91,7 +91,7 @@ Blob LoadFile(const std::string& path, Access access) {
     const size_t size = CheckedSize(status.size);
     if (access == Access::kMap) {
       if (const std::byte* mapped = platform::MapReadOnly(file.handle(), size)) {
-        return {{mapped, size}, std::shared_ptr<const std::byte>(mapped, PageReleaser{size})};
+        return {{mapped, size}, std::shared_ptr<const std::byte>(mapped, PageReleaser{size}), true};
       }
     }
     return ReadSized(file.handle(), size);

@@ -14,6 +14,7 @@ namespace ullm {
 struct Blob {
   Bytes bytes;
   std::shared_ptr<const void> owner;
+  bool is_mapping = false;
 };
 
 enum class Access : uint8_t { kMap, kRead };

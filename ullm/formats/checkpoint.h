@@ -4,10 +4,10 @@
 #define ULLM_FORMATS_CHECKPOINT_H_
 
 #include <cstdint>
-#include <memory>
 #include <string>
 #include <vector>
 
+#include "ullm/base/file.h"
 #include "ullm/tensor/matrix.h"
 #include "ullm/text/vocabulary.h"
 
@@ -73,7 +73,7 @@ struct Checkpoint {
   std::string tokenizer_path;      // Empty if the vocabulary is the model's own.
   Bytes gguf;                      // The whole file if it is a GGUF, for conversion to copy from.
 
-  std::vector<std::shared_ptr<const void>> owners;
+  std::vector<Blob> owners;
 
   bool tied() const { return classifier.data == embedding.data; }
 };

@@ -189,7 +189,7 @@ Checkpoint ReadLlama2c(const Blob& file) {
   checkpoint.format = Format("llama2.c v{}", header.version);
   checkpoint.order = header.order;
   checkpoint.shape = header.shape;
-  checkpoint.owners = {file.owner};
+  checkpoint.owners = {file};
   checkpoint.layers.resize(header.shape.layers);
   for (const auto& [slot, offset, int8_values] : layout.placements) {
     Matrix& matrix = WeightsOf(checkpoint, slot) = OutlineOf(slot.role, header.shape);

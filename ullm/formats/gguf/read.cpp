@@ -111,7 +111,7 @@ Checkpoint ReadCheckpoint(const Blob& file, bool with_vocabulary) {
   checkpoint.norm_epsilon =
       ValidEpsilon(Required(container.FindNumber(key::kEpsilon), key::kEpsilon));
   checkpoint.gguf = file.bytes;
-  checkpoint.owners = {file.owner};
+  checkpoint.owners = {file};
 
   const bool tied = tensors.Find(NameOf({Role::kClassifier}, Naming::kGguf)) == nullptr;
   for (const std::string_view name : tensors.Bind(checkpoint, Naming::kGguf, tied)) {

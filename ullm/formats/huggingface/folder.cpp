@@ -61,7 +61,7 @@ std::vector<std::string> ChooseShards(const std::string& folder, const std::stri
 void AddShard(const Blob& shard, Checkpoint& checkpoint, std::vector<StoredTensor>& tensors) {
   if (!LooksLikeSafetensors(shard.bytes)) RefuseImpostor(shard.bytes);
   std::ranges::move(ReadSafetensors(shard.bytes), std::back_inserter(tensors));
-  checkpoint.owners.push_back(shard.owner);
+  checkpoint.owners.push_back(shard);
 }
 
 void BindWeights(std::vector<StoredTensor> stored, const Json& config, Checkpoint& checkpoint) {
