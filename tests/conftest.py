@@ -63,3 +63,8 @@ def data():
         return Path(folder).resolve() / name
 
     return find
+
+
+@pytest.fixture(scope="session")
+def smollm2():
+    return Path(os.environ.get("ULLM_TEST_SMOLLM2") or pytest.skip("ULLM_TEST_SMOLLM2 is not set"))

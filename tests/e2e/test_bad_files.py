@@ -1,4 +1,4 @@
-"""Files that are damaged, or are something else, or need what ullm lacks: one clear refusal each."""
+"""Files that are damaged, are something else, or need what ullm lacks: one clear refusal each."""
 
 import gzip
 import io
