@@ -126,6 +126,11 @@ def test_a_prompt_that_is_not_utf8_gets_a_warning(ullm, endless, tmp_path):
     assert b"old.txt is not UTF-8" in done.stderr
 
 
+def test_an_empty_prompt_file_gets_a_warning(ullm, endless, tmp_path):
+    (tmp_path / "empty.txt").write_text("\n")
+    assert b"empty.txt is empty" in ullm.run("run", endless, "-f", tmp_path / "empty.txt").stderr
+
+
 def test_a_long_prompt_shows_progress_only_on_a_terminal(ullm, endless):
     arguments = ("run", endless, *GREEDY, "-i", "a" * 70, "--max-tokens", 2)
     with Terminal(ullm.command(*arguments)) as terminal:

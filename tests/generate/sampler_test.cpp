@@ -77,6 +77,25 @@ TEST(Sampler, AgreesWithAFullSort) {
   }
 }
 
+TEST(Sampler, ReachesALongTail) {
+  // Half of the probability is in 8,000 tokens, each too unlikely for the first scan.
+  std::vector<float> probabilities(8001, 0.5F / 8000);
+  probabilities[0] = 0.5F;
+  const auto logits = LogitsOf(probabilities);
+  const float coin = static_cast<float>(kDrawsFrom42[1] >> 8) / (1 << 24);
+  const auto second_draw = [&](SamplerOptions options) {
+    options.seed = 42;
+    Sampler sampler(options, BestKernels());
+    sampler.Sample(logits);
+    return sampler.Sample(logits);
+  };
+  const auto token_at = [](float sum) { return (sum - 0.5F) * 16000; };
+  EXPECT_NEAR(second_draw({.top_p = 0.9F}), token_at(coin * 0.9F), 8);
+  EXPECT_NEAR(second_draw({.top_k = 4001, .top_p = 1}), token_at(coin * 0.75F), 8);
+  EXPECT_NEAR(second_draw({.top_p = 1, .min_p = 1e-4F}), token_at(coin), 8);
+  EXPECT_EQ(second_draw({.top_p = 1, .min_p = 2e-4F}), 0);
+}
+
 TEST(Ranking, OrdersEveryMagnitude) {
   const std::vector<float> values = {0, 1e-42F, 1, 0.25F, 1e-20F, 0.25F, 0.2500001F, 0.9F, 1.01F};
   const std::vector<uint32_t> tokens = {0, 1, 2, 3, 4, 5, 6, 8};

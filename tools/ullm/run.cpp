@@ -23,7 +23,11 @@ constexpr Option kSteps = {"-n", "--steps", "N",
 constexpr Option kIgnoreEos = {"", "--ignore-eos", "", "go on past the end of the text"};
 
 std::string ReadPrompt(const Arguments& arguments) {
-  if (const auto path = arguments.Text(kFile)) return ReadTextFile(*path);
+  if (const auto path = arguments.Text(kFile)) {
+    std::string text = ReadTextFile(*path);
+    if (text.empty()) PrintNotice(Format("{} is empty, so there is no prompt", *path));
+    return text;
+  }
   std::string text = arguments.Text(kPrompt).value_or("");
   WarnUnlessUtf8("the prompt", IsUtf8(text));
   return text;

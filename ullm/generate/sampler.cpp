@@ -12,8 +12,10 @@ namespace {
 constexpr float kLargest = std::numeric_limits<float>::max();
 constexpr float kCoinStep = 0x1p-24F;
 
-// In most steps, more tokens than any usual top-k are at least this likely.
-constexpr float kLikely = 0x1p-16F;
+// A scan for the tokens above a floor costs far less than ranking them, so the floor starts where
+// it usually suffices, and falls only if it must.
+constexpr float kFirstFloor = 0x1p-12F;
+constexpr float kFloorStep = 0x1p-4F;
 
 void CheckRange(std::string_view name, float value, float least, float most) {
   if (!(value >= least && value <= most)) {
@@ -77,27 +79,6 @@ std::span<const float> Sampler::Penalize(std::span<const float> logits,
   return probabilities_;
 }
 
-// Ranks at least one token, and every one that the options could keep.
-void Sampler::RankCandidates() {
-  const size_t size = probabilities_.size();
-  float floor = kLikely;
-  if (options_.top_k == 0) {
-    // Tokens under this cannot together make up 1 - top_p.
-    floor = UsesTopP() ? (1 - options_.top_p) / static_cast<float>(size - 1) : 0;
-    if (options_.min_p > 0) {
-      const float best = probabilities_[kernels_->argmax(probabilities_.data(), size)];
-      floor = std::max(floor, options_.min_p * best);
-    }
-  }
-  candidates_.resize(size);
-  size_t count = kernels_->select(probabilities_.data(), size, floor, candidates_.data());
-  if (count < std::max<size_t>(options_.top_k, 1)) {
-    const float negligible = kCoinStep / static_cast<float>(size);
-    count = kernels_->select(probabilities_.data(), size, negligible, candidates_.data());
-  }
-  ranking_.Assign(probabilities_, std::span(candidates_).first(count));
-}
-
 Token Sampler::DrawFromAll(float coin) const {
   float sum = 0;
   for (size_t token = 0; token < probabilities_.size(); ++token) {
@@ -108,32 +89,44 @@ Token Sampler::DrawFromAll(float coin) const {
   return static_cast<Token>(kernels_->argmax(probabilities_.data(), probabilities_.size()));
 }
 
-// Every sum runs from the likeliest token down, in single precision, as llama2.c's do.
-Token Sampler::DrawFromLikeliest(float coin) {
-  RankCandidates();
-  size_t most = ranking_.size();
-  float whole = 1;
-  if (options_.top_k > 0) {
-    most = std::min(most, options_.top_k);
-    whole = 0;
-    for (size_t rank = 0; rank < most; ++rank) whole += ranking_[rank].probability;
-  }
+// What the options keep, if the tokens that reach `floor` are enough to tell. Every sum runs from
+// the likeliest token down, in single precision, as llama2.c's do.
+std::optional<Sampler::Kept> Sampler::KeepAbove(float floor) {
+  const size_t size = probabilities_.size();
+  candidates_.resize(size);
+  const size_t count = kernels_->select(probabilities_.data(), size, floor, candidates_.data());
+  const bool uses_top_k = options_.top_k > 0 && options_.top_k < size;
+  const size_t most = uses_top_k ? options_.top_k : size;
+  // Either there are no more to keep, or all of them together would not move the coin.
+  const bool complete = count >= most || static_cast<float>(most) * floor < kCoinStep;
+  if (count == 0 || (uses_top_k && !complete)) return std::nullopt;
+
+  ranking_.Assign(probabilities_, std::span(candidates_).first(count));
+  const size_t ranked = std::min(count, most);
+  float whole = uses_top_k ? 0 : 1;
+  for (size_t rank = 0; uses_top_k && rank < ranked; ++rank) whole += ranking_[rank].probability;
 
   const float enough = UsesTopP() ? options_.top_p * whole : kLargest;
-  const float floor = options_.min_p * ranking_[0].probability;
-  size_t kept = 0;
-  float mass = 0;
-  while (kept < most && mass <= enough && ranking_[kept].probability >= floor) {
-    mass += ranking_[kept++].probability;
+  const float least = options_.min_p * ranking_[0].probability;
+  Kept kept;
+  while (kept.count < ranked && kept.mass <= enough && ranking_[kept.count].probability >= least) {
+    kept.mass += ranking_[kept.count++].probability;
   }
+  if (complete || kept.mass > enough || least >= floor) return kept;
+  return std::nullopt;
+}
 
-  const float target = coin * mass;
+Token Sampler::DrawFromLikeliest(float coin) {
+  std::optional<Kept> kept;
+  for (float floor = kFirstFloor; !kept; floor *= kFloorStep) kept = KeepAbove(floor);
+
+  const float target = coin * kept->mass;
   float sum = 0;
-  for (size_t rank = 0; rank + 1 < kept; ++rank) {
+  for (size_t rank = 0; rank + 1 < kept->count; ++rank) {
     sum += ranking_[rank].probability;
     if (target < sum) return ranking_[rank].token;
   }
-  return ranking_[kept - 1].token;
+  return ranking_[kept->count - 1].token;
 }
 
 }  // namespace ullm

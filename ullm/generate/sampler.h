@@ -2,6 +2,7 @@
 #define ULLM_GENERATE_SAMPLER_H_
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -39,10 +40,15 @@ class Sampler {
   const SamplerOptions& options() const { return options_; }  // With the seed that is in use.
 
  private:
+  struct Kept {
+    size_t count = 0;  // From the top of `ranking_`.
+    float mass = 0;
+  };
+
   bool UsesTopP() const { return options_.top_p > 0 && options_.top_p < 1; }
   float TossCoin();
   std::span<const float> Penalize(std::span<const float> logits, std::span<const Token> history);
-  void RankCandidates();
+  std::optional<Kept> KeepAbove(float floor);
   Token DrawFromAll(float coin) const;
   Token DrawFromLikeliest(float coin);
 
