@@ -26,6 +26,7 @@ endfunction()
 if(ULLM_PLATFORM STREQUAL "macosx")
   add_subdirectory(install)
   add_subdirectory(macosx)
+  add_subdirectory(support)
   return()
 endif()
 

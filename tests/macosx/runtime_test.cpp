@@ -182,8 +182,8 @@ void Numbers(const Arguments& /*arguments*/) {
   CHECK(std::string(text.data()) == "<U+00AB>1cd");
   CHECK(snprintf(text.data(), 3, Hidden("%u"), 12345) == 5 && std::string(text.data()) == "12");
 
-  // The 64-bit floor is an ifunc. The 32-bit one has an instruction that test_image.py bars.
-  if constexpr (darwin::kIs64Bit) CHECK(std::floor(Hidden(-2.5)) == -3);
+  CHECK(std::floor(Hidden(-2.5)) == -3 && std::round(Hidden(2.5F)) == 3);
+  CHECK(std::ceil(Hidden(-2.5F)) == -2 && std::trunc(Hidden(2.5)) == 2);
   CHECK(std::sqrt(Hidden(6.25)) == 2.5 && std::pow(Hidden(2.0F), Hidden(10.0F)) == 1024);
   CHECK(std::abs(std::exp(Hidden(1.0)) - 2.718281828459045) < 1e-15);
   CHECK(std::isinf(std::exp(Hidden(1000.0))));

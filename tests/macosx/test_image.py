@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-# libm takes these only when told of a later CPU, and our runtime tells it of none.
-CHOSEN_BY_LIBM = re.compile(r"\.?__(ieee754_sqrtf?|\w+_power\d\w*)")
+# These use a later CPU's instructions only when told that it is one, and our runtime never does.
+ASKS_FIRST = re.compile(r"\.?__(ieee754_sqrt|ceil|floor|round|trunc)f?(_ppc64|_power\w+)?")
 
 
 @pytest.fixture(params=["ullm", "ullm_eswap"])
@@ -18,7 +18,9 @@ def program(request):
 def binutils(is_64_bit):
     def run(tool, *arguments):
         command = [f"powerpc{'64' if is_64_bit else ''}-linux-gnu-{tool}", *arguments]
-        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+        done = subprocess.run(command, capture_output=True, text=True, check=True)
+        assert done.stderr == ""
+        return done.stdout
 
     return run
 
@@ -48,14 +50,14 @@ def test_one_stub_makes_every_system_call(binutils, program):
 
 def test_no_instruction_is_newer_than_the_oldest_mac(binutils, program, is_64_bit):
     """QEMU's CPUs are kinder than the real ones. AltiVec is left to the runs on its 750."""
-    oldest = instructions(binutils, program, "970" if is_64_bit else "7450")
+    oldest = instructions(binutils, program, "power4,altivec" if is_64_bit else "7450")
     newest = instructions(binutils, program, "power9")
     optional = () if is_64_bit else ("fsqrt", "mfocrf", "mtocrf")
     strangers = {
         (function, new)
         for (function, old), (_, new) in zip(oldest, newest, strict=True)
         if (old == ".long" and new != ".long") or old.startswith(optional)
-        if not CHOSEN_BY_LIBM.fullmatch(function)
+        if not ASKS_FIRST.fullmatch(function)
     }
     assert strangers == set()
 

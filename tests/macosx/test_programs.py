@@ -1,0 +1,64 @@
+"""The shipped program on each CPU, against the published stories and the Linux build."""
+
+import pytest
+from support.program import ROOT, Program
+
+STORIES = {
+    "greedy": ["-t", "0"],
+    "seed133742": ["-t", "1.0", "-p", "0.9", "-s", "133742"],
+}
+
+
+@pytest.fixture(scope="module")
+def linux(cpu, is_64_bit):
+    """The Linux build of the same width, on the core that the loader uses."""
+    preset, emulator = ("ppc64", "qemu-ppc64") if is_64_bit else ("ppc32", "qemu-ppc")
+    path = ROOT / "build" / preset / "bin/ullm"
+    if not path.exists():
+        pytest.skip(f"the {preset} preset is not built")
+    return Program([emulator, "-cpu", "7447a" if cpu == "970" and not is_64_bit else cpu], path)
+
+
+@pytest.fixture(scope="module")
+def quantised(ullm, sample, tmp_path_factory):
+    path = tmp_path_factory.mktemp("quantised") / "sample.gguf"
+    ullm("convert", sample, path, "--type", "q4_0")
+    return path
+
+
+# A whole story takes seconds under emulation, so half of these tell only its start.
+@pytest.mark.parametrize(
+    "story, threads, steps",
+    [("greedy", 1, 256), ("seed133742", 3, 256), ("greedy", 3, 32), ("seed133742", 1, 32)],
+)
+def test_story(ullm, data, story, threads, steps):
+    model = [data("stories260K.bin"), "-z", data("tok512.bin")]
+    done = ullm.run("run", *model, *STORIES[story], "--threads", threads, "-n", steps)
+    assert f"{threads} thread" in done.stderr.decode()
+    told, published = done.stdout.decode(), data(f"stories260K.{story}.txt").read_text()
+    assert len(told) > steps
+    assert told == (published if steps == 256 else published[: len(told) - 1] + "\n")
+
+
+def test_conversion_has_the_linux_builds_bytes(linux, sample, quantised, tmp_path):
+    linux("convert", sample, tmp_path / "linux.gguf", "--type", "q4_0")
+    assert quantised.read_bytes() == (tmp_path / "linux.gguf").read_bytes()
+
+
+def test_quantised_model_says_what_it_does_on_linux(ullm, linux, quantised):
+    arguments = ["run", quantised, "-i", "It was a", "-t", "0", "--max-tokens", "8"]
+    assert ullm(*arguments, "--threads", 3) == linux(*arguments, "--threads", 1)
+
+
+def test_vectors_are_used_where_the_cpu_has_them(ullm, cpu, quantised):
+    done = ullm.run("run", quantised, "--max-tokens", "1")
+    assert ("scalar" if cpu == "750" else "altivec") in done.stderr.decode()
+
+
+def test_carries_on_when_no_thread_can_be_made(ullm, quantised):
+    arguments = ["run", quantised, "-t", "0", "--max-tokens", "4", "--threads", "2"]
+    done = Program([*ullm.runner, "-max-threads", "1"], ullm.path).run(*arguments)
+    assert done.stdout.decode() == ullm(*arguments)
+    notice, status = done.stderr.decode().splitlines()
+    assert "thread" in notice
+    assert "1 thread;" in status
