@@ -7,6 +7,10 @@
 
 #include "platform/platform.h"
 
+#if defined(__APPLE__)
+#include <mach/mach_time.h>
+#endif
+
 namespace ullm::platform {
 namespace {
 
@@ -18,10 +22,22 @@ constexpr uint64_t kResidentUnit = 1024;
 
 }  // namespace
 
+#if defined(__APPLE__)
+
+// Old Darwin has no clock_gettime, and without it libstdc++'s steady clock is the wall clock.
 double MonotonicSeconds() {
-  // The C++ clock, because old Darwin has no clock_gettime.
+  mach_timebase_info_data_t tick{};
+  mach_timebase_info(&tick);
+  return static_cast<double>(mach_absolute_time()) * 1e-9 * tick.numer / tick.denom;
+}
+
+#else
+
+double MonotonicSeconds() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
+
+#endif
 
 uint64_t UnixSeconds() { return static_cast<uint64_t>(time(nullptr)); }
 
