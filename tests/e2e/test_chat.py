@@ -6,6 +6,8 @@ from contextlib import contextmanager
 
 import pytest
 from support.chain import EOS, SPACE, TURN_END, byte, spelling, write_chain
+from support.gguf_file import Gguf
+from support.model import Model
 from support.terminal import CTRL_C, CTRL_D, Terminal, visible
 
 PROMPT = "\n> "
@@ -122,17 +124,18 @@ def test_llama2cs_spelling_keeps_llama_2s_layout_and_its_sampling(ullm, tmp_path
     assert b"-t 1 --top-k 0 -p 0.9 --min-p 0 --repeat-penalty 1\n" in done.stderr
 
 
-def test_after_old_turns_go_a_reply_is_what_a_fresh_chat_would_give(ullm, sample, tmp_path):
-    flags = ("--template", "chatml", "-y", "Hi", "--ctx", 128, "--max-tokens", 4, "-t", 0)
+def test_after_old_turns_go_a_reply_is_what_a_fresh_chat_would_give(ullm, tmp_path):
+    model = Gguf.of(Model(dim=16, hidden=16, context=200, tied=False)).write(tmp_path / "m.gguf")
+    flags = ("--template", "chatml", "-y", "Hi", "--max-tokens", 8, "-t", 0)
     saved = tmp_path / "t.json"
-    out, status = piped(ullm, sample, f"The man\nA dog\nShe was\n/stats\n/save {saved}", *flags)
+    out, status = piped(ullm, model, f"The man\nA dog\nShe was\n/stats\n/save {saved}", *flags)
     forgotten = int(re.search(r"with (\d+) forgotten", status)[1])
     assert forgotten > 0
     assert "forgets" in status
 
     system, *turns = json.loads(saved.read_text())
     saved.write_text(json.dumps([system, *turns[2 * forgotten :]]))
-    again, _ = piped(ullm, sample, f"/load {saved}\n/retry", *flags)
+    again, _ = piped(ullm, model, f"/load {saved}\n/retry", *flags)
     assert again.strip()
     assert out.endswith(again)
 
