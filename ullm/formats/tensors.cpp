@@ -22,24 +22,22 @@ struct Entry {
   std::string_view hugging_face;
   Extent rows;
   Extent columns;
-  Matrix LayerWeights::*in_layer;
-  Matrix Checkpoint::*in_model;
 };
 
 // clang-format off
 constexpr std::array<Entry, 12> kRegistry = {{
-  {kEmbedding,     "token_embd",  "model.embed_tokens",       kVocab,      kDim,        nullptr, &Checkpoint::embedding},
-  {kAttentionNorm, "attn_norm",   "input_layernorm",          kOne,        kDim,        &LayerWeights::attention_norm, nullptr},
-  {kQuery,         "attn_q",      "self_attn.q_proj",         kQueryWidth, kDim,        &LayerWeights::query, nullptr},
-  {kKey,           "attn_k",      "self_attn.k_proj",         kKvWidth,    kDim,        &LayerWeights::key, nullptr},
-  {kValue,         "attn_v",      "self_attn.v_proj",         kKvWidth,    kDim,        &LayerWeights::value, nullptr},
-  {kOutput,        "attn_output", "self_attn.o_proj",         kDim,        kQueryWidth, &LayerWeights::output, nullptr},
-  {kFfnNorm,       "ffn_norm",    "post_attention_layernorm", kOne,        kDim,        &LayerWeights::ffn_norm, nullptr},
-  {kGate,          "ffn_gate",    "mlp.gate_proj",            kHidden,     kDim,        &LayerWeights::gate, nullptr},
-  {kUp,            "ffn_up",      "mlp.up_proj",              kHidden,     kDim,        &LayerWeights::up, nullptr},
-  {kDown,          "ffn_down",    "mlp.down_proj",            kDim,        kHidden,     &LayerWeights::down, nullptr},
-  {kFinalNorm,     "output_norm", "model.norm",               kOne,        kDim,        nullptr, &Checkpoint::final_norm},
-  {kClassifier,    "output",      "lm_head",                  kVocab,      kDim,        nullptr, &Checkpoint::classifier},
+  {kEmbedding,     "token_embd",  "model.embed_tokens",       kVocab,      kDim},
+  {kAttentionNorm, "attn_norm",   "input_layernorm",          kOne,        kDim},
+  {kQuery,         "attn_q",      "self_attn.q_proj",         kQueryWidth, kDim},
+  {kKey,           "attn_k",      "self_attn.k_proj",         kKvWidth,    kDim},
+  {kValue,         "attn_v",      "self_attn.v_proj",         kKvWidth,    kDim},
+  {kOutput,        "attn_output", "self_attn.o_proj",         kDim,        kQueryWidth},
+  {kFfnNorm,       "ffn_norm",    "post_attention_layernorm", kOne,        kDim},
+  {kGate,          "ffn_gate",    "mlp.gate_proj",            kHidden,     kDim},
+  {kUp,            "ffn_up",      "mlp.up_proj",              kHidden,     kDim},
+  {kDown,          "ffn_down",    "mlp.down_proj",            kDim,        kHidden},
+  {kFinalNorm,     "output_norm", "model.norm",               kOne,        kDim},
+  {kClassifier,    "output",      "lm_head",                  kVocab,      kDim},
 }};
 // clang-format on
 
@@ -54,9 +52,15 @@ size_t SizeOf(Extent extent, const Shape& shape) {
 }
 
 auto& MemberOf(auto& checkpoint, Slot slot) {
-  const Entry& entry = EntryOf(slot.role);
-  return IsInLayer(slot.role) ? checkpoint.layers[slot.layer].*entry.in_layer
-                              : checkpoint.*entry.in_model;
+  if (slot.role == kEmbedding) return checkpoint.embedding;
+  if (slot.role == kFinalNorm) return checkpoint.final_norm;
+  if (slot.role == kClassifier) return checkpoint.classifier;
+  using Layer = LayerWeights;
+  static constexpr std::array kByRole = {&Layer::attention_norm, &Layer::query,  &Layer::key,
+                                         &Layer::value,          &Layer::output, &Layer::ffn_norm,
+                                         &Layer::gate,           &Layer::up,     &Layer::down};
+  const auto index = static_cast<size_t>(slot.role) - static_cast<size_t>(kAttentionNorm);
+  return checkpoint.layers[slot.layer].*kByRole[index];
 }
 
 std::string Describe(std::span<const uint64_t> extents) {

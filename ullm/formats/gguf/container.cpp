@@ -127,11 +127,12 @@ Record ReadRecord(Reader& reader, size_t alignment) {
   tensor.name = ReadName(reader);
   tensor.extents.resize(Limited("dimensions in a tensor", reader.Read<uint32_t>(), kMaxRank));
   uint64_t values = 1;
-  for (auto extent = tensor.extents.rbegin(); extent != tensor.extents.rend(); ++extent) {
-    *extent = Limited("values along a tensor", reader.Read<uint64_t>(),
-                      std::numeric_limits<int32_t>::max());
-    values = CheckedMultiply(values, *extent);
+  for (uint64_t& extent : tensor.extents) {
+    extent = Limited("values along a tensor", reader.Read<uint64_t>(),
+                     std::numeric_limits<int32_t>::max());
+    values = CheckedMultiply(values, extent);
   }
+  std::ranges::reverse(tensor.extents);  // The file has the fastest first.
   const TypeInfo& info = ReadTensorType(reader, tensor.name);
   tensor.type = info.type;
   const uint64_t columns = tensor.extents.empty() ? 1 : tensor.extents.back();
