@@ -30,7 +30,8 @@ IMPOSTORS = {
     "PyTorch": zipped("model/data.pkl"),
     "zip": zipped("model.gguf"),
     "gzip": gzip.compress(b"GGUF", mtime=0),
-    "expected at least 28 bytes, found 15": b"Entry not found",
+    "expected at least 28 bytes, found 15": llama2c_file.header(MODEL)[:15],
+    "JSON": b'{"error": "Invalid username or password."}',
     "tokenizer": llama2c_file.tokenizer(),
 }
 

@@ -17,7 +17,7 @@
 namespace ullm {
 namespace {
 
-enum class Kind : uint8_t { kFolder, kGguf, kLlama2c, kTokenizer, kUnknown };
+enum class Kind : uint8_t { kFolder, kGguf, kLlama2c, kOther };
 
 // What a path turned out to name.
 struct Source {
@@ -34,7 +34,7 @@ Kind Recognise(Bytes file) {
   if (huggingface::LooksLikeSafetensors(file)) return Kind::kFolder;
   if (LooksLikeLlama2c(file)) return Kind::kLlama2c;
   RefuseImpostor(file);
-  return LooksLikeTokenizer(file) ? Kind::kTokenizer : Kind::kUnknown;
+  return Kind::kOther;
 }
 
 Source Open(const std::string& path, Access access) {
@@ -49,24 +49,23 @@ Source Open(const std::string& path, Access access) {
   return {path, kind, file, FolderOf(path), {}};
 }
 
-[[noreturn]] void RefuseAsModel(const Source& source) {
-  const Bytes bytes = source.file.bytes;
-  if (source.kind == Kind::kTokenizer) {
-    Fail(Fault::kMalformed,
-         "{}: it is a tokenizer{}, not a model; give the model, and a tokenizer after -z",
-         source.path, AsText(bytes).starts_with('{') ? " or other JSON" : "");
-  }
+[[noreturn]] void RefuseAsModel(Bytes file) {
   constexpr size_t kShortestHeader = 28;
-  if (bytes.size() < kShortestHeader) {
-    Fail(Fault::kMalformed,
-         "{}: it is too short for a model: expected at least {} bytes, found {} ({}); download it "
-         "again",
-         source.path, kShortestHeader, bytes.size(), Quote(AsText(bytes)));
+  const std::string_view head = AsText(file).substr(0, kShortestHeader);
+  if (head.size() < kShortestHeader) {
+    Fail(
+        Fault::kMalformed,
+        "it is too short for a model: expected at least {} bytes, found {} ({}); download it again",
+        kShortestHeader, head.size(), Quote(head));
+  }
+  // Both binary tokenizer formats begin with this piece.
+  if (head.find("<unk>") != std::string_view::npos) {
+    Fail(Fault::kMalformed, "it is a tokenizer, not a model; give the model, and this after -z");
   }
   Fail(Fault::kMalformed,
-       "{}: it is not a GGUF, llama2.c or safetensors model, but begins {}; check the path, or "
+       "it is not a GGUF, llama2.c or safetensors model, but {}begins {}; check the path, or "
        "download it again",
-       source.path, Quote(AsText(bytes.first(kShortestHeader))));
+       head.starts_with('{') ? "JSON that " : "", Quote(head));
 }
 
 std::string WithoutExtension(const std::string& name) { return name.substr(0, name.rfind('.')); }
@@ -84,8 +83,8 @@ Checkpoint ReadModel(const Source& source, const LoadOptions& options) {
     }
     return checkpoint;
   }
-  if (source.kind != Kind::kGguf && source.kind != Kind::kLlama2c) RefuseAsModel(source);
   Checkpoint checkpoint = InFile(source.path, [&] {
+    if (source.kind == Kind::kOther) RefuseAsModel(source.file.bytes);
     return source.kind == Kind::kGguf ? gguf::ReadCheckpoint(source.file, own_vocabulary)
                                       : ReadLlama2c(source.file);
   });

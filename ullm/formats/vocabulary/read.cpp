@@ -21,11 +21,6 @@ Vocabulary ReadByContent(const Blob& file) {
 
 }  // namespace
 
-bool LooksLikeTokenizer(Bytes file) {
-  return LooksLikeTokenizerBin(file) || LooksLikeTokenizerJson(file) ||
-         LooksLikeTokenizerModel(file);
-}
-
 Vocabulary ReadTokenizer(const Blob& file) {
   Vocabulary vocabulary = ReadByContent(file);
   Validate(vocabulary);

@@ -12,10 +12,7 @@
 
 namespace ullm {
 
-// Whether `file` begins as a tokenizer.bin, a tokenizer.model or a JSON object does.
-bool LooksLikeTokenizer(Bytes file);
-
-// Any of those three, recognised by content, and validated.
+// A tokenizer.bin, a tokenizer.model or a tokenizer.json, recognised by content, and validated.
 Vocabulary ReadTokenizer(const Blob& file);
 Vocabulary ReadTokenizerFile(const std::string& path);  // Errors name the file.
 
