@@ -5,25 +5,20 @@
 namespace ullm {
 namespace {
 
-inline U8 LoadUnaligned(const std::byte* at, const std::byte* /*twin*/) {
-  return vec_vsx_ld(0, Raw(at));
-}
-
-// Loads runs of vectors, and rearranges each by `pattern`.
-class RunLoader {
+// Loads a vector from `at + step`, and rearranges it by `pattern`.
+class Loader {
  public:
-  RunLoader(const std::byte* /*twin*/, U8 pattern) : pattern_(pattern) {}
+  explicit Loader(const std::byte* /*twin*/) {}
+  Loader(const std::byte* /*twin*/, U8 pattern) : pattern_(pattern), rearranges_(true) {}
 
-  template <size_t kCount>
-  void Load(const std::byte* at, U8 (&vectors)[kCount]) const {
-    for (size_t i = 0; i < kCount; ++i) {
-      const U8 bytes = LoadUnaligned(at + 16 * i, at);
-      vectors[i] = vec_perm(bytes, bytes, pattern_);
-    }
+  U8 Load(const std::byte* at, size_t /*lead*/, size_t step) const {
+    const U8 bytes = vec_vsx_ld(static_cast<ptrdiff_t>(step), Pinned(at));
+    return rearranges_ ? vec_perm(bytes, bytes, pattern_) : bytes;
   }
 
  private:
-  U8 pattern_;
+  U8 pattern_ = {};
+  bool rearranges_ = false;
 };
 
 // These cores follow a dozen streams by themselves.

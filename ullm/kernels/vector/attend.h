@@ -47,9 +47,8 @@ template <size_t kQueries, class Stored>
   };
   size_t row = 0;
   for (; row + 4 <= count; row += 4) {
-    Unroll<4>([&](auto k) {
-      add_row([&](size_t q) { return vec_splat(*Vectors(weights[q] + row), decltype(k)::value); });
-    });
+    Unroll<4>(
+        [&](auto k) { add_row([&](size_t q) { return Splat<k>(*Vectors(weights[q] + row)); }); });
   }
   for (; row < count; ++row) add_row([&](size_t q) { return Floats(weights[q][row]); });
   for (size_t q = 0; q < kQueries; ++q) {

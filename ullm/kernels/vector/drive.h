@@ -2,7 +2,7 @@
 //
 //   RowBytes(columns)
 //   Dot(rows, columns, token, cache_line)     four rows times one token
-//   Unpack(rows, first, count, out, quad)     columns of four rows, into Unpacked pieces
+//   Unpack(rows, columns, out, quad)           columns of four rows, into Unpacked pieces
 //   MultiplyTile(pieces, tokens, i, sums)     piece i of sixteen rows, times up to kTileTokens
 //   tokens
 #ifndef ULLM_KERNELS_VECTOR_DRIVE_H_
@@ -22,24 +22,32 @@ void ForEachCell(const Body& body) {
       [&](size_t quad) { Unroll<kTokens>([&](size_t token) { body(token, quad); }); });
 }
 
-// Calls step(offset) along four rows, kStep bytes at a time, with the cache filled ahead of it.
-template <size_t kStep, class Step>
-void Stream(const Rows& rows, size_t bytes, size_t cache_line, const Step& step) {
+// `member` of the first of a tile's pieces, as it stands in piece `quad`.
+template <class Piece, class Vector>
+Vector OfQuad(const Vector& member, size_t quad) {
+  return LoadAligned<Vector>(&member, quad * sizeof(Piece));
+}
+
+// Calls step() `count` times while `rows` moves along, with the cache filled ahead of it.
+template <size_t kStepBytes, class Step>
+void Stream(Rows& rows, size_t count, size_t cache_line, const Step& step) {
   // Four streams, this far ahead, cover a G5's 135 ns of latency at its full bandwidth and more.
   constexpr size_t kAhead = 256;
-  for (size_t offset = 0; offset < bytes; offset += kStep) {
-    rows.Prefetch(offset + kAhead);
-    if constexpr (kStep > 64) {
-      for (size_t line = cache_line; line < kStep; line += cache_line)
-        rows.Prefetch(offset + kAhead + line);
+  constexpr size_t kShortLine = 32, kLongLine = 128;
+  for (; count > 0; --count, rows.Advance(kStepBytes)) {
+    for (size_t line = 0; line < kStepBytes; line += kLongLine) rows.Prefetch(kAhead + line);
+    if (kStepBytes >= 2 * kShortLine && cache_line < kLongLine) {
+      for (size_t line = kShortLine; line < kStepBytes; line += kShortLine) {
+        if (line % kLongLine != 0) rows.Prefetch(kAhead + line);
+      }
     }
-    step(offset);
+    step();
   }
 }
 
 // A lane's store goes to the word that its address selects, so each lane is first copied to all.
 inline void Scatter(F32 lanes, float* out, size_t spacing) {
-  Unroll<4>([&](auto r) { vec_ste(vec_splat(lanes, decltype(r)::value), 0, out + r * spacing); });
+  Unroll<4>([&](auto r) { vec_ste(Splat<r>(lanes), 0, out + r * spacing); });
 }
 
 // Rows `first` to `end`, with their companions `spacing` apart, for one token.
@@ -52,7 +60,7 @@ template <class Arithmetic>
   const std::byte* input = product.input + token * product.input_stride;
   float* output = product.output + token * product.output_stride;
   for (size_t row = first; row < end; ++row) {
-    const Rows rows(matrix, row_bytes, row, spacing);
+    const Rows rows(matrix, matrix.data + row * row_bytes, spacing * row_bytes);
     Scatter(Arithmetic::Dot(rows, matrix.columns, input, cache_line), output + row, spacing);
   }
 }
@@ -77,13 +85,14 @@ struct Slab {
     const size_t row_bytes = Arithmetic::RowBytes(matrix.columns);
     // What is fetched now is the next slab, which has all of this one's arithmetic to arrive in.
     const bool last = first_column + columns == matrix.columns;
-    const size_t next =
-        last ? kTileQuads * row_bytes : Arithmetic::RowBytes(first_column + columns);
+    const size_t skipped = Arithmetic::RowBytes(first_column);
+    const size_t next = last ? kTileQuads * row_bytes - skipped : Arithmetic::RowBytes(columns);
     const size_t next_end = next + Arithmetic::RowBytes(Min(kMostColumns, matrix.columns));
     for (size_t quad = 0; quad < kTileQuads; ++quad) {
-      const Rows rows(matrix, row_bytes, row + quad, spacing);
+      const Rows rows(matrix, matrix.data + (row + quad) * row_bytes + skipped,
+                      spacing * row_bytes);
       for (size_t at = next; at < next_end; at += product.cache_line) rows.Prefetch(at);
-      Arithmetic::Unpack(rows, first_column, columns, pieces(), quad);
+      Arithmetic::Unpack(rows, columns, pieces(), quad);
     }
   }
 

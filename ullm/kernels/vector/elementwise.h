@@ -165,7 +165,7 @@ void Zip(const float* left, const float* right, size_t count, float* out, Combin
   }
 }
 
-// Calls visit(index) for each value that is at least `floor`, in the runs that hold one.
+// Calls visit(first, end) for each run that holds a value of at least `floor`.
 template <class Visit>
 void VisitRunsThatReach(const float* values, size_t count, F32 floor, const Visit& visit) {
   const auto step = [&](auto window) {
@@ -188,7 +188,6 @@ void VisitRunsThatReach(const float* values, size_t count, F32 floor, const Visi
 
 [[gnu::flatten]] inline size_t Select(const float* values, size_t count, float floor,
                                       uint32_t* indexes) {
-  // A float compare would branch, unpredictably. The sign of the difference says as much.
   size_t found = 0;
   const F32 floors = Floats(floor);
   VisitRunsThatReach(values, count, floors, [&](size_t first, size_t end) {

@@ -16,9 +16,9 @@ struct InputBlock {
   // or if the weights have a minimum, the sum of the values. Lane 2: step. Lane 3: cancel.
   U32 extras;
 
-  F32 step() const { return As<F32>(vec_splat(extras, 2)); }
-  F32 cancel() const { return As<F32>(vec_splat(extras, 3)); }
-  U32 term(size_t part) const { return part == 0 ? vec_splat(extras, 0) : vec_splat(extras, 1); }
+  F32 step() const { return As<F32>(Splat<2>(extras)); }
+  F32 cancel() const { return As<F32>(Splat<3>(extras)); }
+  U32 term(size_t part) const { return part == 0 ? Splat<0>(extras) : Splat<1>(extras); }
 };
 static_assert(sizeof(InputBlock) == kInputBlockBytes);
 

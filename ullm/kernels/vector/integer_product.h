@@ -35,26 +35,53 @@ struct IntegerProduct {
 
   static size_t RowBytes(size_t columns) { return columns / Type::kValues * Type::kBytes; }
 
-  // One token: each row's dot product is summed across its vector, once for all four rows.
-  static F32 Dot(const Rows& rows, size_t columns, const std::byte* token, size_t cache_line) {
-    const auto* input = reinterpret_cast<const InputBlock*>(token);
-    F32 sums = Floats(0);
-    Stream<kStepBytes>(rows, RowBytes(columns), cache_line, [&](size_t offset) {
-      Type::Unpack(rows, offset, [&](const Panel<kForm>& panel) {
-        for (size_t part = 0; part < kForm.parts; ++part) {
-          I32 lanes[4] = {};
-          for (size_t r = 0; r < 4; ++r) {
-            for (size_t half = part; half < part + 2 / kForm.parts; ++half) {
-              lanes[r] = vec_msum(input->levels[half], panel.levels[r][half], lanes[r]);
-            }
-          }
-          const I32 dots = SumEach<kForm.narrow()>(lanes, DotStart<kForm>(*input, part));
-          sums = Accumulate<kForm>(sums, dots, panel.scale[part], panel.min[part], *input, part);
-        }
-        ++input;
+  // A panel times an input block, with each row's products still spread over a vector.
+  struct Pending {
+    I32 lanes[kForm.parts][4];
+    F32 scale[kForm.parts];
+    F32 min[kForm.parts];
+    const InputBlock* input;
+  };
+
+  static Pending Start(const Panel<kForm>& panel, const InputBlock* input) {
+    Pending pending = {};
+    pending.input = input;
+    Unroll<2>([&](size_t half) {
+      Unroll<4>([&](size_t r) {
+        I32& lanes = pending.lanes[half % kForm.parts][r];
+        lanes = vec_msum(input->levels[half], panel.levels[r][half], lanes);
       });
     });
+    Unroll<kForm.parts>([&](size_t part) {
+      pending.scale[part] = panel.scale[part];
+      if constexpr (kForm.has_min) pending.min[part] = panel.min[part];
+    });
+    return pending;
+  }
+
+  static F32 Finish(const Pending& pending, F32 sums) {
+    const InputBlock& input = *pending.input;
+    Unroll<kForm.parts>([&](size_t part) {
+      const I32 dots = SumEach<kForm.narrow()>(pending.lanes[part], DotStart<kForm>(input, part));
+      sums = Accumulate<kForm>(sums, dots, pending.scale[part], pending.min[part], input, part);
+    });
     return sums;
+  }
+
+  // One token. A panel takes longer from load to sum than a G5 can look ahead, so each is finished
+  // while the next is started.
+  static F32 Dot(Rows rows, size_t columns, const std::byte* token, size_t cache_line) {
+    const auto* input = reinterpret_cast<const InputBlock*>(token);
+    F32 sums = Floats(0);
+    Pending pending = {};
+    pending.input = input;
+    Stream<kStepBytes>(rows, columns / kStepValues, cache_line, [&] {
+      Type::Unpack(rows, [&](const Panel<kForm>& panel) {
+        sums = Finish(pending, sums);
+        pending = Start(panel, input++);
+      });
+    });
+    return Finish(pending, sums);
   }
 
   // Many tokens: panels are turned once so that each row has a lane, and nothing is summed across.
@@ -62,14 +89,13 @@ struct IntegerProduct {
   using Unpacked = Panel<kForm>;
   static constexpr size_t kUnpackedValues = 32;
 
-  static void Unpack(const Rows& rows, size_t first, size_t count, Unpacked (*out)[kTileQuads],
-                     size_t quad) {
-    for (size_t offset = RowBytes(first); offset < RowBytes(first + count); offset += kStepBytes) {
-      Type::Unpack(rows, offset, [&](Panel<kForm> panel) {
+  static void Unpack(Rows rows, size_t columns, Unpacked (*out)[kTileQuads], size_t quad) {
+    for (; columns > 0; columns -= kStepValues, rows.Advance(kStepBytes)) {
+      Type::Unpack(rows, [&](Panel<kForm> panel) {
         auto& levels = panel.levels;
-        for (size_t half = 0; half < 2; ++half) {
+        Unroll<2>([&](size_t half) {
           Transpose(levels[0][half], levels[1][half], levels[2][half], levels[3][half]);
-        }
+        });
         (*out++)[quad] = panel;
       });
     }
@@ -89,15 +115,15 @@ struct IntegerProduct {
       Unroll<8 / kForm.parts>([&](auto word) {
         const size_t half = part + word / 4;
         ForEachCell<kTokens>([&](size_t t, size_t quad) {
-          const auto four =
-              As<I8>(vec_splat(As<I32>(input(t).levels[half]), decltype(word)::value % 4));
-          dots[t][quad] = vec_msum(four, panels[quad].levels[word % 4][half], dots[t][quad]);
+          const auto four = As<I8>(Splat<word % 4>(As<I32>(input(t).levels[half])));
+          dots[t][quad] = vec_msum(four, OfQuad<Unpacked>(panels[0].levels[word % 4][half], quad),
+                                   dots[t][quad]);
         });
       });
       ForEachCell<kTokens>([&](size_t t, size_t quad) {
-        const Unpacked& panel = panels[quad];
-        sums[t][quad] = Accumulate<kForm>(sums[t][quad], dots[t][quad], panel.scale[part],
-                                          panel.min[part], input(t), part);
+        const F32 scale = OfQuad<Unpacked>(panels[0].scale[part], quad);
+        const F32 min = OfQuad<Unpacked>(panels[0].min[part], quad);
+        sums[t][quad] = Accumulate<kForm>(sums[t][quad], dots[t][quad], scale, min, input(t), part);
       });
     });
   }

@@ -49,16 +49,15 @@ class Subscaler {
 
 // levels[r][half] = level(load), where load(field) gives that half of row r's 32 bytes at `field`.
 template <Form kForm, class Level>
-void FillLevels(Panel<kForm>& panel, const Rows& rows, size_t offset, Level level) {
-  for (size_t r = 0; r < 4; ++r) {
-    for (size_t half = 0; half < 2; ++half) {
-      panel.levels[r][half] = level([&](size_t field) {
-        U8 both[2];
-        RunLoader(rows.At(0, offset), Identity()).Load(rows.At(r, offset + field), both);
-        return both[half];
-      });
-    }
-  }
+void FillLevels(Panel<kForm>& panel, Rows rows, Level level) {
+  const Loader loader(rows.at());
+  rows.Forget();
+  Unroll<4>([&](size_t r) {
+    Unroll<2>([&](size_t half) {
+      panel.levels[r][half] =
+          level([&](size_t field) { return rows.Load(loader, r, field + 16 * half); });
+    });
+  });
 }
 
 // Q4_K and Q5_K.
@@ -66,33 +65,49 @@ template <class L>
 struct NibblesK : L {
   static constexpr Form kForm = {.has_min = true};
 
-  static void Unpack(const Rows& rows, size_t offset, auto emit) {
+  static void Unpack(const Rows& rows, auto emit) {
     // Words 1 and 2 hold the first four scales and minimums, and the top bits of the last four.
     U8 words[4];
-    rows.LoadWords(offset, words);
+    rows.LoadWords(0, words);
     const auto last_four = [](U8 nibbles, U8 tops) {
       return Blend(nibbles, MoveBits<6, 4>(tops), Bytes16(0x30));
     };
     const U8 scales[2] = {vec_and(words[1], Bytes16(63)),
                           last_four(LowNibbles(words[3]), words[1])};
     const U8 mins[2] = {vec_and(words[2], Bytes16(63)), last_four(HighNibbles(words[3]), words[2])};
-    const Subscaler scale(rows.Halves(offset + L::kScale));
-    const Subscaler min(vec_xor(rows.Halves(offset + L::kMin), Floats(-0.0F)));
+    const Subscaler scale(rows.Halves(L::kScale));
+    const Subscaler min(vec_xor(rows.Halves(L::kMin), Floats(-0.0F)));
 
+    F32 subscales[8];
+    F32 submins[8];
     Unroll<8>([&](auto j) {
-      Panel<kForm> panel;
-      FillLevels(panel, rows, offset, [&](auto load) {
-        const U8 nibbles = Nibble<j % 2>(load(L::kQuants + j / 2 * 32));
-        if constexpr (requires { L::kHigh; }) {
-          return Blend(nibbles, MoveBits<j, 4>(load(L::kHigh)), Bytes16(16));
-        } else {
-          return nibbles;
-        }
-      });
-      panel.scale[0] = scale.Apply<j % 4>(scales[j / 4]);
-      panel.min[0] = min.Apply<j % 4>(mins[j / 4]);
-      emit(panel);
+      subscales[j] = scale.Apply<j % 4>(scales[j / 4]);
+      submins[j] = min.Apply<j % 4>(mins[j / 4]);
     });
+
+    // Each 32 bytes hold two panels. Unrolled further, this would not fit in the registers.
+    const Loader loader(rows.at());
+    Rows quants = rows;
+    quants.Advance(L::kQuants);
+    U8 turn = Bytes16(4);  // Brings this panel's fifth bits to bit 4.
+#pragma GCC unroll 1
+    for (size_t j = 0; j < 8; j += 2, quants.Advance(32)) {
+      Unroll<2>([&](auto which) {
+        Panel<kForm> panel;
+        Unroll<8>([&](size_t i) {
+          const size_t r = i / 2, half = i % 2;
+          U8& levels = panel.levels[r][half] = Nibble<which>(quants.Load(loader, r, 16 * half));
+          if constexpr (requires { L::kHigh; }) {
+            levels = Blend(levels, vec_rl(rows.Load(loader, r, L::kHigh + 16 * half), turn),
+                           Bytes16(16));
+          }
+        });
+        turn = vec_sub(turn, Bytes16(1));
+        panel.scale[0] = subscales[j + which];
+        panel.min[0] = submins[j + which];
+        emit(panel);
+      });
+    }
   }
 };
 
@@ -106,13 +121,13 @@ void ScaleHalves(const Subscaler& scale, U8 word, F32 (&halves)[2]) {
 struct Q6K : layout::Q6K {
   static constexpr Form kForm = {.zero = 32, .parts = 2};
 
-  static void Unpack(const Rows& rows, size_t offset, auto emit) {
+  static void Unpack(const Rows& rows, auto emit) {
     U8 subscales[4];
-    rows.LoadWords(offset + kSubscales, subscales);
-    const Subscaler scale(rows.Halves(offset + kScale), 128);
+    rows.LoadWords(kSubscales, subscales);
+    const Subscaler scale(rows.Halves(kScale), 128);
     Unroll<8>([&](auto j) {
       Panel<kForm> panel;
-      FillLevels(panel, rows, offset, [&](auto load) {
+      FillLevels(panel, rows, [&](auto load) {
         return Blend(Nibble<j / 2 % 2>(load(kQuants + j / 4 * 64 + j % 2 * 32)),
                      MoveBits<j % 4 * 2, 4>(load(kHigh + j / 4 * 32)), Bytes16(0x30));
       });
@@ -125,14 +140,14 @@ struct Q6K : layout::Q6K {
 struct Q3K : layout::Q3K {
   static constexpr Form kForm = {.zero = 4, .parts = 2};
 
-  static void Unpack(const Rows& rows, size_t offset, auto emit) {
+  static void Unpack(const Rows& rows, auto emit) {
     // The scales' twelve bytes are words 1 to 3 here, since the block ends too soon after them.
     U8 words[4];
-    rows.LoadWords(offset + kSubscales - 4, words);
-    const Subscaler scale(rows.Halves(offset + kScale), 32);
+    rows.LoadWords(kSubscales - 4, words);
+    const Subscaler scale(rows.Halves(kScale), 32);
     Unroll<8>([&](auto j) {
       Panel<kForm> panel;
-      FillLevels(panel, rows, offset, [&](auto load) {
+      FillLevels(panel, rows, [&](auto load) {
         return Blend(BitPair<j % 4>(load(kQuants + j / 4 * 32)), MoveBits<j, 2>(load(kHigh)),
                      Bytes16(4));
       });
@@ -147,14 +162,14 @@ struct Q3K : layout::Q3K {
 struct Q2K : layout::Q2K {
   static constexpr Form kForm = {.has_min = true, .parts = 2};
 
-  static void Unpack(const Rows& rows, size_t offset, auto emit) {
+  static void Unpack(const Rows& rows, auto emit) {
     U8 both[4];
-    rows.LoadWords(offset + kSubscales, both);
-    const Subscaler scale(rows.Halves(offset + kScale));
-    const Subscaler min(vec_xor(rows.Halves(offset + kMin), Floats(-0.0F)));
+    rows.LoadWords(kSubscales, both);
+    const Subscaler scale(rows.Halves(kScale));
+    const Subscaler min(vec_xor(rows.Halves(kMin), Floats(-0.0F)));
     Unroll<8>([&](auto j) {
       Panel<kForm> panel;
-      FillLevels(panel, rows, offset,
+      FillLevels(panel, rows,
                  [&](auto load) { return BitPair<j % 4>(load(kQuants + j / 4 * 32)); });
       ScaleHalves<j>(scale, LowNibbles(both[j / 2]), panel.scale);
       ScaleHalves<j>(min, HighNibbles(both[j / 2]), panel.min);

@@ -27,28 +27,29 @@ struct Panel {
   F32 min[kForm.parts];
 };
 
-// Each type has kForm, and Unpack(rows, offset, emit), which calls emit(panel) for each panel of
-// the four blocks at `offset`.
+// Each type has kForm, and Unpack(rows, emit), which calls emit(panel) for each panel of
+// the four blocks at `rows`.
 
 inline U8 ToUnsigned(U8 bytes) { return vec_xor(bytes, Bytes16(0x80)); }
 
 template <Form kForm>
 Panel<kForm> UnpackSignedBytes(const Rows& rows, size_t offset) {
   Panel<kForm> panel;
-  const RunLoader loader(rows.At(0, offset), Identity());
-  for (size_t r = 0; r < 4; ++r) {
-    loader.Load(rows.At(r, offset), panel.levels[r]);
-    for (U8& levels : panel.levels[r]) levels = ToUnsigned(levels);
-  }
+  const Loader loader(rows.at() + offset);
+  Unroll<4>([&](size_t r) {
+    Unroll<2>([&](size_t half) {
+      panel.levels[r][half] = ToUnsigned(rows.Load(loader, r, offset + 16 * half));
+    });
+  });
   return panel;
 }
 
 struct Q8_0 : layout::Q8_0 {
   static constexpr Form kForm = {.zero = 128};
 
-  static void Unpack(const Rows& rows, size_t offset, auto emit) {
-    Panel<kForm> panel = UnpackSignedBytes<kForm>(rows, offset + kQuants);
-    panel.scale[0] = rows.Halves(offset + kScale);
+  static void Unpack(const Rows& rows, auto emit) {
+    Panel<kForm> panel = UnpackSignedBytes<kForm>(rows, kQuants);
+    panel.scale[0] = rows.Halves(kScale);
     emit(panel);
   }
 };
@@ -58,9 +59,9 @@ struct Int8 {
   static constexpr size_t kValues = 32, kBytes = 32;
   static constexpr Form kForm = {.zero = 128};
 
-  static void Unpack(const Rows& rows, size_t offset, auto emit) {
-    Panel<kForm> panel = UnpackSignedBytes<kForm>(rows, offset);
-    panel.scale[0] = rows.GroupScales(offset);
+  static void Unpack(const Rows& rows, auto emit) {
+    Panel<kForm> panel = UnpackSignedBytes<kForm>(rows, 0);
+    panel.scale[0] = rows.GroupScales();
     emit(panel);
   }
 };
@@ -70,16 +71,16 @@ template <class L, int kZero>
 struct Nibbles : L {
   static constexpr Form kForm = {.zero = kZero, .has_min = kZero == 0};
 
-  static void Unpack(const Rows& rows, size_t offset, auto emit) {
+  static void Unpack(const Rows& rows, auto emit) {
     Panel<kForm> panel;
-    for (size_t r = 0; r < 4; ++r) {
-      const U8 nibbles = rows.Load(r, offset + L::kQuants);
+    Unroll<4>([&](size_t r) {
+      const U8 nibbles = rows.Load(r, L::kQuants);
       panel.levels[r][0] = LowNibbles(nibbles);
       panel.levels[r][1] = HighNibbles(nibbles);
-    }
-    if constexpr (requires { L::kHigh; }) AddFifthBits(rows, offset + L::kHigh, panel);
-    panel.scale[0] = rows.Halves(offset + L::kScale);
-    if constexpr (kForm.has_min) panel.min[0] = rows.Halves(offset + L::kMin);
+    });
+    if constexpr (requires { L::kHigh; }) AddFifthBits(rows, L::kHigh, panel);
+    panel.scale[0] = rows.Halves(L::kScale);
+    if constexpr (kForm.has_min) panel.min[0] = rows.Halves(L::kMin);
     emit(panel);
   }
 
@@ -88,33 +89,31 @@ struct Nibbles : L {
     const U8 turns = {4, 3, 2, 1, 0, 7, 6, 5, 4, 3, 2, 1, 0, 7, 6, 5};
     const U8 low_half = {3, 3, 3, 3, 3, 3, 3, 3, 2, 2, 2, 2, 2, 2, 2, 2};
     const U8 pattern = vec_xor(low_half, rows.swapped() ? Bytes16(3) : Bytes16(0));
-    for (size_t half = 0; half < 2; ++half) {
-      const RunLoader loader(rows.At(0, offset),
-                             half == 0 ? pattern : vec_xor(pattern, Bytes16(2)));
-      for (size_t r = 0; r < 4; ++r) {
-        U8 bits[1];
-        loader.Load(rows.At(r, offset), bits);
-        panel.levels[r][half] = Blend(panel.levels[r][half], vec_rl(bits[0], turns), Bytes16(16));
-      }
-    }
+    Unroll<2>([&](size_t half) {
+      const Loader loader(rows.at() + offset, half == 0 ? pattern : vec_xor(pattern, Bytes16(2)));
+      Unroll<4>([&](size_t r) {
+        const U8 bits = rows.Load(loader, r, offset);
+        panel.levels[r][half] = Blend(panel.levels[r][half], vec_rl(bits, turns), Bytes16(16));
+      });
+    });
   }
 };
 
 struct Iq4Nl : layout::Iq4Nl {
   static constexpr Form kForm = {.zero = 128};
 
-  static void Unpack(const Rows& rows, size_t offset, auto emit) {
+  static void Unpack(const Rows& rows, auto emit) {
     const U8 table = []<size_t... kIndex>(std::index_sequence<kIndex...>) {
       return U8{static_cast<uint8_t>(kLevels[kIndex] + kForm.zero)...};
     }
     (std::make_index_sequence<16>());
     Panel<kForm> panel;
-    for (size_t r = 0; r < 4; ++r) {
-      const U8 nibbles = rows.Load(r, offset + kQuants);
+    Unroll<4>([&](size_t r) {
+      const U8 nibbles = rows.Load(r, kQuants);
       panel.levels[r][0] = LookUpNibbles(table, nibbles);
       panel.levels[r][1] = LookUpNibbles(table, HighNibbles(nibbles));
-    }
-    panel.scale[0] = rows.Halves(offset + kScale);
+    });
+    panel.scale[0] = rows.Halves(kScale);
     emit(panel);
   }
 };

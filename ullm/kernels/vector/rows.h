@@ -32,60 +32,81 @@ U8 NativeOrder(bool swapped) {
   return vec_xor(Identity(), swapped ? Bytes16(kWidth - 1) : Bytes16(0));
 }
 
-// The rows are a multiple of eight apart. Rows have an even size, so all four are then equally
-// misaligned and can share every permute control. Far apart, they are four long streams to memory.
+// A place in four rows. They are a multiple of eight apart and of even size, so all four are
+// equally misaligned and share every permute control. Far apart, they are four long streams to
+// memory.
 class Rows {
  public:
-  Rows(const Matrix& matrix, size_t row_bytes, size_t first, size_t spacing)
-      : matrix_(matrix), swapped_(matrix.order != kNativeOrder) {
-    for (size_t r = 0; r < 4; ++r) starts_[r] = matrix.data + (first + r * spacing) * row_bytes;
+  Rows(const Matrix& matrix, const std::byte* at, size_t stride)
+      : swapped_(matrix.order != kNativeOrder),
+        gathers_(kHalfGathers.controls[swapped_ ? 1 : 0][0]),
+        data_(matrix.data),
+        scales_(matrix.scales),
+        group_(matrix.group) {
+    MoveTo(at, stride);
   }
 
-  bool swapped() const { return swapped_; }
-  const std::byte* At(size_t r, size_t offset) const { return starts_[r] + offset; }
+  void MoveTo(const std::byte* at, size_t stride) {
+    at_ = at;
+    Unroll<4>([&](size_t r) { steps_[r] = r * stride; });
+  }
+  void Advance(size_t bytes) { at_ += bytes; }
 
-  U8 Load(size_t r, size_t offset) const { return LoadUnaligned(At(r, offset), At(0, offset)); }
+  // Makes the compiler load again what it has loaded before, instead of spilling it meanwhile.
+  void Forget() { asm volatile("" : "+r"(at_)); }
+
+  bool swapped() const { return swapped_; }
+  const std::byte* at() const { return at_; }
+  size_t step(size_t r) const { return steps_[r]; }
+
+  // Shares an aligned load with the vector before, or with a block's leading scale.
+  U8 Load(const Loader& loader, size_t r, size_t offset) const {
+    return loader.Load(at_ + offset, offset <= 2 ? offset : 1, steps_[r]);
+  }
+  U8 Load(size_t r, size_t offset) const { return Load(Loader(at_ + offset), r, offset); }
 
   // Each row's half float at `offset`, in that row's lane.
   F32 Halves(size_t offset) const {
-    const size_t slot = reinterpret_cast<uintptr_t>(At(0, offset)) % 16 / 2;
-    const U8 control = *reinterpret_cast<const U8*>(kHalfGathers.controls[swapped_ ? 1 : 0][slot]);
+    const std::byte* at = at_ + offset;
+    const U8 control = LoadAligned<U8>(gathers_, (reinterpret_cast<uintptr_t>(at) & 14) * 8);
     const auto pair = [&](size_t r) {
-      return vec_perm(LoadAligned<U32>(At(r, offset)), LoadAligned<U32>(At(r + 1, offset)),
-                      control);
+      return vec_perm(LoadAligned<U8>(at, steps_[r]), LoadAligned<U8>(at, steps_[r + 1]), control);
     };
-    return WidenHalves(vec_sld(pair(0), pair(2), 8));
+    return WidenHalves(As<U32>(vec_sld(pair(0), pair(2), 8)));
   }
 
-  // For kInt8: the scale of each row's group at `offset`, in that row's lane.
-  F32 GroupScales(size_t offset) const {
+  // For kInt8: the scale of each row's group, in that row's lane.
+  F32 GroupScales() const {
     U8 scales[4];
-    for (size_t r = 0; r < 4; ++r) {
-      const size_t group =
-          static_cast<size_t>(At(r, offset) - matrix_.data) >> __builtin_ctzl(matrix_.group);
-      const std::byte* at = matrix_.scales + group * sizeof(float);
-      scales[r] = vec_perm(LoadAligned<U8>(at), LoadAligned<U8>(at + 3), vec_lvsl(0, Raw(at)));
-    }
+    Unroll<4>([&](size_t r) {
+      const size_t group = static_cast<size_t>(at_ + steps_[r] - data_) >> __builtin_ctzl(group_);
+      const std::byte* at = scales_ + group * sizeof(float);
+      scales[r] = vec_perm(LoadAligned<U8>(at, 0), LoadAligned<U8>(at, 3), vec_lvsl(0, Raw(at)));
+    });
     Transpose(scales[0], scales[1], scales[2], scales[3]);
     return As<F32>(vec_perm(scales[0], scales[0], NativeOrder<4>(swapped_)));
   }
 
   // Sixteen bytes of each row, turned so that words[i] holds each row's word i in that row's lane.
   void LoadWords(size_t offset, U8 (&words)[4]) const {
-    for (size_t r = 0; r < 4; ++r) words[r] = Load(r, offset);
+    Unroll<4>([&](size_t r) { words[r] = Load(r, offset); });
     Transpose(words[0], words[1], words[2], words[3]);
   }
 
   void Prefetch(size_t offset) const {
     if constexpr (kNeedsPrefetch) {
-      for (size_t r = 0; r < 4; ++r) __builtin_prefetch(At(r, offset));
+      Unroll<4>([&](size_t r) { __builtin_prefetch(Pinned(at_ + offset) + steps_[r]); });
     }
   }
 
  private:
-  const Matrix& matrix_;
-  const std::byte* starts_[4];
+  const std::byte* at_ = nullptr;
+  size_t steps_[4] = {};
   bool swapped_;
+  const uint8_t* gathers_;
+  const std::byte* data_;
+  const std::byte* scales_;
+  size_t group_;
 };
 
 }  // namespace

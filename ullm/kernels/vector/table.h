@@ -1,5 +1,5 @@
 // The vector set, written once for AltiVec and VSX. Whoever includes this first defines how its CPU
-// loads from any address: LoadUnaligned, RunLoader and kNeedsPrefetch.
+// loads from any address: Loader and kNeedsPrefetch.
 #ifndef ULLM_KERNELS_VECTOR_TABLE_H_
 #define ULLM_KERNELS_VECTOR_TABLE_H_
 

@@ -31,8 +31,8 @@ constexpr size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
 // Calls body(0) to body(kCount - 1), with indexes that are constant expressions.
 template <size_t kCount, class Body>
-[[gnu::always_inline]] inline void Unroll(const Body& body) {
-  [&]<size_t... kIndex>(std::index_sequence<kIndex...>) __attribute__((always_inline)) {
+void Unroll(const Body& body) {
+  [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
     (body(std::integral_constant<size_t, kIndex>()), ...);
   }
   (std::make_index_sequence<kCount>());
@@ -45,10 +45,23 @@ To As(From vector) {
 
 inline const unsigned char* Raw(const void* at) { return static_cast<const unsigned char*>(at); }
 
-// The vector that holds the byte at `at`: the address is rounded down.
+// Vector loads add two registers and take no constant. So that several loads share one `at` and
+// differ only in `step`, this hides the address from a compiler that would keep one for each.
+inline const unsigned char* Pinned(const void* at) {
+  asm("" : "+r"(at));
+  return Raw(at);
+}
+
+// The vector that holds the byte at `at + step`: the address is rounded down.
 template <class Vector>
-Vector LoadAligned(const void* at) {
-  return As<Vector>(vec_ld(0, Raw(at)));
+Vector LoadAligned(const void* at, size_t step) {
+  return As<Vector>(vec_ld(static_cast<ptrdiff_t>(step), Pinned(at)));
+}
+
+// GCC's own vec_splat goes through memory unless the CPU has VSX.
+template <size_t kLane, class Vector>
+Vector Splat(Vector words) {
+  return __builtin_shufflevector(words, words, kLane, kLane, kLane, kLane);
 }
 
 // An array that is known to be aligned, as vectors.
@@ -56,6 +69,7 @@ inline const F32* Vectors(const float* floats) { return reinterpret_cast<const F
 inline F32* Vectors(float* floats) { return reinterpret_cast<F32*>(floats); }
 
 inline U8 Bytes16(uint8_t value) { return vec_splats(value); }
+inline U16 Halfwords(uint16_t value) { return vec_splats(value); }
 inline U32 Words(uint32_t value) { return vec_splats(value); }
 inline F32 Floats(float value) { return vec_splats(value); }
 
