@@ -1,0 +1,1 @@
+ullm_add_suite(base base_test.cpp)
