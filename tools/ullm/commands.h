@@ -18,6 +18,8 @@ Command PerplexityCommand();
 Command TokenizeCommand();
 Command ConvertCommand();
 Command InfoCommand();
+Command BenchCommand();
+Command SelftestCommand();
 
 }  // namespace ullm::cli
 

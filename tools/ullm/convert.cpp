@@ -108,7 +108,7 @@ void Convert(const Arguments& arguments) {
 
 Command ConvertCommand() {
   return {{"ullm convert",
-           "write a model as GGUF, quantised or in another byte order",
+           "Write a model as GGUF, quantised or in another byte order",
            {"MODEL", "OUT.gguf"},
            {{"Options", {kTokenizer, kType, kEndian}}}},
           Convert};

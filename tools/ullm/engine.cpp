@@ -6,11 +6,6 @@
 #include "ullm/base/format.h"
 
 namespace ullm::cli {
-namespace {
-
-constexpr int kMostThreads = 1024;
-
-}  // namespace
 
 LoadOptions ReadLoadOptions(const Arguments& arguments) {
   LoadOptions options;

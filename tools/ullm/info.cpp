@@ -1,63 +1,23 @@
 // ullm info: what a model is, and what it takes to run.
 
-#include <algorithm>
 #include <string>
-#include <vector>
 
 #include "tools/console/console.h"
+#include "tools/ullm/census.h"
 #include "tools/ullm/commands.h"
 #include "tools/ullm/engine.h"
 #include "ullm/base/format.h"
 #include "ullm/formats/json.h"
-#include "ullm/formats/tensors.h"
 #include "ullm/tensor/type.h"
-#include "ullm/text/utf8.h"
 
 namespace ullm::cli {
 namespace {
 
-struct Tally {
-  TensorType type = TensorType::kF32;
-  size_t tensors = 0;
-  uint64_t weights = 0;
-  uint64_t bytes = 0;
-
-  void Add(const Matrix& matrix) {
-    ++tensors;
-    weights += uint64_t{matrix.rows} * matrix.columns;
-    bytes += StorageBytes(matrix);
-  }
-};
-
-struct Costs {
-  std::vector<Tally> types;  // Largest first.
-  Tally total;
-  uint64_t token_bytes = 0;  // Of weights, read to generate one token.
-  SessionPlan session{};
+struct Costs : Census {
+  SessionPlan session;
 
   uint64_t memory() const { return total.bytes + session.kv_bytes + session.scratch_bytes; }
 };
-
-Costs CountCosts(const Checkpoint& checkpoint, const SessionOptions& options) {
-  Costs costs;
-  for (const TypeInfo& info : AllTypes()) costs.types.push_back({info.type});
-  for (const Slot slot : SlotsOf(checkpoint.shape, checkpoint.tied())) {
-    const Matrix& matrix = WeightsOf(checkpoint, slot);
-    costs.types[static_cast<size_t>(matrix.type)].Add(matrix);
-    costs.total.Add(matrix);
-  }
-  std::erase_if(costs.types, [](const Tally& tally) { return tally.tensors == 0; });
-  std::ranges::stable_sort(costs.types, std::ranges::greater(), &Tally::bytes);
-
-  // Unless it is the classifier too, a token reads only its own row of the embedding.
-  const uint64_t embedding = StorageBytes(checkpoint.embedding);
-  costs.token_bytes = costs.total.bytes;
-  if (!checkpoint.tied()) costs.token_bytes -= embedding - embedding / checkpoint.shape.vocab;
-  costs.session = PlanSession(checkpoint, options);
-  return costs;
-}
-
-std::string_view KvName(KvType type) { return type == KvType::kF32 ? "f32" : "q8"; }
 
 std::string_view AlgorithmName(const Vocabulary& vocabulary) {
   return vocabulary.algorithm == Algorithm::kSentencePiece ? "SentencePiece" : "byte-level BPE";
@@ -101,19 +61,12 @@ Json DescribeAsJson(const Checkpoint& checkpoint, const Costs& costs) {
       {"types", types},
       {"bytes_per_token", costs.token_bytes},
       {"memory", Json::Object{{"context", costs.session.context},
-                              {"kv", KvName(costs.session.kv)},
+                              {"kv", NameOf(costs.session.kv)},
                               {"weight_bytes", costs.total.bytes},
                               {"kv_bytes", costs.session.kv_bytes},
                               {"scratch_bytes", costs.session.scratch_bytes},
                               {"total_bytes", costs.memory()}}},
   };
-}
-
-// A name from a file must not drive the terminal, or take more than its line.
-std::string Harmless(std::string_view name) {
-  Utf8Stream stream;
-  std::string text = stream.Push(name.substr(0, name.find('\n')));
-  return text + stream.Finish();
 }
 
 std::string DescribeRope(const Rope& rope) {
@@ -136,7 +89,7 @@ std::string DescribeAsText(const Checkpoint& checkpoint, const Costs& costs) {
   const auto line = [&](std::string_view label, const std::string& value) {
     text += Format("{:12}{}\n", label, value);
   };
-  line("Name", Harmless(checkpoint.name));
+  line("Name", costs.name);
   line("Format", Format("{}, {}-endian", checkpoint.format, NameOf(checkpoint.order)));
   line("Parameters", Format("{:.2f} million", static_cast<double>(costs.total.weights) / 1e6));
   line("Shape",
@@ -156,7 +109,7 @@ std::string DescribeAsText(const Checkpoint& checkpoint, const Costs& costs) {
   line("Memory",
        Format("{} at a context of {}", FormatBytes(costs.memory()), costs.session.context));
   line("", Format("{} weights + {} {} KV cache + {} scratch", FormatBytes(costs.total.bytes),
-                  FormatBytes(costs.session.kv_bytes), KvName(costs.session.kv),
+                  FormatBytes(costs.session.kv_bytes), NameOf(costs.session.kv),
                   FormatBytes(costs.session.scratch_bytes)));
   return text;
 }
@@ -166,7 +119,7 @@ void Info(const Arguments& arguments) {
   LoadOptions load = ReadLoadOptions(arguments);
   load.needs_vocabulary = false;
   const Checkpoint checkpoint = OpenCheckpoint(arguments.operands()[0], load);
-  const Costs costs = CountCosts(checkpoint, session);
+  const Costs costs = {TakeCensus(checkpoint), PlanSession(checkpoint, session)};
   Print(arguments.Has(kJson) ? DescribeAsJson(checkpoint, costs).Dump(2) + "\n"
                              : DescribeAsText(checkpoint, costs));
 }
@@ -175,7 +128,7 @@ void Info(const Arguments& arguments) {
 
 Command InfoCommand() {
   return {{"ullm info",
-           "describe a model, and the memory that it needs",
+           "Describe a model, and the memory that it needs",
            {"MODEL"},
            {{"Options", {kTokenizer, kContext, kKv, kJson}}}},
           Info};

@@ -26,6 +26,8 @@ Commands AllCommands() {
   commands.push_back(TokenizeCommand());
   commands.push_back(ConvertCommand());
   commands.push_back(InfoCommand());
+  commands.push_back(BenchCommand());
+  commands.push_back(SelftestCommand());
   return commands;
 }
 

@@ -3,6 +3,7 @@
 #define ULLM_MODEL_PLAN_H_
 
 #include <optional>
+#include <string_view>
 
 #include "ullm/formats/checkpoint.h"
 #include "ullm/kernels/kernels.h"
@@ -11,6 +12,8 @@ namespace ullm {
 
 inline constexpr size_t kLargestBatch = 64;
 inline constexpr int kMostThreads = 1024;
+
+constexpr std::string_view NameOf(KvType type) { return type == KvType::kF32 ? "f32" : "q8"; }
 
 struct SessionOptions {
   size_t context = 0;                // 0: the model's own, up to a size that suits old machines.
