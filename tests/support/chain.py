@@ -5,6 +5,7 @@ classifier matches those, so a logit falls by twice the gain for each bit that d
 """
 
 import numpy as np
+
 from support.gguf_file import Gguf
 from support.model import CONTROL, NORMAL, Model, pieces
 

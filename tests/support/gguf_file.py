@@ -1,47 +1,14 @@
 """Writes and reads GGUF with no checks at all, so that tests can make damaged files too.
 
-A key's value is (code, value), the code being one of struct's, or "s" for a string. A list makes an
-array.
+Keys are as tools/measure/gguf_layout.py describes them.
 """
 
 import dataclasses
 import io
-import math
 import struct
-from typing import NamedTuple
 
 import numpy as np
-from support.model import pieces
-
-CODES = "BbHhIif?s[Qqd"  # By GGUF's id; "[" is an array.
-
-
-class Type(NamedTuple):
-    id: int
-    values: int
-    fields: str  # One block, as a numpy record.
-
-
-TYPES = {
-    "F32": Type(0, 1, "f4,"),
-    "F16": Type(1, 1, "f2,"),
-    "BF16": Type(30, 1, "u2,"),
-    "Q4_0": Type(2, 32, "f2,16u1"),
-    "Q4_1": Type(3, 32, "f2,f2,16u1"),
-    "Q5_0": Type(6, 32, "f2,u4,16u1"),
-    "Q5_1": Type(7, 32, "f2,f2,u4,16u1"),
-    "Q8_0": Type(8, 32, "f2,32i1"),
-    "Q2_K": Type(10, 256, "80u1,f2,f2"),
-    "Q3_K": Type(11, 256, "108u1,f2"),
-    "Q4_K": Type(12, 256, "f2,f2,140u1"),
-    "Q5_K": Type(13, 256, "f2,f2,172u1"),
-    "Q6_K": Type(14, 256, "208u1,f2"),
-    "IQ4_NL": Type(20, 32, "f2,16u1"),
-}
-
-
-def block_dtype(kind, order="<"):
-    return np.dtype([("", order + field) for field in TYPES[kind].fields.split(",") if field])
+from gguf_layout import CODES, TYPES, Record, block_dtype, data_size, pack_header, vocabulary_keys
 
 
 @dataclasses.dataclass
@@ -105,28 +72,16 @@ class Gguf:
 
     def header(self, order="<", sizes=None):
         """All before the data. `sizes` stands in for the lengths of the tensors' data."""
-
-        def pack(code, *values):
-            if code == "s":
-                return b"".join(pack("Q", len(text.encode())) + text.encode() for text in values)
-            return struct.pack(f"{order}{len(values)}{code}", *values)
-
-        head = b"GGUF" + pack("I", self.version) + pack("Q", len(self.tensors), len(self.keys))
-        for key, (code, value) in self.keys.items():
-            head += pack("s", key)
-            if isinstance(value, list):
-                head += pack("I", CODES.index("["), CODES.index(code)) + pack("Q", len(value))
-                head += pack(code, *value)
-            else:
-                head += pack("I", CODES.index(code)) + pack(code, value)
-        offset = 0
+        records, offset = {}, 0
         for name, tensor in self.tensors.items():
-            head += pack("s", name) + pack("I", len(tensor.shape)) + pack("Q", *tensor.shape[::-1])
-            head += pack("I", TYPES[tensor.kind].id if tensor.type_id is None else tensor.type_id)
-            head += pack("Q", offset if tensor.offset is None else tensor.offset)
+            records[name] = Record(
+                tensor.shape,
+                TYPES[tensor.kind].id if tensor.type_id is None else tensor.type_id,
+                offset if tensor.offset is None else tensor.offset,
+            )
             offset += sizes[name] if sizes else len(tensor.data)
             offset += -offset % self.alignment()
-        return self.padded(head)
+        return self.padded(pack_header(self.keys, records, order, self.version))
 
     def padded(self, data):
         return data + bytes(-len(data) % self.alignment())
@@ -172,10 +127,6 @@ class Gguf:
         return gguf
 
 
-def data_size(shape, kind):
-    return math.prod(shape) // TYPES[kind].values * block_dtype(kind).itemsize
-
-
 def model_keys(model):
     keys = {
         "general.architecture": ("s", "llama"),
@@ -195,15 +146,3 @@ def model_keys(model):
         keys["llama.rope.scaling.type"] = ("s", "linear")
         keys["llama.rope.scaling.factor"] = ("f", model.rope_factor)
     return keys
-
-
-def vocabulary_keys(count):
-    texts, scores, kinds = map(list, zip(*pieces(count), strict=True))
-    return {
-        "tokenizer.ggml.model": ("s", "llama"),
-        "tokenizer.ggml.tokens": ("s", texts),
-        "tokenizer.ggml.scores": ("f", scores),
-        "tokenizer.ggml.token_type": ("i", kinds),
-        "tokenizer.ggml.bos_token_id": ("I", 1),
-        "tokenizer.ggml.eos_token_id": ("I", 2),
-    }

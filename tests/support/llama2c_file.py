@@ -4,6 +4,7 @@ import dataclasses
 import struct
 
 import numpy as np
+
 from support.model import SPACE_MARK, pieces
 
 MAGIC = 0x616B3432

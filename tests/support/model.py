@@ -1,12 +1,11 @@
 """Tiny seeded models, in no particular format. The *_file modules beside this one write them."""
 
-import string
 from dataclasses import dataclass
 
 import numpy as np
+from gguf_layout import BYTE, CONTROL, NORMAL, SPACE_MARK, UNKNOWN, UNUSED, pieces
 
-SPACE_MARK = "\u2581"
-NORMAL, UNKNOWN, CONTROL, UNUSED, BYTE = 1, 2, 3, 5, 6
+__all__ = ["BYTE", "CONTROL", "NORMAL", "SPACE_MARK", "UNKNOWN", "UNUSED", "Model", "pieces"]
 
 
 @dataclass
@@ -59,13 +58,3 @@ def draw(random, shape):
     that tests may pin digests."""
     uniform = random.integers(-(2**20), 2**20, shape) / 2**20
     return (1 + uniform / 2 if len(shape) == 1 else uniform * (3 / shape[1]) ** 0.5).astype("f4")
-
-
-def pieces(count):
-    """A SentencePiece vocabulary of (text, score, kind), in which each letter is a token and
-    nothing merges. It needs 286 pieces for that."""
-    special = [("<unk>", UNKNOWN), ("<s>", CONTROL), ("</s>", CONTROL)]
-    special += [(f"<0x{byte:02X}>", BYTE) for byte in range(256)]
-    normal = [SPACE_MARK, *string.ascii_lowercase, *(f"{SPACE_MARK}w{n}" for n in range(count))]
-    scored = [(text, -float(rank), NORMAL) for rank, text in enumerate(normal)]
-    return ([(text, 0.0, kind) for text, kind in special] + scored)[:count]

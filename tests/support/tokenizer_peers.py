@@ -10,6 +10,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
+
 from support.gguf_file import Gguf
 from support.program import Program
 

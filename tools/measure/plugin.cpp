@@ -24,7 +24,6 @@ void qemu_plugin_register_vcpu_mem_cb(Instruction*, void (*)(unsigned, uint32_t,
 void qemu_plugin_register_atexit_cb(PluginId, void (*)(PluginId, void*), void*);
 size_t qemu_plugin_tb_n_insns(const Block*);
 Instruction* qemu_plugin_tb_get_insn(const Block*, size_t);
-uint64_t qemu_plugin_insn_vaddr(const Instruction*);
 bool qemu_plugin_mem_is_store(uint32_t access);
 
 int qemu_plugin_version = 1;
@@ -37,17 +36,12 @@ constexpr int kLoadsAndStores = 3;
 constexpr unsigned kMostThreads = 1024;
 constexpr uint64_t kLongestSpin = 16;  // Instructions in one turn of the loop.
 
-struct Access {
-  const void* instruction;
-  uint64_t address;
-  uint64_t time;  // In the thread's instructions.
-};
-
 // Only its own thread writes to one of these.
 struct alignas(128) Thread {
   uint64_t executed;
   uint64_t waited;
-  Access last;
+  uint64_t last_read;    // The address of its last access, or 0 if that was a store.
+  uint64_t last_access;  // What `executed` was then.
 };
 
 Thread threads[kMostThreads];
@@ -63,12 +57,13 @@ void OnBlock(unsigned index, void* size) {
   threads[index].executed += reinterpret_cast<uintptr_t>(size);
 }
 
-void OnAccess(unsigned index, uint32_t access, uint64_t address, void* instruction) {
+void OnAccess(unsigned index, uint32_t access, uint64_t address, void* /*data*/) {
   Thread& thread = threads[index];
-  const uint64_t turn = thread.executed - thread.last.time;
-  const bool repeats = instruction == thread.last.instruction && address == thread.last.address;
-  if (repeats && turn <= kLongestSpin && !qemu_plugin_mem_is_store(access)) thread.waited += turn;
-  thread.last = {instruction, address, thread.executed};
+  const bool reads = !qemu_plugin_mem_is_store(access);
+  const uint64_t turn = thread.executed - thread.last_access;
+  if (reads && address == thread.last_read && turn <= kLongestSpin) thread.waited += turn;
+  thread.last_read = reads ? address : 0;
+  thread.last_access = thread.executed;
 }
 
 void OnTranslate(PluginId /*id*/, Block* block) {
@@ -76,9 +71,8 @@ void OnTranslate(PluginId /*id*/, Block* block) {
   qemu_plugin_register_vcpu_tb_exec_cb(block, OnBlock, kNoRegisters, reinterpret_cast<void*>(size));
   if (count_waiting) return;
   for (size_t i = 0; i < size; ++i) {
-    Instruction* instruction = qemu_plugin_tb_get_insn(block, i);
-    qemu_plugin_register_vcpu_mem_cb(instruction, OnAccess, kNoRegisters, kLoadsAndStores,
-                                     reinterpret_cast<void*>(qemu_plugin_insn_vaddr(instruction)));
+    qemu_plugin_register_vcpu_mem_cb(qemu_plugin_tb_get_insn(block, i), OnAccess, kNoRegisters,
+                                     kLoadsAndStores, nullptr);
   }
 }
 
