@@ -62,3 +62,14 @@ def test_carries_on_when_no_thread_can_be_made(ullm, quantised):
     notice, status = done.stderr.decode().splitlines()
     assert "thread" in notice
     assert "1 thread;" in status
+
+
+@pytest.mark.parametrize("kind", ["Q4_0", "F32"])
+def test_a_token_costs_within_5_percent_of_linux(ullm, linux, monkeypatch, kind):
+    monkeypatch.syspath_prepend(ROOT / "tools/measure")
+    from workloads import Engine, random_model
+
+    model = random_model("small", kind)
+    here, on_linux = (Engine(tuple(program.command())).token(model) for program in (ullm, linux))
+    print(f"{sum(here):.0f} instructions, against {sum(on_linux):.0f}")
+    assert sum(here) == pytest.approx(sum(on_linux), rel=0.05)
