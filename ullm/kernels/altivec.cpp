@@ -17,11 +17,12 @@ class Loader {
     control_ = vec_perm(control_, control_, pattern);
   }
 
-  // The second load is of the last byte wanted, so nothing past it is touched. The first may as
-  // well be of the byte before `at`, or of two before if `at` is even, where the caller has that
-  // already.
-  U8 Load(const std::byte* at, size_t lead, size_t step) const {
-    return vec_perm(LoadAligned<U8>(at - lead, step), LoadAligned<U8>(at + 15, step), control_);
+  // The second load is of the last of the `length` bytes wanted, so nothing past them is touched.
+  // The first may as well be of the byte before `at`, or of two before if `at` is even: such a
+  // `lead` lets neighbouring fields share a load.
+  U8 Load(const std::byte* at, size_t step, size_t lead, size_t length) const {
+    return vec_perm(LoadAligned<U8>(at - lead, step), LoadAligned<U8>(at + length - 1, step),
+                    control_);
   }
 
  private:

@@ -14,14 +14,16 @@ const ProductKernels& KernelsOf(const Kernels& kernels, TensorType type) {
   return kernels.products[static_cast<size_t>(type)];
 }
 
-// The integer kernels want one scale for each block of activations, and half floats that do not
-// straddle two vectors. Only llama2.c's smallest models and a GGUF aligned to 1 byte fail that.
+// The integer kernels want one scale for each block of activations, and scales that do not
+// straddle two vectors. Only llama2.c's smallest models and a GGUF aligned to 1 or 2 fail that.
 bool NeedsDecoding(const Matrix& matrix) {
   if (matrix.type == TensorType::kInt8) {
     return matrix.columns % kInputBlockValues != 0 || matrix.group < kInputBlockValues ||
            !std::has_single_bit(matrix.group);
   }
-  return InfoOf(matrix.type).block_values > 1 && reinterpret_cast<uintptr_t>(matrix.data) % 2 != 0;
+  const TypeInfo& info = InfoOf(matrix.type);
+  const size_t alignment = info.block_bytes % 4 == 0 ? 4 : 2;
+  return info.block_values > 1 && reinterpret_cast<uintptr_t>(matrix.data) % alignment != 0;
 }
 
 void DecodeAndMultiply(const Kernels& kernels, const Product& product) {

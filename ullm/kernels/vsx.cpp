@@ -11,7 +11,7 @@ class Loader {
   explicit Loader(const std::byte* /*twin*/) {}
   Loader(const std::byte* /*twin*/, U8 pattern) : pattern_(pattern), rearranges_(true) {}
 
-  U8 Load(const std::byte* at, size_t /*lead*/, size_t step) const {
+  U8 Load(const std::byte* at, size_t step, size_t /*lead*/, size_t /*length*/) const {
     const U8 bytes = vec_vsx_ld(static_cast<ptrdiff_t>(step), Pinned(at));
     return rearranges_ ? vec_perm(bytes, bytes, pattern_) : bytes;
   }

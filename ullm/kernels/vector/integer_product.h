@@ -13,12 +13,11 @@ template <bool kNarrow>
 I32 SumEach(const I32 (&rows)[4], I32 start) {
   if constexpr (kNarrow) {
     // Narrow sums are turned as halfwords, and then added two at a time.
-    const U8 front = {2, 3, 6, 7, 18, 19, 22, 23, 10, 11, 14, 15, 26, 27, 30, 31};
-    const U8 low = {0, 1, 2, 3, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23};
-    const auto ab = As<I16>(vec_perm(rows[0], rows[1], front));
-    const auto cd = As<I16>(vec_perm(rows[2], rows[3], front));
-    return vec_sum4s(vec_perm(ab, cd, low),
-                     vec_sum4s(vec_perm(ab, cd, vec_add(low, Bytes16(8))), start));
+    const U8 evens = {0, 1, 2, 3, 8, 9, 10, 11, 16, 17, 18, 19, 24, 25, 26, 27};
+    const U8 odds = {4, 5, 6, 7, 12, 13, 14, 15, 20, 21, 22, 23, 28, 29, 30, 31};
+    const I16 ab = vec_pack(rows[0], rows[1]);
+    const I16 cd = vec_pack(rows[2], rows[3]);
+    return vec_sum4s(vec_perm(ab, cd, evens), vec_sum4s(vec_perm(ab, cd, odds), start));
   } else {
     const auto fold = [](I32 a, I32 b) { return vec_add(vec_mergeh(a, b), vec_mergel(a, b)); };
     return vec_add(fold(fold(rows[0], rows[2]), fold(rows[1], rows[3])), start);

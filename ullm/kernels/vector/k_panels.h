@@ -76,7 +76,7 @@ struct NibblesK : L {
                           last_four(LowNibbles(words[3]), words[1])};
     const U8 mins[2] = {vec_and(words[2], Bytes16(63)), last_four(HighNibbles(words[3]), words[2])};
     const Subscaler scale(rows.Halves(L::kScale));
-    const Subscaler min(vec_xor(rows.Halves(L::kMin), Floats(-0.0F)));
+    const Subscaler min(vec_xor(rows.NextHalves(L::kScale), Floats(-0.0F)));
 
     F32 subscales[8];
     F32 submins[8];
@@ -166,7 +166,7 @@ struct Q2K : layout::Q2K {
     U8 both[4];
     rows.LoadWords(kSubscales, both);
     const Subscaler scale(rows.Halves(kScale));
-    const Subscaler min(vec_xor(rows.Halves(kMin), Floats(-0.0F)));
+    const Subscaler min(vec_xor(rows.NextHalves(kScale), Floats(-0.0F)));
     Unroll<8>([&](auto j) {
       Panel<kForm> panel;
       FillLevels(panel, rows,

@@ -78,22 +78,23 @@ struct Nibbles : L {
       panel.levels[r][0] = LowNibbles(nibbles);
       panel.levels[r][1] = HighNibbles(nibbles);
     });
-    if constexpr (requires { L::kHigh; }) AddFifthBits(rows, L::kHigh, panel);
+    if constexpr (requires { L::kHigh; }) AddFifthBits(rows, panel);
     panel.scale[0] = rows.Halves(L::kScale);
-    if constexpr (kForm.has_min) panel.min[0] = rows.Halves(L::kMin);
+    if constexpr (kForm.has_min) panel.min[0] = rows.NextHalves(L::kScale);
     emit(panel);
   }
 
   // Each byte of the 32-bit word is copied to its eight values, and rotated to put their bit at 4.
-  static void AddFifthBits(const Rows& rows, size_t offset, Panel<kForm>& panel) {
+  static void AddFifthBits(const Rows& rows, Panel<kForm>& panel) {
     const U8 turns = {4, 3, 2, 1, 0, 7, 6, 5, 4, 3, 2, 1, 0, 7, 6, 5};
     const U8 low_half = {3, 3, 3, 3, 3, 3, 3, 3, 2, 2, 2, 2, 2, 2, 2, 2};
     const U8 pattern = vec_xor(low_half, rows.swapped() ? Bytes16(3) : Bytes16(0));
     Unroll<2>([&](size_t half) {
-      const Loader loader(rows.at() + offset, half == 0 ? pattern : vec_xor(pattern, Bytes16(2)));
+      const U8 bytes = half == 0 ? pattern : vec_xor(pattern, Bytes16(2));
+      const Loader loader(rows.at(), vec_add(bytes, Bytes16(L::kHigh)));
       Unroll<4>([&](size_t r) {
-        const U8 bits = rows.Load(loader, r, offset);
-        panel.levels[r][half] = Blend(panel.levels[r][half], vec_rl(bits, turns), Bytes16(16));
+        const U8 bits = vec_rl(rows.Load(loader, r, 0, L::kQuants), turns);
+        panel.levels[r][half] = Blend(panel.levels[r][half], bits, Bytes16(16));
       });
     });
   }

@@ -8,8 +8,8 @@
 namespace ullm {
 namespace {
 
-// For each byte order and even misalignment: a vperm control that takes the half float lying there
-// in each of two vectors, and puts them at the top of alternate words.
+// For each byte order and even misalignment: a vperm control that takes two half floats from
+// that place in each of two vectors, and puts them in alternate words.
 struct HalfGathers {
   alignas(16) uint8_t controls[2][8][16] = {};
 
@@ -18,7 +18,7 @@ struct HalfGathers {
       for (size_t slot = 0; slot < 8; ++slot) {
         for (size_t i = 0; i < 16; ++i) {
           controls[swapped][slot][i] =
-              static_cast<uint8_t>(i / 4 % 2 * 16 + 2 * slot + (i + swapped) % 2);
+              static_cast<uint8_t>(i / 4 % 2 * 16 + (2 * slot + (i % 4 ^ swapped)) % 16);
         }
       }
     }
@@ -59,20 +59,20 @@ class Rows {
   const std::byte* at() const { return at_; }
   size_t step(size_t r) const { return steps_[r]; }
 
-  // Shares an aligned load with the vector before, or with a block's leading scale.
-  U8 Load(const Loader& loader, size_t r, size_t offset) const {
-    return loader.Load(at_ + offset, offset <= 2 ? offset : 1, steps_[r]);
+  // Sixteen bytes of row r, of which only the first `length` matter. This shares an aligned load
+  // with the field before, be that a vector or a block's leading scale.
+  U8 Load(const Loader& loader, size_t r, size_t offset, size_t length = 16) const {
+    return loader.Load(at_ + offset, steps_[r], offset <= 2 ? offset : 1, length);
   }
   U8 Load(size_t r, size_t offset) const { return Load(Loader(at_ + offset), r, offset); }
 
   // Each row's half float at `offset`, in that row's lane.
-  F32 Halves(size_t offset) const {
-    const std::byte* at = at_ + offset;
-    const U8 control = LoadAligned<U8>(gathers_, (reinterpret_cast<uintptr_t>(at) & 14) * 8);
-    const auto pair = [&](size_t r) {
-      return vec_perm(LoadAligned<U8>(at, steps_[r]), LoadAligned<U8>(at, steps_[r + 1]), control);
-    };
-    return WidenHalves(As<U32>(vec_sld(pair(0), pair(2), 8)));
+  F32 Halves(size_t offset) const { return WidenHalves(HalfPairs(offset)); }
+
+  // Likewise the one after it, if the two lie in one aligned word.
+  F32 NextHalves(size_t offset) const {
+    const U32 pairs = HalfPairs(offset);
+    return WidenHalves(vec_sld(pairs, pairs, 2));
   }
 
   // For kInt8: the scale of each row's group, in that row's lane.
@@ -100,6 +100,15 @@ class Rows {
   }
 
  private:
+  U32 HalfPairs(size_t offset) const {
+    const std::byte* at = at_ + offset;
+    const U8 control = LoadAligned<U8>(gathers_, (reinterpret_cast<uintptr_t>(at) & 14) * 8);
+    const auto two_rows = [&](size_t r) {
+      return vec_perm(LoadAligned<U8>(at, steps_[r]), LoadAligned<U8>(at, steps_[r + 1]), control);
+    };
+    return As<U32>(vec_sld(two_rows(0), two_rows(2), 8));
+  }
+
   const std::byte* at_ = nullptr;
   size_t steps_[4] = {};
   bool swapped_;
