@@ -36,8 +36,9 @@ std::vector<float> RunProduct(const Kernels& kernels, const Matrix& matrix, size
   const size_t padded = RoundUp(matrix.columns, kRowGroup);
   const size_t stride = RoundUp(matrix.rows, kRowGroup);
   const Preparer prepare = PreparerFor(kernels, matrix);
-  const size_t input_stride =
-      prepare != nullptr ? padded / kInputBlockValues * kInputBlockBytes : padded * sizeof(float);
+  const size_t input_stride = prepare != nullptr
+                                  ? padded / kInputBlockValues * kernels.input_block_bytes
+                                  : padded * sizeof(float);
   const Guarded<std::byte> input(tokens.size() * input_stride);
   const Guarded<float> floats(padded);
   for (size_t t = 0; t < tokens.size(); ++t) {

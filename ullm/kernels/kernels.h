@@ -17,6 +17,7 @@ struct Kernels {
 
   // Indexed by TensorType. Call these through PreparerFor and Multiply.
   ProductKernels products[kTensorTypeCount];
+  size_t input_block_bytes;  // What a preparer makes of kInputBlockValues activations.
 
   void (*attend)(const Attention& attention);
 

@@ -14,10 +14,9 @@ struct Kernels;
 // rows at such multiples. That is 128 bytes, so no two threads write to one cache line.
 inline constexpr size_t kRowGroup = 32;
 
-// A quantised matrix is multiplied by blocks of 32 activations, each rounded to 8 bits. The rest of
-// a block's bytes are the kernel set's own affair.
+// A quantised matrix is multiplied by blocks of 32 activations, each rounded to 8 bits. How a
+// block is laid out is the kernel set's own affair.
 inline constexpr size_t kInputBlockValues = 32;
-inline constexpr size_t kInputBlockBytes = 48;
 
 inline constexpr size_t kUnpackedBytes = 16 << 10;  // Half of a G4's or G5's L1 cache.
 

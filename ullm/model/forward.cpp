@@ -20,15 +20,15 @@ uint64_t AttentionScratchBytes(const Shape& shape, size_t context) {
 
 }  // namespace
 
-ForwardPass::ForwardPass(const Model& model, const SessionPlan& plan, const Kernels& kernels,
-                         int threads)
+ForwardPass::ForwardPass(const Model& model, const SessionPlan& plan, int threads)
     : model_(model),
       weights_(model.checkpoint()),
       shape_(model.shape()),
-      kernels_(kernels),
+      kernels_(*plan.kernels),
       cache_(shape_, plan.context, plan.kv),
       rotator_(weights_.rope, shape_.head_size, plan.batch),
-      team_(kernels, threads, plan.batch, plan.widest, AttentionScratchBytes(shape_, plan.context)),
+      team_(kernels_, threads, plan.batch, plan.widest,
+            AttentionScratchBytes(shape_, plan.context)),
       residual_(plan.batch, shape_.dim),
       normed_(plan.batch, shape_.dim),
       update_(plan.batch, shape_.dim),

@@ -15,7 +15,7 @@ namespace ullm {
 // The transformer itself, for one batch of tokens at a time.
 class ForwardPass {
  public:
-  ForwardPass(const Model& model, const SessionPlan& plan, const Kernels& kernels, int threads);
+  ForwardPass(const Model& model, const SessionPlan& plan, int threads);
 
   // Caches the keys and values of `tokens`, the first of which is at `position`. Only the tokens
   // from `first_wanted` on can then be classified: the last layer spares the others most of its

@@ -54,13 +54,15 @@ SessionPlan PlanSession(const Checkpoint& checkpoint, const SessionOptions& opti
   const bool quantised = IsQuantised(checkpoint);
 
   SessionPlan plan{};
+  plan.kernels = options.kernels != nullptr ? options.kernels : AvailableKernels().front();
   plan.kv = options.kv.value_or(quantised ? KvType::kQ8 : KvType::kF32);
   plan.context = options.context != 0 ? options.context : DefaultContext(shape, plan.kv);
   plan.kv_bytes = KvCache::Bytes(shape, plan.context, plan.kv);
 
   plan.widest = std::max({shape.dim, shape.hidden, shape.query_width()});
-  const size_t input_bytes = quantised ? DivideUp(plan.widest, kInputBlockValues) * kInputBlockBytes
-                                       : plan.widest * sizeof(float);
+  const size_t input_bytes =
+      quantised ? DivideUp(plan.widest, kInputBlockValues) * plan.kernels->input_block_bytes
+                : plan.widest * sizeof(float);
   plan.batch = BatchFor(kBatchInputBytes, input_bytes, kSmallestBatch);
   plan.logit_batch = std::min(plan.batch, BatchFor(kLogitBytes, shape.vocab * sizeof(float), 4));
 

@@ -23,6 +23,7 @@ struct SessionOptions {
 };
 
 struct SessionPlan {
+  const Kernels* kernels;
   size_t context;
   KvType kv;
   size_t batch;        // Tokens that go through the layers together.

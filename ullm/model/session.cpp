@@ -10,9 +10,9 @@ namespace ullm {
 
 Session::Session(const Model& model, const SessionOptions& options)
     : model_(&model),
-      kernels_(options.kernels != nullptr ? options.kernels : AvailableKernels().front()),
+
       plan_(PlanSession(model.checkpoint(), options)),
-      forward_(std::make_unique<ForwardPass>(model, plan_, *kernels_, options.threads)) {}
+      forward_(std::make_unique<ForwardPass>(model, plan_, options.threads)) {}
 
 Session::Session(Session&&) noexcept = default;
 Session::~Session() = default;
@@ -60,7 +60,7 @@ void Session::Append(std::span<const Token> tokens, size_t first_wanted,
       const Range range = {first, std::min(batch.size(), first + plan_.logit_batch)};
       const Activations& logits = forward_->Classify(range);
       for (size_t i = 0; i < range.size(); ++i) {
-        if (!std::isfinite(kernels_->peak(logits[i], logits.width()))) {
+        if (!std::isfinite(kernels().peak(logits[i], logits.width()))) {
           Fail(Fault::kNumeric,
                "the model computed NaN or infinite logits, so its weights are damaged; download or "
                "convert it again");

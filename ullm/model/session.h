@@ -46,7 +46,7 @@ class Session {
   size_t batch() const { return plan_.batch; }  // Divides kBatch; smaller for a wide model.
   int threads() const;  // Fewer than asked for if the system would not make them.
   KvType kv_type() const { return plan_.kv; }
-  const Kernels& kernels() const { return *kernels_; }
+  const Kernels& kernels() const { return *plan_.kernels; }
   const Model& model() const { return *model_; }
 
  private:
@@ -54,7 +54,7 @@ class Session {
   void Append(std::span<const Token> tokens, size_t first_wanted, const LogitsCallback& callback);
 
   const Model* model_;
-  const Kernels* kernels_;
+
   SessionPlan plan_;
   std::unique_ptr<ForwardPass> forward_;
   std::vector<Token> tokens_;

@@ -6,9 +6,9 @@ namespace ullm {
 namespace {
 
 // Whole cache lines, and an odd number of them for the same reason as in Activations.
-size_t PreparedStride(size_t columns) {
+size_t PreparedStride(const Kernels& kernels, size_t columns) {
   constexpr size_t kLine = 128;
-  return (DivideUp(columns / kInputBlockValues * kInputBlockBytes, kLine) | 1) * kLine;
+  return (DivideUp(columns / kInputBlockValues * kernels.input_block_bytes, kLine) | 1) * kLine;
 }
 
 }  // namespace
@@ -31,7 +31,8 @@ Team::Team(const Kernels& kernels, int threads, size_t batch, size_t widest, uin
   scratch_.resize(static_cast<size_t>(platform::StartThreads(threads)));
   scratch_bytes = std::max<uint64_t>(scratch_bytes, ProductScratchBytes(widest));
   for (auto& scratch : scratch_) scratch = Buffer<std::byte>(scratch_bytes);
-  for (auto& prepared : prepared_) prepared = Buffer<std::byte>(batch * PreparedStride(widest));
+  for (auto& prepared : prepared_)
+    prepared = Buffer<std::byte>(batch * PreparedStride(kernels, widest));
 }
 
 uint64_t Team::Prepare(const Activations& input, Range tokens,
@@ -60,7 +61,7 @@ uint64_t Team::Prepare(const Activations& input, Range tokens,
         static_cast<size_t>(std::ranges::find(preparers, prepare) - preparers.begin());
     std::byte* blocks = prepared_[slot].data();
     product.input = blocks;
-    product.input_stride = PreparedStride(input.width());
+    product.input_stride = PreparedStride(*kernels_, input.width());
     if (slot < i) continue;
     Run((tokens.size() - 1) * input.width() * kMultipliesToQuantize, [&](Share share) {
       const Range mine = share.Of({0, tokens.size()});

@@ -24,7 +24,7 @@ struct Block {
   int Bits(size_t offset, size_t lowest, int count) const {
     return Byte(offset) >> lowest & ((1 << count) - 1);
   }
-  float Half(size_t offset) const { return WidenHalf(Load16(at + offset, swapped)); }
+  float Half(size_t offset) const { return WidenOneHalf(Load16(at + offset, swapped)); }
 };
 
 template <class Level>
@@ -65,14 +65,9 @@ struct Nibbles : L {
   static void Unpack(Block block, size_t /*j*/, Run& run) {
     FillFromNibbles(run, block, L::kQuants, [](int nibble, size_t) { return nibble - kMiddle; });
     if constexpr (requires { L::kHigh; }) {
-      static constexpr uint16_t kBit[16] = {0x1,    0x2,    0x4,    0x8,   0x10,  0x20,
-                                            0x40,   0x80,   0x100,  0x200, 0x400, 0x800,
-                                            0x1000, 0x2000, 0x4000, 0x8000};
       const uint32_t high = Load32(block.at + L::kHigh, block.swapped);
-      for (size_t half = 0; half < 2; ++half) {
-        const auto bits = static_cast<uint16_t>(high >> 16 * half);
-        for (size_t i = 0; i < 16; ++i) run.levels[16 * half + i] += (bits & kBit[i]) != 0 ? 16 : 0;
-      }
+      Fill(run,
+           [&](size_t i) { return run.levels[i] + 16 * (high >> static_cast<uint32_t>(i) & 1); });
     }
     run.scale[0] = block.Half(L::kScale);
     if constexpr (kHasMin<L>) run.min[0] = block.Half(L::kMin);

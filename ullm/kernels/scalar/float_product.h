@@ -24,57 +24,58 @@ struct Bf16 {
   }
 };
 
-// kRows rows, `step` apart, times kTokens tokens. Each sum runs in the same order in every shape.
-template <class Type, bool kSwapped, size_t kRows, size_t kTokens>
-void MultiplyFloatTile(const Product& p, size_t row, size_t step, size_t token) {
+// Four rows, `spacing` apart, times kTokens tokens. Each sum runs in the same order for any
+// kTokens.
+template <class Type, bool kSwapped, size_t kTokens>
+[[gnu::flatten]] void MultiplyFloatTile(const Product& p, size_t row, size_t spacing,
+                                        size_t token) {
   const size_t columns = p.matrix->columns;
   const std::byte* weights = p.matrix->data + row * columns * Type::kBytes;
-  const auto* inputs = reinterpret_cast<const float*>(p.input + token * p.input_stride);
-  const size_t input_stride = p.input_stride / sizeof(float);
+  const auto weight = [&](size_t r, size_t column) {
+    return Type::Read(weights + (r * spacing * columns + column) * Type::kBytes, kSwapped);
+  };
+  const auto input = [&](size_t t) {
+    return reinterpret_cast<const float*>(p.input + (token + t) * p.input_stride);
+  };
 
-  float sums[kRows][kTokens][kLanes] = {};
-  const auto add = [&](size_t column, size_t lane) {
-    for (size_t r = 0; r < kRows; ++r) {
-      const float weight =
-          Type::Read(weights + (r * step * columns + column) * Type::kBytes, kSwapped);
+  Lanes sums[4][kTokens] = {};
+  const size_t whole = columns / kLanes * kLanes;
+  for (size_t column = 0; column < whole; column += kLanes) {
+#pragma GCC unroll 4
+    for (size_t r = 0; r < 4; ++r) {
+      const Lanes lanes = Gather([&](size_t lane) { return weight(r, column + lane); });
       for (size_t t = 0; t < kTokens; ++t) {
-        sums[r][t][lane] += weight * inputs[t * input_stride + column];
+        sums[r][t] += lanes * Gather([&](size_t lane) { return input(t)[column + lane]; });
       }
     }
-  };
-  size_t column = 0;
-  for (; column + kLanes <= columns; column += kLanes) {
-    for (size_t lane = 0; lane < kLanes; ++lane) add(column + lane, lane);
   }
-  for (; column < columns; ++column) add(column, 0);
 
-  for (size_t r = 0; r < kRows; ++r) {
+#pragma GCC unroll 4
+  for (size_t r = 0; r < 4; ++r) {
     for (size_t t = 0; t < kTokens; ++t) {
-      p.output[(token + t) * p.output_stride + row + r * step] =
-          Sum(kLanes, [&](size_t lane) { return sums[r][t][lane]; });
+      float sum = Total(sums[r][t]);
+      for (size_t column = whole; column < columns; ++column)
+        sum += weight(r, column) * input(t)[column];
+      p.output[(token + t) * p.output_stride + row + r * spacing] = sum;
     }
   }
 }
 
-// Four rows at a time, one from each quarter, so that memory sees four long streams.
+// One row from each quarter at a time, so that memory sees four long streams. A row that is left
+// over keeps itself company.
 template <class Type, bool kSwapped>
 void MultiplyFloatRows(const Product& p) {
-  const size_t quarter = (p.end_row - p.first_row) / 4;
-  for (size_t row = p.first_row; row < p.first_row + quarter; ++row) {
+  constexpr size_t kTileTokens = 3;  // Twelve sums leave x86-64 just enough registers.
+  const auto multiply = [&](size_t row, size_t spacing) {
     size_t token = 0;
-    for (; token + 4 <= p.tokens; token += 4) {
-      for (size_t r = 0; r < 4; ++r) {
-        MultiplyFloatTile<Type, kSwapped, 1, 4>(p, row + r * quarter, 0, token);
-      }
+    for (; token + kTileTokens <= p.tokens; token += kTileTokens) {
+      MultiplyFloatTile<Type, kSwapped, kTileTokens>(p, row, spacing, token);
     }
-    for (; token < p.tokens; ++token)
-      MultiplyFloatTile<Type, kSwapped, 4, 1>(p, row, quarter, token);
-  }
-  for (size_t row = p.first_row + 4 * quarter; row < p.end_row; ++row) {
-    for (size_t token = 0; token < p.tokens; ++token) {
-      MultiplyFloatTile<Type, kSwapped, 4, 1>(p, row, 0, token);
-    }
-  }
+    for (; token < p.tokens; ++token) MultiplyFloatTile<Type, kSwapped, 1>(p, row, spacing, token);
+  };
+  const size_t quarter = (p.end_row - p.first_row) / 4;
+  for (size_t row = p.first_row; row < p.first_row + quarter; ++row) multiply(row, quarter);
+  for (size_t row = p.first_row + 4 * quarter; row < p.end_row; ++row) multiply(row, 0);
 }
 
 template <class Type>

@@ -8,18 +8,21 @@
 namespace ullm {
 namespace {
 
+// The levels are widened: a G3 loads signed halfwords but not signed bytes, and x86 multiplies
+// them.
 struct alignas(16) InputBlock {
-  int8_t levels[kInputBlockValues];
+  int16_t levels[kInputBlockValues];
   float step;
   float totals[2];  // Of the values in each half, for the weights' minimums.
 };
-static_assert(sizeof(InputBlock) == kInputBlockBytes);
 
 inline void Prepare(const float* values, size_t count, std::byte* blocks) {
   auto* block = reinterpret_cast<InputBlock*>(blocks);
   for (size_t first = 0; first < count; first += kInputBlockValues, ++block) {
     block->step = Peak(values + first, kInputBlockValues) / 127;
-    RoundToBytes(values + first, kInputBlockValues, block->step, block->levels);
+    int8_t bytes[kInputBlockValues];
+    RoundToBytes(values + first, kInputBlockValues, block->step, bytes);
+    for (size_t i = 0; i < kInputBlockValues; ++i) block->levels[i] = int16_t{bytes[i]};
     for (size_t half = 0; half < 2; ++half) {
       int total = 0;
       for (size_t i = 0; i < 16; ++i) total += block->levels[16 * half + i];
@@ -29,12 +32,11 @@ inline void Prepare(const float* values, size_t count, std::byte* blocks) {
 }
 
 template <class Type>
-float Dot(const Run& run, const InputBlock& input) {
+float AddDot(float sum, const Run& run, const InputBlock& input) {
   constexpr size_t kLength = 32 / Type::kParts;
-  float sum = 0;
   for (size_t part = 0; part < Type::kParts; ++part) {
     int dot = 0;
-#pragma GCC unroll 1  // Left whole, this is the loop that the compiler vectorises.
+
     for (size_t i = part * kLength; i < (part + 1) * kLength; ++i) {
       dot += run.levels[i] * input.levels[i];
     }
@@ -49,18 +51,35 @@ float Dot(const Run& run, const InputBlock& input) {
 
 // Run `index` of the matrix, counting on from one row into the next.
 template <class Type>
-void UnpackRun(const Matrix& matrix, size_t index, Run& run) {
+Run UnpackRun(const Matrix& matrix, size_t index) {
   constexpr size_t kRuns = Type::kValues / 32;
   const bool swapped = matrix.order != kNativeOrder;
+  Run run;
   Type::Unpack({matrix.data + index / kRuns * Type::kBytes, swapped}, index % kRuns, run);
   if constexpr (!requires { Type::kScale; }) {
     const size_t group = index * 32 >> __builtin_ctzl(matrix.group);
     run.scale[0] = FloatOf(Load32(matrix.scales + group * sizeof(float), swapped));
   }
+  return run;
+}
+
+// One token uses each run as it is unpacked. It sums in the same order as a batch does.
+template <class Type>
+[[gnu::flatten]] void MultiplyToken(const Product& p) {
+  const Matrix matrix = *p.matrix;
+  const size_t row_runs = matrix.columns / 32;
+  const auto* inputs = reinterpret_cast<const InputBlock*>(p.input);
+  for (size_t row = p.first_row; row < p.end_row; ++row) {
+    float sum = 0;
+    for (size_t i = 0; i < row_runs; ++i) {
+      sum = AddDot<Type>(sum, UnpackRun<Type>(matrix, row * row_runs + i), inputs[i]);
+    }
+    p.output[row] = sum;
+  }
 }
 
 template <class Type>
-[[gnu::flatten]] void MultiplyIntegers(const Product& p) {
+[[gnu::flatten]] void MultiplyBatch(const Product& p) {
   constexpr size_t kMostRuns = kUnpackedBytes / sizeof(Run);
   const Matrix matrix = *p.matrix;
   const size_t row_runs = matrix.columns / 32;
@@ -68,17 +87,24 @@ template <class Type>
   for (size_t row = p.first_row; row < p.end_row; ++row) {
     for (size_t first = 0; first < row_runs; first += kMostRuns) {
       const size_t count = Min(kMostRuns, row_runs - first);
-      for (size_t i = 0; i < count; ++i)
-        UnpackRun<Type>(matrix, row * row_runs + first + i, runs[i]);
+      for (size_t i = 0; i < count; ++i) {
+        runs[i] = UnpackRun<Type>(matrix, row * row_runs + first + i);
+      }
       for (size_t token = 0; token < p.tokens; ++token) {
         const auto* inputs = reinterpret_cast<const InputBlock*>(p.input + token * p.input_stride);
         float& output = p.output[token * p.output_stride + row];
         float sum = first == 0 ? 0 : output;
-        for (size_t i = 0; i < count; ++i) sum += Dot<Type>(runs[i], inputs[first + i]);
+        for (size_t i = 0; i < count; ++i) sum = AddDot<Type>(sum, runs[i], inputs[first + i]);
         output = sum;
       }
     }
   }
+}
+
+template <class Type>
+void MultiplyIntegers(const Product& product) {
+  if (product.tokens == 1) return MultiplyToken<Type>(product);
+  MultiplyBatch<Type>(product);
 }
 
 }  // namespace

@@ -11,12 +11,30 @@
 namespace ullm {
 namespace {
 
-// A compiler may not reorder a float sum, so we keep several. A G3 has registers for only a few.
-#if defined(__powerpc__) || defined(__POWERPC__)
+// A compiler may not reorder a float sum, so we keep several, as a vector of whatever width the CPU
+// has. Where it has none, the compiler takes the lanes one by one.
+#if defined(__AVX__)
+constexpr size_t kLanes = 8;
+#elif defined(__SSE2__) || defined(__ARM_NEON)
 constexpr size_t kLanes = 4;
 #else
-constexpr size_t kLanes = 16;
+constexpr size_t kLanes = 1;
 #endif
+using Lanes = float __attribute__((vector_size(kLanes * sizeof(float))));
+
+// term(0) to term(kLanes - 1).
+template <class Term>
+Lanes Gather(Term term) {
+  float terms[kLanes];
+  for (size_t lane = 0; lane < kLanes; ++lane) terms[lane] = term(lane);
+  return __builtin_bit_cast(Lanes, terms);
+}
+
+inline float Total(Lanes lanes) {
+  float sum = 0;
+  for (size_t lane = 0; lane < kLanes; ++lane) sum += lanes[lane];
+  return sum;
+}
 
 constexpr size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
@@ -43,19 +61,23 @@ inline float WidenHalf(uint32_t half) {
   return FloatOf(BitsOf(subnormal < normal ? subnormal : normal) | (half & 0x8000) << 16);
 }
 
+// Where there is an instruction for one half. Compilers do not vectorise it.
+#if defined(__F16C__) && defined(__FLT16_MAX__)
+inline float WidenOneHalf(uint16_t half) { return __builtin_bit_cast(_Float16, half); }
+#else
+inline float WidenOneHalf(uint16_t half) { return WidenHalf(half); }
+#endif
+
 inline int8_t RoundToByte(float value) { return static_cast<int8_t>(BitsOf(value + kRounder)); }
 
 // The sum of term(0) to term(count - 1).
 template <class Term>
 float Sum(size_t count, Term term) {
-  float lanes[kLanes] = {};
+  Lanes lanes = {};
   size_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) {
-    for (size_t lane = 0; lane < kLanes; ++lane) lanes[lane] += term(i + lane);
-  }
-  for (size_t lane = 0; lane < kLanes / 2; ++lane) lanes[lane] += lanes[lane + kLanes / 2];
-  float sum = 0;
-  for (size_t lane = 0; lane < kLanes / 2; ++lane) sum += lanes[lane];
+  for (; i + kLanes <= count; i += kLanes)
+    lanes += Gather([&](size_t lane) { return term(i + lane); });
+  float sum = Total(lanes);
   for (; i < count; ++i) sum += term(i);
   return sum;
 }

@@ -20,7 +20,6 @@ struct InputBlock {
   F32 cancel() const { return As<F32>(Splat<3>(extras)); }
   U32 term(size_t part) const { return part == 0 ? Splat<0>(extras) : Splat<1>(extras); }
 };
-static_assert(sizeof(InputBlock) == kInputBlockBytes);
 
 template <Form kForm>
 I32 DotStart(const InputBlock& input, size_t part) {

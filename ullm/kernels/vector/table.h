@@ -28,6 +28,7 @@ constexpr Kernels MakeTable(const char* name) {
                    kIntegers<Iq4Nl>, kIntegers<Q2K>, kIntegers<Q3K>,
                    kIntegers<NibblesK<layout::Q4K>>, kIntegers<NibblesK<layout::Q5K>>,
                    kIntegers<Q6K>, kIntegers<Int8>},
+      .input_block_bytes = sizeof(InputBlock),
       .attend = Attend,
       .rms_norm = RmsNorm,
       .swiglu = Swiglu,
