@@ -6,6 +6,7 @@
 #include <array>
 
 #include "platform/platform.h"
+#include "platform/posix/proc.h"
 
 #if defined(__linux__)
 #include <sched.h>
@@ -24,27 +25,6 @@ T Sysctl(const char* name) {
   T value{};
   size_t size = sizeof value;
   return sysctlbyname(name, &value, &size, nullptr, 0) == 0 ? value : T{};
-}
-
-#endif
-
-#if defined(__linux__)
-
-// The value on the first line of /proc/cpuinfo that has this key, or nothing.
-std::string CpuInfo(std::string_view key) {
-  std::array<char, 4096> buffer{};
-  size_t size = 0;
-  try {
-    const Handle file = OpenForReading("/proc/cpuinfo");
-    size = Read(file, std::as_writable_bytes(std::span(buffer)));
-    Close(file);
-  } catch (const SystemError&) {
-    return {};
-  }
-  const std::string text = "\n" + std::string(buffer.data(), size);
-  const size_t colon = text.find(": ", text.find("\n" + std::string(key) + "\t"));
-  if (colon == std::string::npos) return {};
-  return text.substr(colon + 2, text.find('\n', colon) - colon - 2);
 }
 
 #endif
@@ -95,14 +75,14 @@ int CpuCount() {
 
 std::string CpuName() {
   // Under user-mode QEMU, /proc/cpuinfo describes the host and has no such line.
-  const std::string name = CpuInfo("cpu");
+  const std::string name = ProcValue("/proc/cpuinfo", "cpu");
   return name.empty() ? "PowerPC of unknown model (emulated?)" : name;
 }
 
 #else
 
 std::string CpuName() {
-  const std::string name = CpuInfo("model name");
+  const std::string name = ProcValue("/proc/cpuinfo", "model name");
   return name.empty() ? "unknown" : name;
 }
 

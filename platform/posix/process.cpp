@@ -6,6 +6,7 @@
 #include <ctime>
 
 #include "platform/platform.h"
+#include "platform/posix/proc.h"
 
 #if defined(__APPLE__)
 #include <mach/mach_time.h>
@@ -44,6 +45,9 @@ uint64_t UnixSeconds() { return static_cast<uint64_t>(time(nullptr)); }
 int ProcessId() { return getpid(); }
 
 uint64_t PeakMemory() {
+  // Linux's getrusage would also count the process that started this one.
+  const std::string peak = ProcValue("/proc/self/status", "VmHWM");
+  if (!peak.empty()) return std::strtoull(peak.c_str(), nullptr, 10) * kResidentUnit;
   rusage usage{};
   if (getrusage(RUSAGE_SELF, &usage) != 0) return 0;
   return static_cast<uint64_t>(usage.ru_maxrss) * kResidentUnit;
