@@ -31,26 +31,38 @@ struct Table {
   Table From(size_t query, size_t column) const { return {(*this)[query] + column, stride}; }
 };
 
-// For each query q: out[q][0..16) += the sum of weights[q][i] * rows[i * stride ..][0..16)
+// `count` rows of 16 numbers, and as many bytes elsewhere that will be wanted next.
+template <class Stored>
+struct Strip {
+  const Stored* rows;
+  size_t stride;
+  size_t count;
+  const Stored* next;
+};
+
+// For each query q: out[q][0..16) += the sum of weights[q][i] * row i
 template <size_t kQueries, class Stored>
-[[gnu::flatten, gnu::noinline]] void AddWeightedRows(Table weights, const Stored* rows,
-                                                     size_t stride, size_t count, Table out) {
+[[gnu::flatten, gnu::noinline]] void AddWeightedRows(Table weights, Strip<Stored> strip,
+                                                     Table out) {
   F32 sums[kQueries][4];
   for (size_t q = 0; q < kQueries; ++q) LoadLanes(out[q], sums[q]);
   const auto add_row = [&](auto weight_of) {
     F32 lanes[4];
-    LoadLanes(rows, lanes);
-    rows += stride;
+    LoadLanes(strip.rows, lanes);
+    strip.rows += strip.stride;
     for (size_t q = 0; q < kQueries; ++q) {
       for (size_t i = 0; i < 4; ++i) sums[q][i] = vec_madd(lanes[i], weight_of(q), sums[q][i]);
     }
   };
   size_t row = 0;
-  for (; row + 4 <= count; row += 4) {
+  for (; row + 4 <= strip.count; row += 4) {
+    Unroll<kNeedsPrefetch ? 4 * kKvLanes * sizeof(Stored) / kShortLine : 0>([&](size_t line) {
+      __builtin_prefetch(Raw(strip.next + row * kKvLanes) + line * kShortLine);
+    });
     Unroll<4>(
         [&](auto k) { add_row([&](size_t q) { return Splat<k>(*Vectors(weights[q] + row)); }); });
   }
-  for (; row < count; ++row) add_row([&](size_t q) { return Floats(weights[q][row]); });
+  for (; row < strip.count; ++row) add_row([&](size_t q) { return Floats(weights[q][row]); });
   for (size_t q = 0; q < kQueries; ++q) {
     for (size_t i = 0; i < 4; ++i) Vectors(out[q])[i] = sums[q][i];
   }
@@ -58,13 +70,12 @@ template <size_t kQueries, class Stored>
 
 // Four queries at a time share each row's load and widening.
 template <class Stored>
-void AddWeightedRows(size_t queries, Table weights, const Stored* rows, size_t stride, size_t count,
-                     Table out) {
+void AddWeightedRows(size_t queries, Table weights, const Strip<Stored>& strip, Table out) {
   constexpr decltype(&AddWeightedRows<1, Stored>) kByQueries[] = {
       AddWeightedRows<1, Stored>, AddWeightedRows<2, Stored>, AddWeightedRows<3, Stored>,
       AddWeightedRows<4, Stored>};
   for (size_t q = 0; q < queries; q += 4) {
-    kByQueries[Min(4, queries - q) - 1](weights.From(q, 0), rows, stride, count, out.From(q, 0));
+    kByQueries[Min(4, queries - q) - 1](weights.From(q, 0), strip, out.From(q, 0));
   }
 }
 
@@ -97,12 +108,6 @@ inline void Clear(float* values, size_t count) {
   }
 }
 
-inline void Prefetch(const void* at, size_t bytes, size_t cache_line) {
-  if constexpr (kNeedsPrefetch) {
-    for (size_t i = 0; i < bytes; i += cache_line) __builtin_prefetch(Raw(at) + i);
-  }
-}
-
 template <class Stored>
 void AttendTo(const Attention& a) {
   // Values are taken in runs that stay in L1 while each column and query has its turn.
@@ -117,7 +122,9 @@ void AttendTo(const Attention& a) {
   Clear(scores.data, a.count * scores.stride);
   for (size_t first = 0; first < longest; first += kKvLanes) {
     const Stored* tile = reinterpret_cast<const Stored*>(cache.keys) + first * cache.head_size;
-    AddWeightedRows(a.count, queries, tile, kKvLanes, cache.head_size, scores.From(0, first));
+    const Strip<Stored> strip = {tile, kKvLanes, cache.head_size,
+                                 tile + kKvLanes * cache.head_size};
+    AddWeightedRows(a.count, queries, strip, scores.From(0, first));
   }
 
   for (size_t q = 0; q < a.count; ++q) Weigh(a, scores[q], a.lengths[q], scores.stride);
@@ -126,8 +133,9 @@ void AttendTo(const Attention& a) {
   for (size_t first = 0; first < longest; first += kValueRun) {
     const Stored* run = reinterpret_cast<const Stored*>(cache.values) + first * width;
     for (size_t column = 0; column < width; column += kKvLanes) {
-      AddWeightedRows(a.count, scores.From(0, first), run + column, width,
-                      Min(kValueRun, longest - first), outputs.From(0, column));
+      const Strip<Stored> strip = {run + column, width, Min(kValueRun, longest - first),
+                                   run + kValueRun * (width + column)};
+      AddWeightedRows(a.count, scores.From(0, first), strip, outputs.From(0, column));
     }
   }
 }

@@ -1,10 +1,9 @@
 // The loops around every matrix product. A product's Arithmetic supplies the insides:
 //
 //   RowBytes(columns)
-//   Dot(rows, columns, token, cache_line)     four rows times one token
-//   Unpack(rows, columns, out, quad)           columns of four rows, into Unpacked pieces
-//   MultiplyTile(pieces, tokens, i, sums)     piece i of sixteen rows, times up to kTileTokens
-//   tokens
+//   Dot(rows, columns, token, cache_line)   four rows times one token
+//   Unpack(rows, columns, out, quad)        four rows, into Unpacked pieces
+//   MultiplyTile(pieces, tokens, i, sums)   piece i of sixteen rows, times a few tokens
 #ifndef ULLM_KERNELS_VECTOR_DRIVE_H_
 #define ULLM_KERNELS_VECTOR_DRIVE_H_
 
@@ -33,7 +32,6 @@ template <size_t kStepBytes, class Step>
 void Stream(Rows& rows, size_t count, size_t cache_line, const Step& step) {
   // Four streams, this far ahead, cover a G5's 135 ns of latency at its full bandwidth and more.
   constexpr size_t kAhead = 256;
-  constexpr size_t kShortLine = 32, kLongLine = 128;
   for (; count > 0; --count, rows.Advance(kStepBytes)) {
     for (size_t line = 0; line < kStepBytes; line += kLongLine) rows.Prefetch(kAhead + line);
     if (kStepBytes >= 2 * kShortLine && cache_line < kLongLine) {
@@ -127,12 +125,12 @@ struct Slab {
 };
 
 template <class Arithmetic>
-void MultiplyBatch(const Product& product, size_t quarter) {
+void MultiplyBatch(const Product& product, size_t first, size_t spacing) {
   constexpr size_t kMostColumns = Slab<Arithmetic>::kMostColumns;
   const size_t columns = product.matrix->columns;
-  for (size_t row = product.first_row; row < product.first_row + quarter; row += kTileQuads) {
+  for (size_t row = first; row < first + spacing; row += kTileQuads) {
     for (size_t column = 0; column < columns; column += kMostColumns) {
-      const Slab<Arithmetic> slab = {product, row, quarter, column,
+      const Slab<Arithmetic> slab = {product, row, spacing, column,
                                      Min(kMostColumns, columns - column)};
       slab.Unpack();
       const size_t done = slab.template Multiply<Arithmetic::kTileTokens>(0);
@@ -141,21 +139,29 @@ void MultiplyBatch(const Product& product, size_t quarter) {
   }
 }
 
-// The whole groups of rows are cut into quarters, and read one row from each at a time. A row that
-// is left over keeps itself company.
+// Whole groups of rows are cut into quarters, and read one row from each at a time.
 template <class Arithmetic>
 void Drive(const Product& product) {
   constexpr size_t kFewestForABatch = 3;  // Below this, unpacking costs more than it saves.
-  const size_t first = product.first_row;
-  const size_t quarter = (product.end_row - first) / kRowGroup * kRowGroup / 4;
-  const bool batched = product.tokens >= kFewestForABatch;
-  if (batched) MultiplyBatch<Arithmetic>(product, quarter);
-  for (size_t token = 0; token < product.tokens; ++token) {
-    if (!batched) MultiplyToken<Arithmetic>(product, token, first, first + quarter, quarter);
-    if (first + 4 * quarter < product.end_row) {
-      MultiplyToken<Arithmetic>(product, token, first + 4 * quarter, product.end_row, 0);
+  const auto token_by_token = [&](size_t first, size_t end, size_t spacing) {
+    for (size_t token = 0; token < product.tokens; ++token) {
+      MultiplyToken<Arithmetic>(product, token, first, end, spacing);
     }
+  };
+  size_t row = product.first_row;
+  while (product.end_row - row >= kRowGroup) {
+    // An odd number of groups. With a round one, all four streams would fall in the same set of a
+    // G5's 2-way L1 cache, and evict each other at every step.
+    const size_t groups = ((product.end_row - row) / kRowGroup - 1) | 1;
+    const size_t spacing = groups * kRowGroup / 4;
+    if (product.tokens >= kFewestForABatch) {
+      MultiplyBatch<Arithmetic>(product, row, spacing);
+    } else {
+      token_by_token(row, row + spacing, spacing);
+    }
+    row += 4 * spacing;
   }
+  if (row < product.end_row) token_by_token(row, product.end_row, 0);  // Each is its own company.
 }
 
 }  // namespace

@@ -27,6 +27,10 @@ using U32 = __vector unsigned int;
 using I32 = __vector signed int;
 using F32 = __vector float;
 
+// A G4's cache line, and a G5's.
+constexpr size_t kShortLine = 32;
+constexpr size_t kLongLine = 128;
+
 constexpr size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
 // Calls body(0) to body(kCount - 1), with indexes that are constant expressions.
