@@ -32,6 +32,21 @@ def test_the_last_line_of_status_has_the_engine_and_the_speeds(ullm, endless):
     )
 
 
+def test_fewer_threads_than_were_asked_for_get_a_notice(ullm, endless):
+    if b"OMP_THREAD_LIMIT" not in ullm.path.read_bytes() and ullm.runner:
+        pytest.skip("this build's threads are not OpenMP's")
+    limited = {**os.environ, "OMP_THREAD_LIMIT": "1"}
+    done = ullm.run("run", endless, "-i", "a", "-n", 3, "--threads", 2, env=limited)
+    assert done.stdout == b"abc\n"
+    assert b"could not start 2 threads; going on with 1" in done.stderr
+
+
+def test_a_context_longer_than_the_models_gets_a_notice(ullm, endless):
+    done = ullm.run("run", endless, "-i", "a", "-n", 3, "--ctx", 601)
+    assert done.stdout == b"abc\n"
+    assert b"trained on 600 tokens" in done.stderr
+
+
 def test_the_original_spelling(ullm, tmp_path):
     model = write_chain(tmp_path, spelling(b"abc"))
     assert ullm("-c", model, "-t", model, "-p", "-a") == "-abc\n"
