@@ -27,8 +27,8 @@ TEST(Perplexity, ScoresTheSecondHalfOfEachWholeChunk) {
   std::map<Token, Token> next;
   for (Token token = 0; token < 200; ++token) next[token] = token + 1;
   const ChainModel chain(next);
-  std::vector<Token> tokens;
-  for (Token i = 0; i < 310; ++i) tokens.push_back(3 + (i + i * i / 97) % 190);
+  std::vector<Token> tokens(310);
+  for (Token i = 0; i < 310; ++i) tokens[i] = 3 + (i + i * i / 97) % 190;
 
   for (const size_t size : {3, 8, 151}) {
     double sum = 0;

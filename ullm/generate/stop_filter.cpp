@@ -32,10 +32,11 @@ std::string StopFilter::Push(std::string_view text) {
     return Finish();
   }
 
-  size_t free = 0;
-  while (free < held_.size() && !MayBeginStop(std::string_view(held_).substr(free))) ++free;
-  std::string passed = held_.substr(0, free);
-  held_.erase(0, free);
+  const std::string_view held = held_;
+  size_t clear = 0;
+  while (clear < held_.size() && !MayBeginStop(held.substr(clear))) ++clear;
+  std::string passed = held_.substr(0, clear);
+  held_.erase(0, clear);
   return passed;
 }
 
