@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <array>
 
-#include "platform/macosx/interrupt.h"
+#include "platform/interrupt.h"
 #include "platform/macosx/kernel/bsd.h"
 #include "platform/macosx/kernel/errors.h"
 #include "platform/platform.h"

@@ -1,7 +1,7 @@
 #include <array>
 #include <atomic>
 
-#include "platform/macosx/interrupt.h"
+#include "platform/interrupt.h"
 #include "platform/macosx/kernel/bsd.h"
 #include "platform/macosx/kernel/mach.h"
 #include "platform/macosx/runtime/image.h"

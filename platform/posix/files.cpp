@@ -7,8 +7,8 @@
 #include <cstdio>
 #include <system_error>
 
+#include "platform/interrupt.h"
 #include "platform/platform.h"
-#include "platform/posix/interrupt.h"
 
 namespace ullm::platform {
 namespace {

@@ -4,8 +4,8 @@
 #include <atomic>
 #include <csignal>
 
+#include "platform/interrupt.h"
 #include "platform/platform.h"
-#include "platform/posix/interrupt.h"
 
 namespace ullm::platform {
 namespace {

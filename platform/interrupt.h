@@ -1,5 +1,5 @@
-#ifndef PLATFORM_POSIX_INTERRUPT_H_
-#define PLATFORM_POSIX_INTERRUPT_H_
+#ifndef PLATFORM_INTERRUPT_H_
+#define PLATFORM_INTERRUPT_H_
 
 #include <atomic>
 
@@ -10,4 +10,4 @@ inline std::atomic<int> interrupted{0};
 
 }  // namespace ullm::platform
 
-#endif  // PLATFORM_POSIX_INTERRUPT_H_
+#endif  // PLATFORM_INTERRUPT_H_
