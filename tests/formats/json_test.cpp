@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "tests/support/expect_error.h"
+#include "ullm/formats/json_input.h"
 
 namespace ullm {
 namespace {
@@ -61,6 +62,13 @@ TEST(JsonTest, KeepsToItsLimits) {
   std::string many = "[";
   for (size_t i = 0; i < kMaxJsonValues; ++i) many += "[],";
   EXPECT_TRUE(Fails([&] { Parsed(many + "[]]"); }, Fault::kUnsupported, {"values"}));
+}
+
+TEST(JsonTest, AStretchIsLimitedButNotTheirSum) {
+  const std::string gap(kMaxJsonStretch / 2, ' ');
+  EXPECT_EQ(Parsed("{\"a\":" + gap + "[1," + gap + "2]}").Dump(), R"({"a": [1, 2]})");
+  EXPECT_TRUE(Fails([&] { Parsed("[" + gap + "true," + gap + "2]"); }, Fault::kUnsupported,
+                    {"gap", "2.1 MB"}));
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
+#include "ullm/formats/json_input.h"
 #include "ullm/text/text_file.h"
 #include "ullm/text/utf8.h"
 
@@ -27,6 +28,11 @@ class Builder {
  public:
   explicit Builder(std::string_view text) : text_(text) {}
 
+  Json Run() && {
+    nlohmann::json::sax_parse(input_.begin(), input_.end(), this);
+    return std::move(open_.front().elements.front());
+  }
+
   bool null() { return Add({}); }
   bool boolean(bool value) { return Add(value); }
   bool number_integer(int64_t value) { return Add(value); }
@@ -42,6 +48,7 @@ class Builder {
 
   bool start_object(size_t /*size*/) { return Open(); }
   bool key(std::string& key) {
+    input_.Extend();
     open_.back().members.push_back({std::move(key), {}});
     return true;
   }
@@ -57,8 +64,6 @@ class Builder {
          Quote(text_.substr(offset - 1, 20)));
   }
 
-  Json Finish() && { return std::move(open_.front().elements.front()); }
-
  private:
   // An array or an object that has begun. It is an object once it has a key.
   struct Container {
@@ -70,6 +75,7 @@ class Builder {
     if (++values_ > kMaxJsonValues) {
       Fail(Fault::kUnsupported, "its JSON has more than the limit of {} values", kMaxJsonValues);
     }
+    if (value.string() != nullptr || value.number()) input_.Extend();
     Container& parent = open_.back();
     if (parent.members.empty()) {
       parent.elements.push_back(std::move(value));
@@ -94,6 +100,7 @@ class Builder {
   }
 
   std::string_view text_;
+  JsonInput input_{text_};
   std::vector<Container> open_{1};  // The first holds the whole document.
   size_t values_ = 0;
 };
@@ -237,9 +244,7 @@ Json ParseJson(Bytes bytes) {
   }
   const std::string text = DecodeText(bytes).text;
   if (text.empty()) Fail(Fault::kMalformed, "it is empty, where JSON was expected; fetch it again");
-  Builder builder(text);
-  nlohmann::json::sax_parse(text.data(), text.data() + text.size(), &builder);
-  return std::move(builder).Finish();
+  return Builder(text).Run();
 }
 
 Json ReadJsonFile(const std::string& path) {

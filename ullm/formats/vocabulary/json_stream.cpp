@@ -1,31 +1,16 @@
 #include "ullm/formats/vocabulary/json_stream.h"
 
 #include <algorithm>
-#include <iterator>
 #include <nlohmann/json.hpp>
 #include <string>
 
 #include "ullm/base/error.h"
+#include "ullm/formats/json_input.h"
 #include "ullm/formats/vocabulary/added_tokens.h"
 #include "ullm/formats/vocabulary/refuse.h"
 
 namespace ullm {
 namespace {
-
-// An iterator whose place can be seen from outside the parser.
-struct Cursor {
-  using iterator_category = std::input_iterator_tag;
-  using value_type = char;
-  using difference_type = std::ptrdiff_t;
-  using pointer = const char*;
-  using reference = char;
-
-  char operator*() const { return **at; }
-  Cursor& operator++() { return ++*at, *this; }
-  bool operator==(const Cursor& other) const { return *at == *other.at; }
-
-  const char** at;
-};
 
 // The public methods in lower case are nlohmann/json's SAX interface.
 class Streamer {
@@ -35,19 +20,19 @@ class Streamer {
 
   // The text, with the two large members left empty.
   std::string Run() && {
-    const char* end = text_.data() + text_.size();
-    nlohmann::json::sax_parse(Cursor{&at_}, Cursor{&end}, this);
-    KeepUpTo(end);
+    nlohmann::json::sax_parse(input_.begin(), input_.end(), this);
+    KeepUpTo(text_.size());
     return std::move(rest_);
   }
 
   bool null() { return Scalar(); }
   bool boolean(bool /*value*/) { return Scalar(); }
-  bool number_integer(int64_t /*value*/) { return Scalar(); }
-  bool number_float(double /*value*/, const std::string& /*text*/) { return Scalar(); }
+  bool number_integer(int64_t /*value*/) { return Number(); }
+  bool number_float(double /*value*/, const std::string& /*text*/) { return Number(); }
   bool binary(nlohmann::json::binary_t& /*value*/) { return Scalar(); }
 
   bool number_unsigned(uint64_t id) {
+    input_.Extend();
     if (member_ != Member::kVocab) return Scalar();
     // An id must be paid for in bytes of the file before room is made for it.
     if (id >= text_.size()) FailMember();
@@ -58,6 +43,7 @@ class Streamer {
   }
 
   bool string(const std::string& text) {
+    input_.Extend();
     if (member_ != Member::kMerges) return Scalar();
     if (depth_ == kMemberDepth) return AddMerge(text);
     if (++halves_ > 2) FailMember();
@@ -66,6 +52,7 @@ class Streamer {
   }
 
   bool key(const std::string& key) {
+    input_.Extend();
     if (depth_ == 1) in_model_ = key == "model";
     key_ = key;
     return true;
@@ -114,7 +101,7 @@ class Streamer {
   bool Enter(std::string_view key, Member member) {
     if (IsAt(key)) {
       member_ = member;
-      KeepUpTo(at_);
+      KeepUpTo(input_.offset());
     }
     if (++depth_ > kMaxJsonDepth) {
       Fail(Fault::kMalformed, "it is nested more than {} deep", kMaxJsonDepth);
@@ -125,13 +112,19 @@ class Streamer {
   bool Leave() {
     if (depth_-- == kMemberDepth && member_ != Member::kNone) {
       member_ = Member::kNone;
-      unkept_ = at_ - 1;  // The closing bracket.
+      unkept_ = input_.offset() - 1;  // The closing bracket.
     }
     return true;
   }
 
+  bool Number() {
+    input_.Extend();
+    return Scalar();
+  }
+
   bool Scalar() const {
     if (member_ != Member::kNone) FailMember();
+    CheckRoom(input_.offset());
     return true;
   }
 
@@ -143,24 +136,28 @@ class Streamer {
     return true;
   }
 
-  void KeepUpTo(const char* end) {
-    if (rest_.size() + static_cast<size_t>(end - unkept_) > kMaxJsonBytes) {
+  void CheckRoom(size_t end) const {
+    if (rest_.size() + (end - unkept_) > kMaxJsonBytes) {
       Fail(Fault::kUnsupported, "its settings take more than {}", FormatBytes(kMaxJsonBytes));
     }
-    rest_.append(unkept_, end);
+  }
+
+  void KeepUpTo(size_t end) {
+    CheckRoom(end);
+    rest_.append(text_, unkept_, end - unkept_);
   }
 
   [[noreturn]] void FailMember() const {
     Fail(Fault::kMalformed, "model.{} has a wrong entry before offset {}; download it again",
-         member_ == Member::kVocab ? "vocab" : "merges", at_ - text_.data());
+         member_ == Member::kVocab ? "vocab" : "merges", input_.offset());
   }
 
   std::string_view text_;
   Vocabulary& vocabulary_;
   TextStore& store_;
 
-  const char* at_ = text_.data();      // The parser's next character.
-  const char* unkept_ = text_.data();  // Where the text not yet in `rest_` begins.
+  JsonInput input_{text_};
+  size_t unkept_ = 0;  // Where the text not yet in `rest_` begins.
   std::string rest_;
 
   size_t depth_ = 0;
