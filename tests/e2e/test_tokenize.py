@@ -1,11 +1,11 @@
 """ullm tokenize, on each kind of tokenizer file, sound and damaged."""
 
 import json
-import struct
 
 import pytest
 from support import folder_file, llama2c_file
 from support.model import pieces
+from support.protobuf import field, sentencepiece
 
 SPACE, A, B, FIRST_BYTE = 259, 260, 261, 3
 
@@ -19,23 +19,8 @@ def write(path, content):
     return path
 
 
-def field(number, value):
-    """One field of a protocol buffer."""
-
-    def varint(n):
-        return bytes([n]) if n < 128 else bytes([n & 127 | 128]) + varint(n >> 7)
-
-    if isinstance(value, float):
-        return varint(number << 3 | 5) + struct.pack("<f", value)
-    if isinstance(value, bytes):
-        return varint(number << 3 | 2) + varint(len(value)) + value
-    return varint(number << 3) + varint(value)
-
-
-def tokenizer_model(trainer=b"", normalizer=b""):
-    entries = (field(1, t.encode()) + field(2, s) + field(3, k) for t, s, k in pieces(300))
-    settings = field(2, field(3, 2) + trainer) + field(3, field(4, 0) + normalizer)
-    return b"".join(field(1, entry) for entry in entries) + settings
+def tokenizer_model(**settings):
+    return sentencepiece(pieces(300), **settings)
 
 
 @pytest.fixture

@@ -11,14 +11,11 @@ from pathlib import Path
 
 import pytest
 
+from support.folder_file import LLAMA3_PATTERN
 from support.gguf_file import Gguf
 from support.program import Program
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "ullm"
-LLAMA3_PATTERN = (
-    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
-    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-)
 
 ALPHABETS = [
     "etaoin shrdlu THE",

@@ -1,0 +1,83 @@
+#include "tests/fuzz/exercise.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "ullm/formats/gguf/read.h"
+#include "ullm/formats/gguf/write.h"
+#include "ullm/generate/generate.h"
+#include "ullm/model/session.h"
+#include "ullm/text/chat_layout.h"
+#include "ullm/text/utf8.h"
+
+namespace ullm::fuzz {
+namespace {
+
+void RequireKnown(std::span<const Token> tokens, const Vocabulary& vocabulary) {
+  for (const Token token : tokens) {
+    Require(token >= 0 && std::cmp_less(token, vocabulary.pieces.size()), "each id has a piece");
+  }
+}
+
+// The last pieces are the likeliest to be merged ones, and to have been damaged.
+std::string SpellLastPieces(const Tokenizer& tokenizer) {
+  constexpr Token kMost = 64;
+  const auto count = static_cast<Token>(tokenizer.vocabulary().pieces.size());
+  std::string text;
+  for (Token token = std::max(0, count - kMost); token <= count; ++token) {
+    text += tokenizer.Decode(token, text.empty());
+  }
+  return text;
+}
+
+void Evaluate(const Model& model, const Kernels& kernels) {
+  Session session(model, {.context = 8, .threads = 1, .kernels = &kernels, .kv = {}});
+  const auto last = static_cast<Token>(model.shape().vocab - 1);
+  const std::vector<Token> batch = {0, last, last / 2, 0, last};
+  Sampler sampler({.seed = 1}, kernels);
+  const Token next = sampler.Sample(session.Eval(batch), batch);
+  Require(next >= 0 && next <= last, "the sampler picks a token of the model");
+  session.Eval({&next, 1});
+}
+
+void Convert(const Checkpoint& checkpoint, std::optional<TensorType> type) {
+  const gguf::Plan plan = gguf::PlanConversion(checkpoint, {type, Opposite(checkpoint.order)});
+  std::string file;
+  gguf::Write(plan, [&](Bytes bytes) { file += AsText(bytes); });
+  Require(file.size() == gguf::SizeOf(plan), "a conversion has the size that was planned");
+  try {
+    gguf::ReadCheckpoint({AsBytes(file), nullptr});
+  } catch (const Error& error) {
+    Require(false, Format("a conversion loads, but {}", error.what()));
+  }
+}
+
+}  // namespace
+
+bool IsSafeToShow(std::string_view text) { return Utf8Stream().Push(text) == text; }
+
+void Exercise(const Vocabulary& vocabulary) {
+  const Tokenizer tokenizer(vocabulary);
+  const std::string text =
+      "Hi  ab, it's 1234 \u00F6\u682A\n\n<s>\xE6\xAD" + SpellLastPieces(tokenizer);
+  RequireKnown(tokenizer.Encode(text), vocabulary);
+
+  const Layout layout = DetectLayout(vocabulary.chat_template).value_or(Layout::kPlain);
+  const ChatLayout chat(tokenizer, layout, /*unix_seconds=*/0);
+  const std::vector<Message> messages = {{"user", "a"}, {"assistant", "b"}};
+  RequireKnown(chat.Render(messages), vocabulary);
+  RequireKnown(chat.NextTurn("c"), vocabulary);
+  RequireKnown(chat.CloseReply(), vocabulary);
+}
+
+void Exercise(Checkpoint checkpoint) {
+  const Model model(std::move(checkpoint));
+  for (const Kernels* kernels : AvailableKernels()) Evaluate(model, *kernels);
+  if (!model.vocabulary().pieces.empty()) Exercise(model.vocabulary());
+  Convert(model.checkpoint(), std::nullopt);
+  Convert(model.checkpoint(), TensorType::kQ4_0);
+}
+
+}  // namespace ullm::fuzz

@@ -1,0 +1,146 @@
+#include "tests/fuzz/targets.h"
+
+#include <algorithm>
+#include <array>
+
+#include "tests/fuzz/exercise.h"
+#include "tests/generate/chain_model.h"
+#include "tests/support/files.h"
+#include "tests/text/small_vocabulary.h"
+#include "ullm/formats/llama2c.h"
+#include "ullm/formats/load.h"
+#include "ullm/formats/vocabulary/read.h"
+#include "ullm/generate/conversation.h"
+#include "ullm/generate/transcript.h"
+#include "ullm/text/text_file.h"
+
+namespace ullm::fuzz {
+namespace {
+
+void UseModel(const std::string& path) {
+  Exercise(LoadCheckpoint(path, {.tokenizer_path = "", .needs_vocabulary = false}));
+}
+
+void UseVocabulary(const std::string& path) { Exercise(LoadVocabulary(path)); }
+
+void UseLlama2c(const std::string& path) {
+  UseModel(path);
+  const Blob file = LoadFile(path);
+  size_t size = 0;
+  InFile(path, [&] { SwapLlama2c(file.bytes, [&](Bytes bytes) { size += bytes.size(); }); });
+  Require(size == file.bytes.size(), "swapping keeps a checkpoint's size");
+}
+
+void UseTokenizerBin(const std::string& path) {
+  UseVocabulary(path);
+  const Blob file = LoadFile(path);
+  Require(std::ranges::equal(SwapTokenizerBin(SwapTokenizerBin(file.bytes)), file.bytes),
+          "swapping twice changes nothing");
+}
+
+void UseFolder(const std::string& folder) {
+  Exists(JoinPath(folder, "config.json")) ? UseModel(folder) : UseVocabulary(folder);
+}
+
+// The context is so short that most conversations lose turns.
+void UseTranscript(const std::string& path) {
+  const std::vector<Message> messages = LoadTranscript(path);
+  SaveTranscript(path, messages);
+  Require(LoadTranscript(path) == messages, "a saved transcript is the same");
+
+  static const ChainModel kChain(ChainModel::Spelling("\nok", ChainModel::kTurnEnd));
+  Session session(kChain.model(), OneThread(96));
+  Conversation chat(session, kChain.tokenizer(), Layout::kChatMl);
+  Sampler sampler({.temperature = 0}, session.kernels());
+  chat.Load(messages);
+  if (chat.unanswered()) chat.Retry(sampler, {}, {});
+  Require(chat.Say("Hi", sampler, {}, {}).text.ends_with("ok"), "a loaded chat goes on");
+}
+
+Vocabulary WithSpecials(Vocabulary vocabulary) {
+  AddPiece(vocabulary, "<|im_end|>", PieceKind::kControl);
+  AddPiece(vocabulary, "<tool>", PieceKind::kUserDefined);
+  return vocabulary;
+}
+
+void EncodeAndDecode(const Tokenizer& tokenizer, std::string_view text) {
+  const Vocabulary& vocabulary = tokenizer.vocabulary();
+  Utf8Stream stream;
+  std::string decoded;
+  std::string shown;
+  bool first = true;
+  for (const Token token : tokenizer.Encode(text)) {
+    Require(vocabulary.pieces.at(token).kind != PieceKind::kControl, "text is never a control");
+    const std::string bytes = tokenizer.Decode(token, std::exchange(first, false));
+    decoded += bytes;
+    shown += stream.Push(bytes);
+  }
+  const bool loses_marks = vocabulary.algorithm == Algorithm::kSentencePiece &&
+                           text.find(kSpaceMark) != std::string_view::npos;
+  Require(decoded == text || loses_marks, "decoding undoes encoding");
+  Require(IsSafeToShow(shown + stream.Finish()), "what is shown is safe");
+}
+
+void UseText(const std::string& path) {
+  static const std::vector<std::string_view> kMerges = {"a a", "a b", "aa aa", "Ġ Ġ", "Ġ ab",
+                                                        "Ċ Ċ", "3 3", "' s",   "Ã ¶"};
+  static const std::array kVocabularies = {
+      WithSpecials(SmallSentencePiece({"aa", "ab", "aaaa", "▁▁", "▁a", "▁ab", "ö", "株"})),
+      WithSpecials(SmallByteLevel(Splitter::kGpt2, kMerges)),
+      WithSpecials(SmallByteLevel(Splitter::kSmolLm, kMerges)),
+      WithSpecials(SmallByteLevel(Splitter::kLlama3, kMerges))};
+  static const std::vector<Tokenizer> kTokenizers(kVocabularies.begin(), kVocabularies.end());
+
+  const Blob file = LoadFile(path);
+  const FileText prompt = CleanText(file.bytes);
+  Require(!prompt.is_utf8 || IsUtf8(prompt.text), "a prompt that is not UTF-8 gets a warning");
+  for (const Tokenizer& tokenizer : kTokenizers) EncodeAndDecode(tokenizer, AsText(file.bytes));
+}
+
+// Returns the path for Target::use.
+std::string WriteFiles(const Target& target, std::string_view input,
+                       const TemporaryFolder& folder) {
+  if (target.files.size() == 1) return folder.Write(target.files[0], AsBytes(input));
+  for (const std::string_view name : target.files) {
+    const size_t size = name == target.files.back() ? input.size() : input.find('\f');
+    const std::string_view part = input.substr(0, size);
+    if (!part.empty()) folder.Write(name, AsBytes(part));
+    input.remove_prefix(std::min(part.size() + 1, input.size()));
+  }
+  return folder.path();
+}
+
+}  // namespace
+
+std::span<const Target> Targets() {
+  static const std::vector<Target> kTargets = {
+      {"llama2c", {"model.bin"}, UseLlama2c},
+      {"tokenizer_bin", {"tokenizer.bin"}, UseTokenizerBin},
+      {"tokenizer_model", {"tokenizer.model"}, UseVocabulary},
+      {"gguf", {"model.gguf"}, UseModel},
+      {"safetensors", {"config.json", "model.safetensors"}, UseModel},
+      {"json",
+       {"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
+        "chat_template.jinja", "generation_config.json", "config.json",
+        "model.safetensors.index.json", "shard.safetensors"},
+       UseFolder},
+      {"transcript", {"chat.json"}, UseTranscript},
+      {"text", {"prompt.txt"}, UseText},
+  };
+  return kTargets;
+}
+
+bool Accepts(const Target& target, std::string_view input) {
+  const TemporaryFolder folder;
+  try {
+    target.use(WriteFiles(target, input, folder));
+    return true;
+  } catch (const Error& error) {
+    const std::string_view message = error.what();
+    Require(IsSafeToShow(message) && message.find('\n') == std::string_view::npos,
+            Format("a refusal is one clean line, unlike: {}", message));
+    return false;
+  }
+}
+
+}  // namespace ullm::fuzz
