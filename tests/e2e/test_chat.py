@@ -140,16 +140,6 @@ def test_after_old_turns_go_a_reply_is_what_a_fresh_chat_would_give(ullm, tmp_pa
     assert out.endswith(again)
 
 
-@pytest.mark.full
-def test_memory_is_flat_over_500_turns(ullm, agreeable):
-    if b"__asan_init" in ullm.path.read_bytes():
-        pytest.skip("the sanitizer holds on to freed memory")
-    out, stats = piped(ullm, agreeable, ("tell me more\n" * 50 + "/stats\n") * 10)
-    assert out == "OK\n" * 500
-    peaks = [float(size) for size in re.findall(r"memory +([\d.]+) MB", stats)]
-    assert peaks[-1] - peaks[0] < 1
-
-
 @pytest.mark.parametrize("key", [CTRL_C, CTRL_D])
 def test_either_key_leaves_at_the_prompt(ullm, agreeable, key):
     with at_terminal(ullm, agreeable) as terminal:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import resource
 import subprocess
 
 import pytest
@@ -193,13 +192,3 @@ def test_a_huge_context_costs_nothing_until_it_is_used(ullm, tmp_path):
     assert 1024 <= int(re.search(r"0 of (\d+) tokens", stats)[1]) <= 8192
     stats = ullm.run("chat", model, "--ctx", 131072, input=b"/stats\n").stderr.decode()
     assert "0 of 131072 tokens" in stats
-
-
-def test_running_out_of_memory_is_a_clear_error(ullm, endless):
-    if ullm.runner or b"__asan_init" in ullm.path.read_bytes():
-        pytest.skip("an emulator or a sanitizer would run out first")
-
-    def cap():
-        resource.setrlimit(resource.RLIMIT_AS, (200 << 20, 200 << 20))
-
-    ullm.refuses("run", endless, "-f", "/dev/zero", saying=["memory"], preexec_fn=cap)

@@ -38,4 +38,4 @@ class Program:
         assert done.stdout == b""
         assert len(message.splitlines()) == 1, message
         for words in saying:
-            assert str(words) in message
+            assert str(words) in message, message

@@ -17,6 +17,25 @@ def write_zeros(path, model):
     return write_with_holes(path, Gguf(model_keys(model) | vocabulary_keys(model.vocab), tensors))
 
 
+def write_rows(path, model, rows, kinds):
+    """A GGUF of `model`'s shape that is zero but for the starts of `rows`: {tensor: {row: values}}.
+
+    Tensors are F32 unless `kinds` names them, and only the first 300 tokens have a text.
+    """
+    tensors = {n: Tensor(size, kinds.get(n, "F32"), b"") for n, size in model.shapes().items()}
+    keys = model_keys(model) | vocabulary_keys(300)
+    gguf = Gguf(keys, {f"{name}.weight": tensor for name, tensor in tensors.items()})
+    start = write_with_holes(path, gguf).stat().st_size
+    with path.open("r+b") as file:
+        for name, tensor in reversed(tensors.items()):
+            size = data_size(tensor.shape, tensor.kind)
+            start -= size + -size % gguf.alignment()
+            for row, values in rows.get(name, {}).items():
+                file.seek(start + data_size((row, tensor.shape[-1]), tensor.kind))
+                file.write(Tensor.of(values, tensor.kind).data)
+    return path
+
+
 def write_with_holes(path, gguf, tail=b""):
     sizes = {name: data_size(tensor.shape, tensor.kind) for name, tensor in gguf.tensors.items()}
     with path.open("wb") as file:
