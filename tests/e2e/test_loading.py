@@ -61,6 +61,14 @@ def test_tokenizer_is_sought_beside_the_model_and_then_here(ullm, tmp_path):
     assert chosen() == "models/tok300.bin"
 
 
+@pytest.mark.parametrize("orders", ["<>", "><"])
+def test_model_and_tokenizer_each_have_their_own_byte_order(ullm, tmp_path, orders):
+    expected = ullm("run", Gguf.of(MODEL).write(tmp_path / "m.gguf"), *BRIEFLY)
+    path = llama2c_file.write(tmp_path, MODEL, order=orders[0])
+    (tmp_path / "tokenizer.bin").write_bytes(llama2c_file.tokenizer(order=orders[1]))
+    assert ullm("run", path, *BRIEFLY) == expected
+
+
 def test_awkward_path_read_only_folder_and_no_mmap(ullm, tmp_path):
     folder = tmp_path / "mes modèles"
     folder.mkdir()

@@ -11,7 +11,7 @@ from support.model import Model
 MB = 10**6
 GREEDY = ("-t", 0)
 ONE_TOKEN = (*GREEDY, "--max-tokens", 1, "--template", "zephyr")
-NARROW_ATTENTION = {"layers": 1, "heads": 1, "kv_heads": 1, "head_size": 2, "context": 4096}
+NARROW_ATTENTION = {"heads": 1, "kv_heads": 1, "head_size": 2, "context": 4096}
 
 
 def prompt_job(folder, scale):
