@@ -43,7 +43,8 @@ class ProductTrial {
     // Whole numbers with 127 in every block lose nothing when they are rounded to 8 bits.
     for (size_t t = 0; t < kTokens; ++t) {
       for (size_t i = 0; i < kColumns; ++i) {
-        inputs_[t][i] = i % kInputBlockValues == t ? 127 : std::round(noise.Between(-127, 127));
+        inputs_[t][i] =
+            i % kInputBlockValues == t ? 127 : static_cast<float>(noise.Below(255)) - 127;
       }
     }
   }
