@@ -5,7 +5,7 @@ foreach(object ${OBJECTS})
   string(REGEX MATCHALL "[^\n]+" symbols "${symbols}")
   list(FILTER symbols EXCLUDE REGEX "ullm::k[A-Za-z0-9]+Kernels$|kLevels$|DW.ref|__odr_asan")
   if(symbols)
-    message(FATAL_ERROR "${object} exports more than its table: ${symbols}")
+    message(FATAL_ERROR "${object} exports more than constants: ${symbols}")
   endif()
 
   if(object MATCHES "(altivec|vsx)\\.cpp")
