@@ -3,7 +3,7 @@ foreach(object ${OBJECTS})
   execute_process(COMMAND ${NM} --defined-only --extern-only --demangle ${object}
                   OUTPUT_VARIABLE symbols COMMAND_ERROR_IS_FATAL ANY)
   string(REGEX MATCHALL "[^\n]+" symbols "${symbols}")
-  list(FILTER symbols EXCLUDE REGEX "ullm::k[A-Za-z0-9]+Kernels$|kLevels$|DW.ref|__odr_asan")
+  list(FILTER symbols EXCLUDE REGEX "::k[A-Z][A-Za-z0-9]*$|DW.ref|__odr_asan")
   if(symbols)
     message(FATAL_ERROR "${object} exports more than constants: ${symbols}")
   endif()
