@@ -38,7 +38,8 @@ TEST(FolderTest, ShardsAreListedOnceAndStayInside) {
         Json::Object{{"weight_map", Json::Object{{"a", "z"}, {"b", shard}, {"c", "z"}}}});
   };
   EXPECT_EQ(names("y"), (std::vector<std::string>{"y", "z"}));
-  for (const Json& shard : Json::Array{"/y", "../y", "..", "", std::string("..\0y", 4), 7}) {
+  for (const Json& shard :
+       Json::Array{"/y", "../y", "..", "", std::string("..\0y", 4), "y\u009B2J", 7}) {
     EXPECT_TRUE(Fails([&] { names(shard); }, Fault::kMalformed, {"not a file in the model's"}));
   }
 }

@@ -11,6 +11,7 @@
 #include "ullm/formats/huggingface/safetensors.h"
 #include "ullm/formats/impostors.h"
 #include "ullm/formats/tensors.h"
+#include "ullm/text/utf8.h"
 
 namespace ullm::huggingface {
 namespace {
@@ -56,6 +57,12 @@ std::vector<std::string> ChooseShards(const std::string& folder, const std::stri
   }
   Fail(Fault::kIo, "{}: it has neither {} nor {}; download the weights into it", folder, kWeights,
        kIndex);
+}
+
+// It will be opened, and may be shown in an error.
+bool IsPlainName(std::string_view name) {
+  return !name.empty() && name != ".." && name.find_first_of("/\n\t") == std::string_view::npos &&
+         Utf8Stream().Push(name) == name;
 }
 
 void AddShard(const Blob& shard, Checkpoint& checkpoint, std::vector<StoredTensor>& tensors) {
@@ -124,8 +131,7 @@ std::vector<std::string> ShardNames(const Json& index) {
   std::vector<std::string> names;
   for (const auto& [tensor, shard] : *map) {
     const std::string* name = shard.string();
-    const auto is_odd = [](char c) { return c == '/' || static_cast<unsigned char>(c) < ' '; };
-    if (name == nullptr || name->empty() || *name == ".." || std::ranges::any_of(*name, is_odd)) {
+    if (name == nullptr || !IsPlainName(*name)) {
       Fail(Fault::kMalformed, "the shard {} is not a file in the model's folder; download it again",
            Quote(name == nullptr ? shard.Dump() : *name));
     }
