@@ -1,0 +1,19 @@
+if(NOT CMAKE_CROSSCOMPILING)
+  # The tools build the plugin for themselves. This only shows its source to the linter.
+  add_library(count_plugin OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/tools/measure/plugin.cpp)
+  return()
+endif()
+
+# One process runs all of a CPU's tests, so that they share their counts.
+set(costs measure/test_costs.py::test)
+if("970" IN_LIST ULLM_TEST_CPUS)
+  ullm_add_pytest(measure 970 measure/test_counting.py measure/test_memory.py ${costs}_budget_holds
+                  ${costs}_f32_takes_at_most_1_2_instructions_for_a_weight
+                  ${costs}_two_threads_share_a_token_evenly)
+endif()
+if("power9" IN_LIST ULLM_TEST_CPUS)
+  ullm_add_pytest(measure power9 ${costs}_budget_holds)
+endif()
+if("7447a" IN_LIST ULLM_TEST_CPUS)
+  ullm_add_pytest(measure 7447a measure/test_counting.py)
+endif()
