@@ -67,8 +67,11 @@ class ReferenceModel {
                              rope.linear_factor / (rope.divisors.empty() ? 1 : rope.divisors[j]);
         const size_t a = head + (adjacent ? 2 * j : j);
         const size_t b = a + (adjacent ? 1 : size / 2);
-        y[a] = x[a] * std::cos(angle) - x[b] * std::sin(angle);
-        y[b] = x[a] * std::sin(angle) + x[b] * std::cos(angle);
+        // glibc's double-precision pair holds an instruction on which QEMU traps before POWER9.
+        const double cosine = std::cos(static_cast<float>(angle));
+        const double sine = std::sin(static_cast<float>(angle));
+        y[a] = x[a] * cosine - x[b] * sine;
+        y[b] = x[a] * sine + x[b] * cosine;
       }
     }
     return y;
