@@ -12,6 +12,7 @@
 #include "tests/fuzz/targets.h"
 #include "tests/support/files.h"
 #include "ullm/base/file.h"
+#include "ullm/base/pages.h"
 #include "ullm/base/writer.h"
 
 namespace ullm::fuzz {
@@ -101,6 +102,11 @@ class Fuzz : public testing::TestWithParam<size_t> {
 
 TEST_P(Fuzz, AcceptsEverySeed) {
   for (const auto& [name, seed] : seeds_) EXPECT_TRUE(Accepts(target_, seed)) << name;
+}
+
+TEST(Allocations, AreSeenEvenForPages) {
+  const Pages pages = AllocatePages(kLargestAllocation + 1);
+  EXPECT_GT(TakeLargestAllocation(), kLargestAllocation);
 }
 
 TEST_P(Fuzz, SurvivesTheCorpus) {
