@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
-GCC_ONLY_FLAGS = ("-fno-tree-", "-fsched", "-fno-sched", "-mvrsave")
+GCC_ONLY_FLAGS = ("-fno-tree-", "-fsched", "-fno-sched", "-mvrsave", "--param")
 
 
 class Job(NamedTuple):

@@ -25,6 +25,9 @@ class Loader {
                     control_);
   }
 
+  // For an address that is aligned.
+  static U8 LoadPlain(const void* at, size_t step) { return LoadAligned<U8>(at, step); }
+
  private:
   U8 control_;
 };

@@ -12,8 +12,16 @@ class Loader {
   Loader(const std::byte* /*twin*/, U8 pattern) : pattern_(pattern), rearranges_(true) {}
 
   U8 Load(const std::byte* at, size_t step, size_t /*lead*/, size_t /*length*/) const {
-    const U8 bytes = vec_vsx_ld(static_cast<ptrdiff_t>(step), Pinned(at));
+    const U8 bytes = LoadPlain(at, step);
     return rearranges_ ? vec_perm(bytes, bytes, pattern_) : bytes;
+  }
+
+  // By hand, because for a POWER7 GCC would take an unaligned vector through integer registers.
+  static U8 LoadPlain(const void* at, size_t step) {
+    const unsigned char* pinned = Pinned(at);
+    U8 bytes;
+    asm("lxvw4x %x0, %1, %2" : "=wa"(bytes) : "b"(pinned), "r"(step), "m"(*pinned));
+    return bytes;
   }
 
  private:

@@ -77,7 +77,7 @@ struct Nibbles : L {
 struct Iq4Nl : layout::Iq4Nl {
   static constexpr size_t kParts = 1;
   static void Unpack(Block block, size_t /*j*/, Run& run) {
-    FillFromNibbles(run, block, kQuants, [](int nibble, size_t) { return kLevels[nibble]; });
+    FillFromNibbles(run, block, kQuants, [](int nibble, size_t) { return +kLevels[nibble]; });
     run.scale[0] = block.Half(kScale);
   }
 };

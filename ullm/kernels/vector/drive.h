@@ -24,7 +24,7 @@ void ForEachCell(const Body& body) {
 // `member` of the first of a tile's pieces, as it stands in piece `quad`.
 template <class Piece, class Vector>
 Vector OfQuad(const Vector& member, size_t quad) {
-  return LoadAligned<Vector>(&member, quad * sizeof(Piece));
+  return As<Vector>(Loader::LoadPlain(&member, quad * sizeof(Piece)));
 }
 
 // Calls step() `count` times while `rows` moves along, with the cache filled ahead of it.
