@@ -3,11 +3,14 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <atomic>
+#include <utility>
 #include <vector>
 
 #include "tests/model/reference.h"
 #include "tests/support/expect_error.h"
 #include "ullm/formats/random_checkpoint.h"
+#include "ullm/model/team.h"
 #include "ullm/tensor/random.h"
 
 namespace ullm {
@@ -137,6 +140,20 @@ TEST(Session, ANanInAnyMatrixIsAnError) {
       }
     }
   }
+}
+
+TEST(Team, KeepsItsThreadsThroughSmallJobs) {
+  const Team team(*AvailableKernels().back(), 4, 1, 32, 0);
+  std::atomic<int> threads_met = 0;
+  for (int round = 0; round < 5; ++round) {
+    for (const uint64_t multiplies : {1 << 30, 70 << 10}) {
+      team.Run(multiplies, [&](Share) {
+        thread_local bool met = false;
+        if (!std::exchange(met, true)) ++threads_met;
+      });
+    }
+  }
+  EXPECT_EQ(threads_met, team.threads());
 }
 
 TEST(Plan, KeepsALongContextSmallUnlessAsked) {

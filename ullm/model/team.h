@@ -51,8 +51,10 @@ class Team {
   void Run(uint64_t multiplies, const Work& work) const {
     const auto count = static_cast<size_t>(
         std::clamp<uint64_t>(multiplies / kMultipliesForAThread, 1, scratch_.size()));
-    platform::parallel_for(static_cast<int>(count), [&](int index) {
-      work(Share{static_cast<size_t>(index), count});
+    // One thread or all: OpenMP would end those left out, and make them again for the next region.
+    platform::parallel_for(count == 1 ? 1 : threads(), [&](int part) {
+      const auto index = static_cast<size_t>(part);
+      if (index < count) work(Share{index, count});
     });
   }
 
