@@ -103,7 +103,7 @@ TEST(Conversation, KeepsACancelledReplyAsFarAsItWent) {
 }
 
 TEST(Conversation, ACancelledPromptIsReplacedOrRetried) {
-  const std::string long_message(2 * Session::kBatch, 'x');
+  const std::string long_message(2 * kLargestBatch, 'x');
   Chat chat;
   chat.Say("one");
   chat.CancelAtCheck(2);
@@ -114,7 +114,7 @@ TEST(Conversation, ACancelledPromptIsReplacedOrRetried) {
 
   chat.CancelAtCheck(2);
   chat.Say(long_message);
-  EXPECT_EQ(chat.Retry().prompt.tokens, kTurnOverhead + Session::kBatch);
+  EXPECT_EQ(chat.Retry().prompt.tokens, kTurnOverhead + kLargestBatch);
   EXPECT_EQ(chat.Context(), "<s>" + Turn("one") + Turn("two") + OpenTurn(long_message));
 }
 

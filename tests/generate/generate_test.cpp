@@ -94,13 +94,13 @@ TEST(Generate, ReportsProgressAndCancelsBetweenBatches) {
   Author author(Endless());
   std::vector<size_t> reports;
   author.callbacks.on_progress = [&](size_t done, size_t total) {
-    EXPECT_EQ(total, 2 * Session::kBatch + 1);
+    EXPECT_EQ(total, 2 * kLargestBatch + 1);
     reports.push_back(done);
   };
   author.callbacks.cancelled = [&] { return reports.size() == 2; };
-  const Outcome outcome = author.Continue(std::string(2 * Session::kBatch, 'a'));
+  const Outcome outcome = author.Continue(std::string(2 * kLargestBatch, 'a'));
   EXPECT_EQ(outcome.reason, StopReason::kCancelled);
-  EXPECT_EQ(reports, (std::vector<size_t>{0, Session::kBatch}));
+  EXPECT_EQ(reports, (std::vector<size_t>{0, kLargestBatch}));
   EXPECT_EQ(outcome.text, "");
 }
 

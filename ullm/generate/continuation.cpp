@@ -41,7 +41,7 @@ std::optional<std::span<const float>> Continuation::ReadPrompt(std::span<const T
     if (done == prompt.size()) return logits;
     if (Cancelled()) return std::nullopt;
 
-    const auto batch = prompt.subspan(done, std::min(Session::kBatch, prompt.size() - done));
+    const auto batch = prompt.subspan(done, std::min(session_.batch(), prompt.size() - done));
     done += batch.size();
     if (done < prompt.size()) {
       session_.Feed(batch);

@@ -49,7 +49,7 @@ void ScoreChunk(Session& session, std::span<const Token> chunk, Scorer& scorer,
   const size_t last = chunk.size() - 1;  // It is scored, but predicts nothing.
   session.Truncate(0);
   for (size_t at = 0; at < last;) {
-    const size_t end = std::min(at + Session::kBatch, at < middle ? middle : last);
+    const size_t end = std::min(at + session.batch(), at < middle ? middle : last);
     const auto batch = chunk.subspan(at, end - at);
     if (at < middle) {
       session.Feed(batch);

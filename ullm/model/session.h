@@ -17,10 +17,6 @@ class ForwardPass;
 // One sequence of tokens on a model: its KV cache, and the forward pass that extends it.
 class Session {
  public:
-  // Tokens go through the model at most this many at a time. A caller that shows progress, or can
-  // be cancelled, loses no speed by feeding that many.
-  static constexpr size_t kBatch = kLargestBatch;
-
   using LogitsCallback = std::function<void(size_t index, std::span<const float> logits)>;
 
   // `model` must outlive the session.
@@ -43,7 +39,9 @@ class Session {
 
   std::span<const Token> tokens() const { return tokens_; }
   size_t context() const { return plan_.context; }
-  size_t batch() const { return plan_.batch; }  // Divides kBatch; smaller for a wide model.
+  // Tokens go through the model this many at a time. A caller that shows progress, or can be
+  // cancelled, loses no speed by feeding that many.
+  size_t batch() const { return plan_.batch; }
   int threads() const;  // Fewer than asked for if the system would not make them.
   KvType kv_type() const { return plan_.kv; }
   const Kernels& kernels() const { return *plan_.kernels; }
