@@ -42,7 +42,7 @@ Handle OpenForReading(const std::string& path);
 Handle CreateNew(const std::string& path);  // Fails if `path` exists.
 void Close(Handle file) noexcept;
 
-// Returns 0 at the end of the file, and when a caught Ctrl-C cuts the wait short.
+// Returns 0 at the end of the file. A wait that a caught Ctrl-C cuts short is an error.
 size_t Read(Handle file, std::span<std::byte> into);
 void WriteAll(Handle file, std::span<const std::byte> bytes);
 void Sync(Handle file);
@@ -91,6 +91,10 @@ int TerminalColumns(Handle file);  // 0 if unknown.
 // From now on Ctrl-C raises a flag instead of ending the process.
 void CatchInterrupts();
 bool TakeInterrupt();  // Returns the flag, and lowers it.
+
+// From now on Ctrl-C ends the line on standard error and exits with 0. A prompt needs this: a flag
+// that is raised just before a read, or on another thread, would leave the read waiting.
+void ExitOnInterrupt();
 
 // Makes a write to a closed pipe, or past the file size limit, a SystemError instead of a signal.
 void ReportWriteFailures();

@@ -84,8 +84,7 @@ void Close(Handle file) noexcept { Call(Bsd::kClose, file); }
 size_t Read(Handle file, std::span<std::byte> into) {
   while (true) {
     const Result result = Transfer(Bsd::kRead, file, into);
-    if (result.error != darwin::kInterrupted) return ValueOrThrow(result);
-    if (interrupted != 0) return 0;
+    if (result.error != darwin::kInterrupted || interrupted != 0) return ValueOrThrow(result);
   }
 }
 

@@ -59,7 +59,14 @@ void SetAction(Signal signal, Word handler) {
   Call(Bsd::kSigAction, signal, &action);
 }
 
-void OnInterrupt(const SignalInfo& /*info*/) { interrupted = 1; }
+[[noreturn]] void SayAndExit(std::string_view text, int status) {
+  Call(Bsd::kWrite, kStandardError, text.data(), text.size());
+  darwin::Exit(status);
+}
+
+void RaiseFlag(const SignalInfo& /*info*/) { interrupted = 1; }
+
+void Leave(const SignalInfo& /*info*/) { SayAndExit("\n", 0); }
 
 std::string_view lost_mapping_message;
 
@@ -69,10 +76,7 @@ void OnBusError(const SignalInfo& info) {
 
   // Every thread faults at about the same time; the first one speaks for them all.
   static std::atomic<int> faults{0};
-  if (faults++ == 0) {
-    Call(Bsd::kWrite, kStandardError, lost_mapping_message.data(), lost_mapping_message.size());
-    darwin::Exit(1);
-  }
+  if (faults++ == 0) SayAndExit(lost_mapping_message, 1);
   darwin::Yield();
 }
 
@@ -82,9 +86,11 @@ bool IsTerminal(Handle file) { return AskWindowSize(file).has_value(); }
 
 int TerminalColumns(Handle file) { return AskWindowSize(file).value_or(WindowSize{}).columns; }
 
-void CatchInterrupts() { SetAction(Signal::kInterrupt, ToWord(OnInterrupt)); }
+void CatchInterrupts() { SetAction(Signal::kInterrupt, ToWord(RaiseFlag)); }
 
 bool TakeInterrupt() { return interrupted.exchange(0) != 0; }
+
+void ExitOnInterrupt() { SetAction(Signal::kInterrupt, ToWord(Leave)); }
 
 void ReportWriteFailures() {
   SetAction(Signal::kBrokenPipe, kIgnore);

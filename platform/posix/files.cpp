@@ -59,8 +59,7 @@ size_t Read(Handle file, std::span<std::byte> into) {
   while (true) {
     const ssize_t count = read(file, into.data(), std::min(into.size(), kLargestTransfer));
     if (count >= 0) return static_cast<size_t>(count);
-    if (errno != EINTR) ThrowErrno();
-    if (interrupted != 0) return 0;
+    if (errno != EINTR || interrupted != 0) ThrowErrno();
   }
 }
 

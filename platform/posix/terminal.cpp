@@ -19,13 +19,16 @@ void SetHandler(int number, void (*handler)(int)) {
   sigaction(number, &action, nullptr);
 }
 
+[[noreturn]] void SayAndExit(std::string_view text, int status) {
+  [[maybe_unused]] const ssize_t written = write(kStandardError, text.data(), text.size());
+  _exit(status);
+}
+
 void OnLostMapping(int /*number*/) {
   // Every thread faults at about the same time; the first one speaks for them all.
   static std::atomic_flag reported;
   while (reported.test_and_set()) pause();
-  [[maybe_unused]] const ssize_t written =
-      write(kStandardError, lost_mapping_message.data(), lost_mapping_message.size());
-  _exit(1);
+  SayAndExit(lost_mapping_message, 1);
 }
 
 }  // namespace
@@ -42,6 +45,10 @@ void CatchInterrupts() {
 }
 
 bool TakeInterrupt() { return interrupted.exchange(0) != 0; }
+
+void ExitOnInterrupt() {
+  SetHandler(SIGINT, [](int /*number*/) { SayAndExit("\n", 0); });
+}
 
 void ReportWriteFailures() {
   SetHandler(SIGPIPE, SIG_IGN);

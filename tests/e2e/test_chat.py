@@ -1,7 +1,9 @@
 """ullm chat, through a pipe and through a pseudo-terminal."""
 
 import json
+import os
 import re
+import signal
 from contextlib import contextmanager
 
 import pytest
@@ -146,6 +148,15 @@ def test_either_key_leaves_at_the_prompt(ullm, agreeable, key):
         assert "/help" in terminal.banner
         assert enter(terminal, "hello") == "OK"
         terminal.type(key)
+        assert terminal.finish() == (0, "\n")
+
+
+def test_ctrl_c_leaves_whichever_thread_it_reaches(ullm, agreeable):
+    with at_terminal(ullm, agreeable, "--threads", 2) as terminal:
+        assert enter(terminal, "hello") == "OK"
+        # Linux offers a signal first to the thread that it names. This one is not the reader.
+        pid = terminal.process.pid
+        os.kill(max({*map(int, os.listdir(f"/proc/{pid}/task"))} - {pid}), signal.SIGINT)
         assert terminal.finish() == (0, "\n")
 
 

@@ -251,7 +251,8 @@ void Terminal(const Arguments& /*arguments*/) {
   Print(platform::IsTerminal(input) ? std::to_string(platform::TerminalColumns(input)) : "none");
 }
 
-// Ctrl-C comes in the middle of arithmetic, which must not notice, and then during a read.
+// Ctrl-C comes in the middle of arithmetic, which must not notice, and then at about the
+// time that a read begins.
 void Interrupts(const Arguments& /*arguments*/) {
   platform::StartThreads(3);
   platform::CatchInterrupts();
@@ -260,9 +261,11 @@ void Interrupts(const Arguments& /*arguments*/) {
   uint32_t whole = 0;
   for (; !platform::TakeInterrupt(); ++whole) real += 0.5;
   CHECK(real * 2 == whole);
+  platform::ExitOnInterrupt();
   Print("reading");
   std::array<std::byte, 1> byte{};
-  CHECK(platform::Read(platform::kStandardInput, byte) == 0 && platform::TakeInterrupt());
+  platform::Read(platform::kStandardInput, byte);
+  CHECK(false);
 }
 
 void LostMapping(const Arguments& arguments) {

@@ -9,6 +9,7 @@ import time
 
 import pytest
 from support.program import Program
+from support.terminal import PATIENCE
 
 
 @pytest.mark.parametrize(
@@ -91,11 +92,8 @@ def test_ctrl_c_leaves_arithmetic_whole_and_ends_a_read(runtime):
         assert process.stdout.readline() == b"counting\n"
         process.send_signal(signal.SIGINT)
         assert process.stdout.readline() == b"reading\n"
-        # One that comes just before the read does not end it.
-        while process.poll() is None:
-            process.send_signal(signal.SIGINT)
-            time.sleep(0.05)
-    assert process.returncode == 0
+        process.send_signal(signal.SIGINT)
+        assert process.wait(PATIENCE) == 0
 
 
 def test_lost_mapping_is_reported_once(runtime, tmp_path):

@@ -42,10 +42,11 @@ std::optional<std::string> ChatConsole::Read() {
 }
 
 std::optional<std::string> ChatConsole::ReadLine(std::string_view prompt) {
-  platform::TakeInterrupt();  // One that came as a reply ended was meant for the reply.
+  platform::ExitOnInterrupt();
   PrintPrompt(Paint(Style::kAccent, prompt, platform::kStandardError));
-  if (platform::TakeInterrupt()) return std::nullopt;  // Too soon to cut the read short.
   std::optional<std::string> line = lines_.Next();
+  platform::TakeInterrupt();  // One that came as the last reply ended was meant for that reply.
+  platform::CatchInterrupts();
   if (line && line->size() == kTerminalLineLimit) line_was_cut_ = true;
   return line;
 }

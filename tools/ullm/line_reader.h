@@ -10,7 +10,7 @@ namespace ullm::cli {
 // may be UTF-16, and may begin with a byte order mark.
 class LineReader {
  public:
-  // Without its end. Nothing at the end of the input, or after a caught Ctrl-C.
+  // Without its end. Nothing at the end of the input.
   std::optional<std::string> Next();
 
  private:

@@ -42,6 +42,11 @@ Outcome Transfer(Function function, Registers r) {
   return From(function(Int(r[3]), Pointer(r[4]), r[5]));
 }
 
+Outcome Read(Registers r) {
+  if (!WaitForInput(Int(r[3]), r)) return {EINTR};
+  return Transfer(read, r);
+}
+
 Outcome Open(Registers r) {
   constexpr std::pair<Word, int> kFlags[] = {{1, O_WRONLY},    {2, O_RDWR},      {8, O_APPEND},
                                              {0x200, O_CREAT}, {0x400, O_TRUNC}, {0x800, O_EXCL}};
@@ -99,7 +104,7 @@ Outcome Perform(Registers r) {
   // clang-format off
   switch (r[0]) {
     case 1: _exit(Int(r[3]));
-    case 3: return Transfer(read, r);
+    case 3: return Read(r);
     case 4: return Transfer(write, r);
     case 5: return Open(r);
     case 6: return From(close(Int(r[3])));

@@ -113,6 +113,9 @@ void ReturnFromSignal(Registers r);
 void OnSignal(int linux_signal, const siginfo_t& info, Registers r);
 void DeliverSignalThatCutInto(Registers r);
 
+// False if a signal came first. As in xnu, that includes one sent since the trap began.
+bool WaitForInput(int file, Registers r);
+
 // While this lives, a signal may end a wait inside the loader, as it would one inside xnu.
 class Interruptible {
  public:

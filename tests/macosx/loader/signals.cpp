@@ -1,4 +1,5 @@
 // Signals, as bsd/dev/ppc/unix_signal.c delivers them and takes them back.
+#include <poll.h>
 #include <pthread.h>
 
 #include <cerrno>
@@ -148,6 +149,14 @@ void OnSignal(int linux_signal, const siginfo_t& info, Registers r) {
 void DeliverSignalThatCutInto(Registers r) {
   if (signal_that_cut_in != 0) Deliver(signal_that_cut_in, 0, r);
   signal_that_cut_in = 0;
+}
+
+bool WaitForInput(int file, Registers r) {
+  pollfd wanted = {file, POLLIN, 0};
+  is_waiting = 1;
+  const bool ready = ppoll(&wanted, 1, nullptr, &r.blocked_signals()) > 0;
+  is_waiting = 0;
+  return ready;
 }
 
 Interruptible::Interruptible(Registers r) : before_() {
