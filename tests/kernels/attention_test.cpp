@@ -11,37 +11,65 @@
 namespace ullm {
 namespace {
 
+struct Expected {
+  double value = 0;
+  double doubt = 3e-5;
+};
+
+// Rounds `numbers` to 8 bits in blocks. One that lies too near a tie is in doubt by a step.
+std::vector<Expected> Rounded(std::span<const double> numbers) {
+  std::vector<Expected> rounded;
+  for (size_t first = 0; first < numbers.size(); first += kInputBlockValues) {
+    const auto block = numbers.subspan(first, std::min(kInputBlockValues, numbers.size() - first));
+    double step = 0;
+    for (const double number : block) step = std::max(step, std::abs(number) / 127);
+    for (const double number : block) {
+      const double level = std::lround(number / step);
+      rounded.push_back({level * step, std::abs(number / step - level) > 0.498 ? step : 0});
+    }
+  }
+  return rounded;
+}
+
 // A head's cache, filled by the layout's description, beside the plain numbers that it stands for.
 template <class Stored>
 struct FilledCache {
   static constexpr bool kStepped = sizeof(Stored) == 1;
+  static constexpr size_t kDepth = kKvDepth<Stored>;
+  static constexpr double kZero = kStepped ? kKvZero : 0;
 
   FilledCache(size_t head_size, size_t length, Noise& noise)
       : size(head_size),
         padded(RoundUp(size, kKvLanes)),
-        keys(RoundUp(length, kKvLanes) * size),
-        values(length * padded),
+        keys(RoundUp(length, kKvLanes) * padded),
+        values(RoundUp(length, kKvLanes) * padded),
         key_steps(RoundUp(length, kScorePadding)),
         value_steps(RoundUp(length, kScorePadding)) {
     // What a truncated sequence leaves behind must not matter.
     std::ranges::fill(key_steps.span(), NAN);
     std::ranges::fill(value_steps.span(), NAN);
     std::ranges::fill(keys.span(), kStepped ? 99 : NAN);
+    std::ranges::fill(values.span(), kStepped ? 99 : NAN);
     const auto number = [&] {
-      return static_cast<Stored>(kStepped ? noise.Between(-127, 127) : noise.Between(-2, 2));
+      return static_cast<Stored>(kStepped ? noise.Between(1, 255) : noise.Between(-2, 2));
     };
     for (size_t position = 0; position < length; ++position) {
       key_steps[position] = kStepped ? noise.Between(0, 0.03F) : 1;
       value_steps[position] = kStepped ? noise.Between(0, 0.03F) : 1;
       for (size_t i = 0; i < size; ++i) {
         Key(position, i) = number();
-        values[position * padded + i] = number();
+        Value(position, i) = number();
       }
     }
   }
 
   Stored& Key(size_t position, size_t i) const {
-    return keys[(position / kKvLanes * size + i) * kKvLanes + position % kKvLanes];
+    const size_t row = (position / kKvLanes * padded + i) / kDepth;
+    return keys[(row * kKvLanes + position % kKvLanes) * kDepth + i % kDepth];
+  }
+
+  Stored& Value(size_t position, size_t i) const {
+    return values[(position / kDepth * padded + i) * kDepth + position % kDepth];
   }
 
   KvHead head() const {
@@ -54,18 +82,26 @@ struct FilledCache {
             value_steps.data()};
   }
 
-  std::vector<double> Reference(const float* query, size_t length, double scale) const {
-    std::vector<double> output(size);
+  std::vector<Expected> Reference(const float* query, size_t length, double scale) const {
+    std::vector<double> weights(length);
     double total = 0;
     for (size_t position = 0; position < length; ++position) {
       double score = 0;
-      for (size_t i = 0; i < size; ++i) score += double{query[i]} * Key(position, i);
+      for (size_t i = 0; i < size; ++i) score += query[i] * (Key(position, i) - kZero);
       const double weight = std::exp(score * key_steps[position] * scale);
       total += weight;
-      for (size_t i = 0; i < size; ++i)
-        output[i] += weight * value_steps[position] * values[position * padded + i];
+      weights[position] = weight * value_steps[position];
     }
-    for (double& value : output) value /= total;
+    const std::vector<Expected> rounded = Rounded(weights);
+    std::vector<Expected> output(size);
+    for (size_t position = 0; position < length; ++position) {
+      const Expected weight = kStepped ? rounded[position] : Expected{weights[position], 0};
+      for (size_t i = 0; i < size; ++i) {
+        const double share = (Value(position, i) - kZero) / total;
+        output[i].value += weight.value * share;
+        output[i].doubt += weight.doubt * std::abs(share);
+      }
+    }
     return output;
   }
 
@@ -77,10 +113,20 @@ struct FilledCache {
   Guarded<float> value_steps;
 };
 
+// Multiples of a step, with 127 of them in every block, lose nothing when they are rounded.
+void MakeQuery(Noise& noise, std::span<float> query) {
+  float step = 0;
+  for (size_t i = 0; i < query.size(); ++i) {
+    const bool starts_block = i % kInputBlockValues == 0;
+    if (starts_block) step = noise.Between(0.004F, 0.016F);
+    query[i] = step * (starts_block ? 127 : static_cast<float>(noise.Below(255)) - 127);
+  }
+}
+
 template <class Stored>
 void ExpectAttention() {
   Noise noise(10);
-  for (const size_t head_size : {2, 8, 22, 48, 128}) {
+  for (const size_t head_size : {2, 8, 22, 48, 128, 150}) {
     for (const size_t longest : {1, 5, 16, 33, 150}) {
       const FilledCache<Stored> cache(head_size, longest, noise);
       std::vector<size_t> lengths(1 + noise.Below(kMostQueries), longest);
@@ -88,7 +134,8 @@ void ExpectAttention() {
       std::ranges::sort(lengths);
       const size_t count = lengths.size();
       const Guarded<float> queries(count * cache.padded);
-      for (float& value : queries.span()) value = noise.Between(-2, 2);
+      std::ranges::fill(queries.span(), NAN);
+      for (size_t q = 0; q < count; ++q) MakeQuery(noise, {&queries[q * cache.padded], head_size});
 
       for (const Kernels* kernels : AvailableKernels()) {
         SCOPED_TRACE(testing::Message() << kernels->name << ", " << head_size << " x " << longest);
@@ -100,10 +147,10 @@ void ExpectAttention() {
                          scores.data()});
         for (size_t q = 0; q < count; ++q) {
           const float* query = &queries[q * cache.padded];
-          const std::vector<double> expected = cache.Reference(query, lengths[q], 0.3F);
+          const std::vector<Expected> expected = cache.Reference(query, lengths[q], 0.3F);
           kernels->attend({cache.head(), 0.3F, 1, &lengths[q], query, alone.data(), scores.data()});
           for (size_t i = 0; i < head_size; ++i) {
-            ASSERT_NEAR(outputs[q * cache.padded + i], expected[i], 3e-5);
+            ASSERT_NEAR(outputs[q * cache.padded + i], expected[i].value, expected[i].doubt);
             ASSERT_EQ(outputs[q * cache.padded + i], alone[i]) << "its company changed a result";
           }
         }
@@ -113,7 +160,7 @@ void ExpectAttention() {
 }
 
 TEST(Attention, OverFloats) { ExpectAttention<float>(); }
-TEST(Attention, OverBytes) { ExpectAttention<int8_t>(); }
+TEST(Attention, OverBytes) { ExpectAttention<uint8_t>(); }
 
 }  // namespace
 }  // namespace ullm

@@ -101,12 +101,12 @@ TEST(Elementwise, PeakFindsTheMagnitudeAndWhatIsNotFinite) {
 
 TEST(Elementwise, RoundToBytes) {
   ForEachArray(127 * 0.3F, [](const Arrays& x) {
-    const Guarded<int8_t> levels(x.count);
+    const Guarded<uint8_t> levels(x.count);
     x.kernels.round_to_bytes(x.a.data(), x.count, 0.3F, levels.data());
-    for (size_t i = 0; i < x.count; ++i) ASSERT_NEAR(levels[i], x.a[i] / 0.3, 0.5001);
+    for (size_t i = 0; i < x.count; ++i) ASSERT_NEAR(levels[i] - kKvZero, x.a[i] / 0.3, 0.5001);
     std::ranges::fill(x.a.span(), 0);
     x.kernels.round_to_bytes(x.a.data(), x.count, 0, levels.data());
-    EXPECT_EQ(std::ranges::count(levels.span(), 0), x.count);
+    EXPECT_EQ(std::ranges::count(levels.span(), kKvZero), x.count);
   });
 }
 

@@ -7,21 +7,27 @@
 
 namespace ullm {
 
-// kQ8 holds a signed byte for each number, and a float step for each key and each value.
+// kQ8 holds a byte for each number, which stands for (byte - kKvZero) * step, and a float step for
+// each key and each value. Queries and the softmax's weights then meet it as 8-bit blocks too.
 enum class KvType : uint8_t { kF32, kQ8 };
+inline constexpr int kKvZero = 128;
 
 // Keys lie in tiles of this many positions, element by element, and values are padded to as many
 // elements. Either half of attention is then a weighted sum of rows that are 16 numbers wide, and
 // no sum ever runs across a vector.
 inline constexpr size_t kKvLanes = 16;
 
+// This many rows are interleaved, so that a lane is always one word.
+template <class Stored>
+inline constexpr size_t kKvDepth = 4 / sizeof(Stored);
+
 // All of it is aligned to 16 bytes and has room for whole tiles.
 struct KvHead {
   KvType type;
   size_t head_size;
   size_t padded_size;  // head_size, rounded up to kKvLanes.
-  std::byte* keys;     // [position / kKvLanes][head_size][position % kKvLanes]
-  std::byte* values;   // [position][padded_size]
+  std::byte* keys;     // [position / kKvLanes][padded_size / depth][position % kKvLanes][depth]
+  std::byte* values;   // [position / depth][padded_size][position % depth]
   float* key_steps;    // [position]; kQ8 only.
   float* value_steps;
 };

@@ -34,8 +34,8 @@ struct Kernels {
 
   // The largest magnitude. It is finite only if every value is.
   float (*peak)(const float* values, size_t count);
-  // Rounds values / step to the nearest integers, which must lie in [-127, 127].
-  void (*round_to_bytes)(const float* values, size_t count, float step, int8_t* out);
+  // out = kKvZero + values / step, rounded. No quotient may be over 127 in magnitude.
+  void (*round_to_bytes)(const float* values, size_t count, float step, uint8_t* out);
 
   // The index of the first largest value.
   size_t (*argmax)(const float* values, size_t count);

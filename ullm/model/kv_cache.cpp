@@ -1,28 +1,34 @@
 #include "ullm/model/kv_cache.h"
 
-#include <algorithm>
+#include <cstring>
 
 namespace ullm {
 namespace {
 
-template <class Stored>
-void StoreKey(const KvHead& head, size_t position, const Stored* key) {
+// A word of a key is one float, or four bytes.
+void StoreKey(const KvHead& head, size_t position, const void* key, size_t number_bytes) {
+  constexpr size_t kWord = 4;
   const size_t lane = position % kKvLanes;
-  Stored* column = reinterpret_cast<Stored*>(head.keys) + (position - lane) * head.head_size + lane;
-  const size_t count = head.head_size;
-  for (size_t i = 0; i < count; i += 2) {
-    column[i * kKvLanes] = key[i];
-    column[(i + 1) * kKvLanes] = key[i + 1];
+  std::byte* column =
+      head.keys + (position - lane) * head.padded_size * number_bytes + lane * kWord;
+  const size_t bytes = head.head_size * number_bytes;
+  for (size_t i = 0; i < bytes; i += kWord) {
+    std::memcpy(column + i * kKvLanes, static_cast<const std::byte*>(key) + i, kWord);
   }
 }
 
 template <class Stored>
-Stored* ValueAt(const KvHead& head, size_t position) {
-  return reinterpret_cast<Stored*>(head.values) + position * head.padded_size;
+void StoreValue(const KvHead& head, size_t position, const Stored* value) {
+  constexpr size_t kDepth = kKvDepth<Stored>;
+  const size_t layer = position % kDepth;
+  Stored* row =
+      reinterpret_cast<Stored*>(head.values) + (position - layer) * head.padded_size + layer;
+  const size_t count = head.head_size;
+  for (size_t i = 0; i < count; ++i) row[i * kDepth] = value[i];
 }
 
 // Returns the step.
-float Quantize(const Kernels& kernels, const float* values, size_t count, int8_t* levels) {
+float Quantize(const Kernels& kernels, const float* values, size_t count, uint8_t* levels) {
   const float step = kernels.peak(values, count) * (1.0F / 127);
   kernels.round_to_bytes(values, count, step, levels);
   return step;
@@ -34,8 +40,7 @@ KvCache::Sizes::Sizes(const Shape& shape, size_t context, KvType type) {
   // This many positions make each array whole 128-byte lines, which threads then never share.
   const uint64_t positions = RoundUp(context, 64);
   const uint64_t number_bytes = type == KvType::kQ8 ? 1 : sizeof(float);
-  keys = positions * shape.head_size * number_bytes;
-  values = positions * RoundUp(shape.head_size, kKvLanes) * number_bytes;
+  numbers = positions * RoundUp(shape.head_size, kKvLanes) * number_bytes;
   steps = type == KvType::kQ8 ? positions * sizeof(float) : 0;
 }
 
@@ -60,8 +65,8 @@ KvCache::KvCache(const Shape& shape, size_t context, KvType type)
 
 KvHead KvCache::Head(size_t layer, size_t head) const {
   std::byte* keys = storage_.data() + (layer * heads_ + head) * static_cast<size_t>(sizes_.total());
-  std::byte* values = keys + sizes_.keys;
-  std::byte* steps = values + sizes_.values;
+  std::byte* values = keys + sizes_.numbers;
+  std::byte* steps = values + sizes_.numbers;
   return {.type = type_,
           .head_size = head_size_,
           .padded_size = RoundUp(head_size_, kKvLanes),
@@ -74,15 +79,15 @@ KvHead KvCache::Head(size_t layer, size_t head) const {
 void StoreKv(const Kernels& kernels, const KvHead& head, size_t position, const float* key,
              const float* value, std::byte* scratch) {
   if (head.type == KvType::kF32) {
-    StoreKey(head, position, key);
-    std::copy_n(value, head.head_size, ValueAt<float>(head, position));
+    StoreKey(head, position, key, sizeof(float));
+    StoreValue(head, position, value);
     return;
   }
-  auto* key_levels = reinterpret_cast<int8_t*>(scratch);
-  head.key_steps[position] = Quantize(kernels, key, head.head_size, key_levels);
-  head.value_steps[position] =
-      Quantize(kernels, value, head.head_size, ValueAt<int8_t>(head, position));
-  StoreKey(head, position, key_levels);
+  auto* levels = reinterpret_cast<uint8_t*>(scratch);
+  head.key_steps[position] = Quantize(kernels, key, head.head_size, levels);
+  StoreKey(head, position, levels, 1);
+  head.value_steps[position] = Quantize(kernels, value, head.head_size, levels);
+  StoreValue(head, position, levels);
 }
 
 }  // namespace ullm

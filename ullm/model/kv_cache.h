@@ -18,13 +18,12 @@ class KvCache {
   KvHead Head(size_t layer, size_t head) const;
 
  private:
-  // The bytes of each of a head's arrays.
+  // The bytes of a head's arrays, which its keys and its values each have.
   struct Sizes {
     Sizes(const Shape& shape, size_t context, KvType type);
-    uint64_t total() const { return keys + values + 2 * steps; }
+    uint64_t total() const { return 2 * (numbers + steps); }
 
-    uint64_t keys;
-    uint64_t values;
+    uint64_t numbers;
     uint64_t steps;
   };
 
@@ -35,7 +34,7 @@ class KvCache {
   Buffer<std::byte> storage_;
 };
 
-// Writes one position of `head`. `scratch` has room for head_size bytes, aligned.
+// Writes one position of `head`. `scratch` has room for padded_size bytes, aligned.
 void StoreKv(const Kernels& kernels, const KvHead& head, size_t position, const float* key,
              const float* value, std::byte* scratch);
 

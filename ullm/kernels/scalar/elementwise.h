@@ -1,6 +1,7 @@
 #ifndef ULLM_KERNELS_SCALAR_ELEMENTWISE_H_
 #define ULLM_KERNELS_SCALAR_ELEMENTWISE_H_
 
+#include "ullm/kernels/attention.h"
 #include "ullm/kernels/scalar/numbers.h"
 
 namespace ullm {
@@ -76,9 +77,10 @@ inline void Softmax(const float* values, size_t count, float scale, float* out) 
   for (size_t i = 0; i < count; ++i) out[i] *= factor;
 }
 
-inline void RoundToBytes(const float* values, size_t count, float step, int8_t* out) {
+inline void RoundToBytes(const float* values, size_t count, float step, uint8_t* out) {
   const float inverse = step >= kSmallestStep ? 1 / step : 0;
-  for (size_t i = 0; i < count; ++i) out[i] = RoundToByte(values[i] * inverse);
+  for (size_t i = 0; i < count; ++i)
+    out[i] = static_cast<uint8_t>(BitsOf(values[i] * inverse + (kRounder + kKvZero)));
 }
 
 }  // namespace

@@ -20,9 +20,10 @@ inline void Prepare(const float* values, size_t count, std::byte* blocks) {
   auto* block = reinterpret_cast<InputBlock*>(blocks);
   for (size_t first = 0; first < count; first += kInputBlockValues, ++block) {
     block->step = Peak(values + first, kInputBlockValues) / 127;
-    int8_t bytes[kInputBlockValues];
+    uint8_t bytes[kInputBlockValues];
     RoundToBytes(values + first, kInputBlockValues, block->step, bytes);
-    for (size_t i = 0; i < kInputBlockValues; ++i) block->levels[i] = int16_t{bytes[i]};
+    for (size_t i = 0; i < kInputBlockValues; ++i)
+      block->levels[i] = static_cast<int16_t>(bytes[i] - kKvZero);
     for (size_t half = 0; half < 2; ++half) {
       int total = 0;
       for (size_t i = 0; i < 16; ++i) total += block->levels[16 * half + i];

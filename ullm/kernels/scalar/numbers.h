@@ -68,8 +68,6 @@ inline float WidenOneHalf(uint16_t half) { return __builtin_bit_cast(_Float16, h
 inline float WidenOneHalf(uint16_t half) { return WidenHalf(half); }
 #endif
 
-inline int8_t RoundToByte(float value) { return static_cast<int8_t>(BitsOf(value + kRounder)); }
-
 // The sum of term(0) to term(count - 1).
 template <class Term>
 float Sum(size_t count, Term term) {

@@ -151,16 +151,16 @@ void Zip(const float* left, const float* right, size_t count, float* out, Combin
 }
 
 [[gnu::flatten]] inline void RoundToBytes(const float* values, size_t count, float step,
-                                          int8_t* out) {
+                                          uint8_t* out) {
   const F32 inverse = InverseStep(Floats(step));
+  const auto round = [&](const F32* x) { return ToUnsigned(As<U8>(RoundToBytes(x, inverse))); };
   const bool aligned =
       (reinterpret_cast<uintptr_t>(values) | reinterpret_cast<uintptr_t>(out)) % 16 == 0;
   const size_t whole = aligned ? count / 16 * 16 : 0;
-  for (size_t i = 0; i < whole; i += 16)
-    vec_st(RoundToBytes(Vectors(values + i), inverse), 0, out + i);
+  for (size_t i = 0; i < whole; i += 16) vec_st(round(Vectors(values + i)), 0, out + i);
   for (size_t i = whole; i < count; i += 16) {
     const Window<false> window = {i, Min(16, count - i)};
-    const I8 bytes = RoundToBytes(window.Load(values).vectors, inverse);
+    const U8 bytes = round(window.Load(values).vectors);
     __builtin_memcpy(out + i, &bytes, window.count);
   }
 }

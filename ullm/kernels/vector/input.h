@@ -16,8 +16,9 @@ struct InputBlock {
   // or if the weights have a minimum, the sum of the values. Lane 2: step. Lane 3: cancel.
   U32 extras;
 
-  F32 step() const { return As<F32>(Splat<2>(extras)); }
-  F32 cancel() const { return As<F32>(Splat<3>(extras)); }
+  F32 Scale(I32 dots) const {
+    return vec_madd(As<F32>(dots), As<F32>(Splat<2>(extras)), As<F32>(Splat<3>(extras)));
+  }
   U32 term(size_t part) const { return part == 0 ? Splat<0>(extras) : Splat<1>(extras); }
 };
 
@@ -30,7 +31,7 @@ I32 DotStart(const InputBlock& input, size_t part) {
 template <Form kForm>
 F32 Accumulate(F32 sums, I32 dots, F32 scale, const F32& min, const InputBlock& input,
                size_t part) {
-  F32 product = vec_madd(As<F32>(dots), input.step(), input.cancel());
+  const F32 product = input.Scale(dots);
   if constexpr (kForm.has_min) {
     // Kept off the chain through `sums`, which has room for one addition a panel.
     return vec_add(sums, vec_madd(product, scale, Times(min, As<F32>(input.term(part)))));

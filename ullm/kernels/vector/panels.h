@@ -30,8 +30,6 @@ struct Panel {
 // Each type has kForm, and Unpack(rows, emit), which calls emit(panel) for each panel of
 // the four blocks at `rows`.
 
-inline U8 ToUnsigned(U8 bytes) { return vec_xor(bytes, Bytes16(0x80)); }
-
 template <Form kForm>
 Panel<kForm> UnpackSignedBytes(const Rows& rows, size_t offset) {
   Panel<kForm> panel;

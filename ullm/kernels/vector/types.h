@@ -92,6 +92,9 @@ inline U8 Identity() { return U8{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 1
 inline U8 LowNibbles(U8 bytes) { return LookUpNibbles(Identity(), bytes); }
 inline U8 HighNibbles(U8 bytes) { return vec_sr(bytes, Bytes16(4)); }
 
+// Adds 128 to signed bytes.
+inline U8 ToUnsigned(U8 bytes) { return vec_xor(bytes, Bytes16(0x80)); }
+
 // Word i of vector j changes places with word j of vector i.
 template <class Vector>
 void Transpose(Vector& a, Vector& b, Vector& c, Vector& d) {
