@@ -30,7 +30,7 @@ void Main(Words words) {
 
   std::vector<const Kernels*> sets(AvailableKernels().begin(), AvailableKernels().end());
   if (words[1] != "all") sets = {&ChooseKernels(words[1])};
-  const KvType kv = words[2] == "q8" ? KvType::kQ8 : KvType::kF32;
+  const std::optional<KvType> kv = ChooseKvType(words[2]);
   std::vector<Token> tokens;
   for (const std::string& word : words.subspan(3)) {
     tokens.push_back(static_cast<Token>(ParseJson(AsBytes(word)).integer().value()));

@@ -19,8 +19,7 @@ SessionOptions ReadSessionOptions(const Arguments& arguments) {
   options.threads = arguments.Whole<int>(kThreads, 1, kMostThreads).value_or(0);
   options.context = arguments.Whole<size_t>(kContext, 1).value_or(0);
   if (const auto name = arguments.Text(kKernels)) options.kernels = &ChooseKernels(*name);
-  const size_t kv = arguments.Choice(kKv, {"auto", "f32", "q8"}).value_or(0);
-  if (kv != 0) options.kv = kv == 1 ? KvType::kF32 : KvType::kQ8;
+  if (const auto name = arguments.Text(kKv)) options.kv = ChooseKvType(*name);
   return options;
 }
 

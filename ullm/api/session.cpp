@@ -1,16 +1,7 @@
-#include <string_view>
-
 #include "ullm/api/handles.h"
 
 namespace ullm::api {
 namespace {
-
-std::optional<KvType> KvTypeNamed(std::string_view name) {
-  if (name == "auto") return std::nullopt;
-  if (name == "f32") return KvType::kF32;
-  if (name == "q8") return KvType::kQ8;
-  Fail(Fault::kArgument, "`kv` is {}; give auto, f32 or q8", Quote(name));
-}
 
 SessionOptions ToSessionOptions(const ullm_session_options& options) {
   if (options.threads > size_t{kMostThreads}) {
@@ -19,7 +10,7 @@ SessionOptions ToSessionOptions(const ullm_session_options& options) {
   return {.context = options.context,
           .threads = static_cast<int>(options.threads),
           .kernels = options.kernels != nullptr ? &ChooseKernels(options.kernels) : nullptr,
-          .kv = options.kv != nullptr ? KvTypeNamed(options.kv) : std::nullopt};
+          .kv = options.kv != nullptr ? ChooseKvType(options.kv) : std::nullopt};
 }
 
 }  // namespace

@@ -44,6 +44,14 @@ size_t BatchFor(size_t budget, size_t token_bytes, size_t smallest) {
 
 }  // namespace
 
+std::optional<KvType> ChooseKvType(std::string_view name) {
+  if (name == "auto") return std::nullopt;
+  for (const KvType type : {KvType::kF32, KvType::kQ8}) {
+    if (name == NameOf(type)) return type;
+  }
+  Fail(Fault::kArgument, "the KV cache's type is auto, f32 or q8, not {}", Quote(name));
+}
+
 SessionPlan PlanSession(const Checkpoint& checkpoint, const SessionOptions& options) {
   constexpr size_t kLongestContext = size_t{1} << 24;
   if (options.context > kLongestContext) {

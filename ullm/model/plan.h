@@ -15,6 +15,9 @@ inline constexpr int kMostThreads = 1024;
 
 constexpr std::string_view NameOf(KvType type) { return type == KvType::kF32 ? "f32" : "q8"; }
 
+// From a name that NameOf gives. "auto" is nothing, and any other name an Error.
+std::optional<KvType> ChooseKvType(std::string_view name);
+
 struct SessionOptions {
   size_t context = 0;                // 0: the model's own, up to a size that suits old machines.
   int threads = 0;                   // 0: one for each CPU.
