@@ -53,14 +53,8 @@ void CheckFits(const Arguments& arguments, size_t prompt_size, const Session& se
 
 // What the model was really given, made as safe to show as its own text is.
 std::string Echo(const Tokenizer& tokenizer, std::span<const Token> prompt) {
-  std::string bytes;
-  bool starts_text = true;
-  for (const Token token : prompt) {
-    bytes += tokenizer.Decode(token, starts_text);
-    starts_text = token == tokenizer.vocabulary().bos;
-  }
   Utf8Stream characters;
-  std::string text = characters.Push(bytes);
+  const std::string text = characters.Push(tokenizer.Decode(prompt, /*starts_text=*/true));
   return text + characters.Finish();
 }
 

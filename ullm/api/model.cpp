@@ -16,15 +16,12 @@ LoadOptions ToLoadOptions(const ullm_model_options& options) {
 
 std::string Detokenize(const LoadedModel& loaded, std::span<const Token> tokens, bool starts_text) {
   const size_t vocab = loaded.model.shape().vocab;
-  std::string text;
   for (const Token token : tokens) {
     if (static_cast<size_t>(token) >= vocab) {
       Fail(Fault::kArgument, "token {} is not among the model's {}", token, vocab);
     }
-    text += loaded.tokenizer.Decode(token, starts_text);
-    starts_text = token == loaded.model.vocabulary().bos;
   }
-  return text;
+  return loaded.tokenizer.Decode(tokens, starts_text);
 }
 
 template <class T>

@@ -33,6 +33,15 @@ std::string Tokenizer::Decode(Token token, bool starts_text) const {
   return DecodeSentencePiece(piece.text.substr(has_prefix ? kSpaceMark.size() : 0));
 }
 
+std::string Tokenizer::Decode(std::span<const Token> tokens, bool starts_text) const {
+  std::string bytes;
+  for (const Token token : tokens) {
+    bytes += Decode(token, starts_text);
+    starts_text = token == vocabulary().bos;
+  }
+  return bytes;
+}
+
 Token Tokenizer::Find(std::string_view piece) const { return pieces_.Find(piece); }
 
 bool Tokenizer::IsEnd(Token token) const {

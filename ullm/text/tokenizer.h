@@ -1,6 +1,7 @@
 #ifndef ULLM_TEXT_TOKENIZER_H_
 #define ULLM_TEXT_TOKENIZER_H_
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,6 +24,9 @@ class Tokenizer {
   // The bytes that `token` stands for: none for a control token, or for an id that has no piece.
   // The first piece of a text loses the space that encoding put before it.
   std::string Decode(Token token, bool starts_text) const;
+
+  // Likewise for several. A text also starts after each BOS.
+  std::string Decode(std::span<const Token> tokens, bool starts_text) const;
 
   // The piece spelt exactly so, control tokens included, or kNoToken.
   Token Find(std::string_view piece) const;
