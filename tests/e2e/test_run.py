@@ -90,7 +90,7 @@ def test_a_flat_distribution_still_has_a_candidate(ullm, endless):
 
 def test_nan_logits_are_an_error(ullm, tmp_path):
     model = write_chain(tmp_path, spelling(b"abc"), gain=float("nan"))
-    ullm.refuses("run", model, "-i", "a", saying=["NaN"])
+    ullm.refuses("run", model, "-i", "a", saying=[model, "NaN"])
 
 
 def test_a_prompt_longer_than_the_context_is_refused(ullm, endless):

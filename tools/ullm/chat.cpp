@@ -46,7 +46,7 @@ void Chat(const Arguments& arguments) {
 
   const std::string& path = arguments.operands()[0];
   const Model model(OpenCheckpoint(path, ReadLoadOptions(arguments)));
-  const Tokenizer tokenizer = TokenizerOf(model, path);
+  const Tokenizer tokenizer = TokenizerOf(model);
   Session session(model, engine);
   const Layout layout = chosen ? *chosen : LayoutOf(path, model.vocabulary());
   Conversation conversation =

@@ -56,8 +56,8 @@ StopRules ReadStopRules(const Arguments& arguments) {
   return rules;
 }
 
-Tokenizer TokenizerOf(const Model& model, const std::string& path) {
-  return InFile(path, [&] { return Tokenizer(model.vocabulary()); });
+Tokenizer TokenizerOf(const Model& model) {
+  return InFile(model.checkpoint().path, [&] { return Tokenizer(model.vocabulary()); });
 }
 
 void WarnUnlessUtf8(std::string_view source, bool is_utf8) {

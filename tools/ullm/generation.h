@@ -18,8 +18,8 @@ OptionGroup SamplingOptions(const SamplerOptions& defaults);
 SamplerOptions ReadSamplerOptions(const Arguments& arguments, const SamplerOptions& defaults);
 StopRules ReadStopRules(const Arguments& arguments);
 
-// The tokenizer of the model at `path`.
-Tokenizer TokenizerOf(const Model& model, const std::string& path);
+// Errors name the model's file.
+Tokenizer TokenizerOf(const Model& model);
 
 void WarnUnlessUtf8(std::string_view source, bool is_utf8);
 

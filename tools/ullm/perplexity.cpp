@@ -44,9 +44,8 @@ void Measure(const Arguments& arguments) {
   const auto chunk = arguments.Whole<size_t>(kContext, kShortestPerplexityChunk);
   const std::string text = ReadTextFile(*path);
 
-  const std::string& model_path = arguments.operands()[0];
-  const Model model(OpenCheckpoint(model_path, ReadLoadOptions(arguments)));
-  const std::vector<Token> tokens = EncodePrompt(TokenizerOf(model, model_path), text);
+  const Model model(OpenCheckpoint(arguments.operands()[0], ReadLoadOptions(arguments)));
+  const std::vector<Token> tokens = EncodePrompt(TokenizerOf(model), text);
   engine.context = chunk.value_or(std::min(kUsualChunk, model.shape().context));
   Session session(model, engine);
   if (tokens.size() < session.context()) {

@@ -78,9 +78,8 @@ void Run(const Arguments& arguments) {
   rules.ignore_ends = arguments.Has(kIgnoreEos);
   const std::string text = ReadPrompt(arguments);
 
-  const std::string& path = arguments.operands()[0];
-  const Model model(OpenCheckpoint(path, ReadLoadOptions(arguments)));
-  const Tokenizer tokenizer = TokenizerOf(model, path);
+  const Model model(OpenCheckpoint(arguments.operands()[0], ReadLoadOptions(arguments)));
+  const Tokenizer tokenizer = TokenizerOf(model);
   const std::vector<Token> prompt = EncodePrompt(tokenizer, text);
   Session session(model, engine);
   CheckFits(arguments, prompt.size(), session);

@@ -69,6 +69,7 @@ struct Checkpoint {
 
   Vocabulary vocabulary;
 
+  std::string path;                // As it was given. Empty for a model that was made in memory.
   std::vector<std::string> files;  // All that it was read from.
   std::string tokenizer_path;      // Empty if the vocabulary is the model's own.
   Bytes gguf;                      // The whole file if it is a GGUF, for conversion to copy from.

@@ -110,15 +110,14 @@ Vocabulary ReadVocabulary(const Source& source) {
   return vocabulary;
 }
 
-void UseTokenizer(const std::string& path, bool allow_spare_rows, const Source& model,
-                  Checkpoint& checkpoint) {
+void UseTokenizer(const std::string& path, bool allow_spare_rows, Checkpoint& checkpoint) {
   Vocabulary vocabulary = ReadVocabulary(Open(path, Access::kMap));
   const size_t pieces = vocabulary.pieces.size();
   const size_t rows = checkpoint.shape.vocab;
   if (pieces > rows || (pieces < rows && !allow_spare_rows)) {
     Fail(Fault::kMalformed,
          "{}: it has {} tokens, but {} has {}; name the model's own tokenizer with -z", path,
-         pieces, model.path, rows);
+         pieces, checkpoint.path, rows);
   }
   checkpoint.vocabulary = std::move(vocabulary);
   checkpoint.tokenizer_path = path;
@@ -144,7 +143,7 @@ void SeekTokenizer(const Source& model, bool needed, Checkpoint& checkpoint) {
   std::optional<Error> first_fault;
   for (const std::string& path : TokenizerCandidates(model, checkpoint.shape.vocab)) {
     try {
-      return UseTokenizer(path, /*allow_spare_rows=*/false, model, checkpoint);
+      return UseTokenizer(path, /*allow_spare_rows=*/false, checkpoint);
     } catch (const Error& error) {
       if (!first_fault) first_fault = error;
     }
@@ -159,8 +158,9 @@ void SeekTokenizer(const Source& model, bool needed, Checkpoint& checkpoint) {
 
 Checkpoint Load(const Source& model, const LoadOptions& options) {
   Checkpoint checkpoint = ReadModel(model, options);
+  checkpoint.path = model.path;
   if (!options.tokenizer_path.empty()) {
-    UseTokenizer(options.tokenizer_path, model.kind != Kind::kLlama2c, model, checkpoint);
+    UseTokenizer(options.tokenizer_path, model.kind != Kind::kLlama2c, checkpoint);
   } else if (checkpoint.vocabulary.pieces.empty()) {
     SeekTokenizer(model, options.needs_vocabulary, checkpoint);
   }

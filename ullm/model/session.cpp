@@ -7,10 +7,20 @@
 #include "ullm/model/forward.h"
 
 namespace ullm {
+namespace {
+
+[[noreturn]] void RefuseDamaged(const Model& model) {
+  const std::string& path = model.checkpoint().path;
+  Fail(Fault::kNumeric,
+       "{}: it gives NaN or infinite logits, so its weights are damaged; download or convert it "
+       "again",
+       path.empty() ? "the model" : path);
+}
+
+}  // namespace
 
 Session::Session(const Model& model, const SessionOptions& options)
     : model_(&model),
-
       plan_(PlanSession(model.checkpoint(), options)),
       forward_(std::make_unique<ForwardPass>(model, plan_, options.threads)) {}
 
@@ -60,11 +70,7 @@ void Session::Append(std::span<const Token> tokens, size_t first_wanted,
       const Range range = {first, std::min(batch.size(), first + plan_.logit_batch)};
       const Activations& logits = forward_->Classify(range);
       for (size_t i = 0; i < range.size(); ++i) {
-        if (!std::isfinite(kernels().peak(logits[i], logits.width()))) {
-          Fail(Fault::kNumeric,
-               "the model computed NaN or infinite logits, so its weights are damaged; download or "
-               "convert it again");
-        }
+        if (!std::isfinite(kernels().peak(logits[i], logits.width()))) RefuseDamaged(*model_);
         callback(done + first + i, {logits[i], logits.width()});
       }
     }

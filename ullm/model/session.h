@@ -52,7 +52,6 @@ class Session {
   void Append(std::span<const Token> tokens, size_t first_wanted, const LogitsCallback& callback);
 
   const Model* model_;
-
   SessionPlan plan_;
   std::unique_ptr<ForwardPass> forward_;
   std::vector<Token> tokens_;
