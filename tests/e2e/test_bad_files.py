@@ -42,7 +42,7 @@ def test_something_else(ullm, tmp_path, verdict):
     ullm.refuses("run", "./m", saying=["./m", verdict], cwd=tmp_path)
 
 
-@pytest.mark.parametrize("name", ["model.safetensors", "config.json"])
+@pytest.mark.parametrize("name", ["model.safetensors", "config.json", "tokenizer_config.json"])
 def test_folder_cloned_without_lfs(ullm, tmp_path, name):
     (folder_file.write(tmp_path, MODEL) / name).write_bytes(LFS_POINTER)
     ullm.refuses("run", tmp_path, saying=[name, "Git LFS pointer"])

@@ -6,6 +6,7 @@
 
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
+#include "ullm/formats/impostors.h"
 #include "ullm/formats/json_input.h"
 #include "ullm/text/text_file.h"
 #include "ullm/text/utf8.h"
@@ -249,7 +250,10 @@ Json ParseJson(Bytes bytes) {
 
 Json ReadJsonFile(const std::string& path) {
   const Blob file = LoadFile(path);
-  return InFile(path, [&] { return ParseJson(file.bytes); });
+  return InFile(path, [&] {
+    RefuseImpostor(file.bytes);
+    return ParseJson(file.bytes);
+  });
 }
 
 }  // namespace ullm

@@ -82,7 +82,7 @@ inline Json::Json(std::string value) : value_(std::move(value)) {}
 // Takes UTF-8 or UTF-16, with or without a BOM. A repeated key is an Error.
 Json ParseJson(Bytes bytes);
 
-// As ParseJson, with errors that name the file.
+// As ParseJson, with errors that name the file, and say what a failed download really is.
 Json ReadJsonFile(const std::string& path);
 
 }  // namespace ullm

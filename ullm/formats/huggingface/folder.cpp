@@ -32,20 +32,12 @@ constexpr std::array<std::string_view, 8> kSmallFiles = {kConfig,
                                                          "special_tokens_map.json",
                                                          "chat_template.jinja"};
 
-Json ReadSettings(const std::string& path) {
-  const Blob file = LoadFile(path);
-  return InFile(path, [&] {
-    RefuseImpostor(file.bytes);
-    return ParseJson(file.bytes);
-  });
-}
-
 std::vector<std::string> ChooseShards(const std::string& folder, const std::string& named) {
   const auto has = [&](std::string_view name) { return Exists(JoinPath(folder, name)); };
   if (named == kWeights || (named.empty() && has(kWeights))) return {std::string(kWeights)};
   if (has(kIndex)) {
     const std::string path = JoinPath(folder, kIndex);
-    const Json index = ReadSettings(path);
+    const Json index = ReadJsonFile(path);
     std::vector<std::string> names = InFile(path, [&] { return ShardNames(index); });
     if (named.empty() || std::ranges::binary_search(names, named)) return names;
   }
@@ -99,7 +91,7 @@ Checkpoint ReadFolder(const std::string& folder, const std::string& weights, Acc
     Fail(Fault::kIo, "{}: it needs the model's {} beside it; download that too",
          JoinPath(folder, weights), kConfig);
   }
-  const Json config = ReadSettings(config_path);
+  const Json config = ReadJsonFile(config_path);
   Checkpoint checkpoint = InFile(config_path, [&] { return ReadConfig(config); });
 
   std::vector<StoredTensor> tensors;
@@ -149,7 +141,7 @@ std::vector<std::string> ShardNames(const Json& index) {
 void AddFolderTokens(const std::string& folder, Vocabulary& vocabulary) {
   for (const std::string_view name : {kConfig, kGenerationConfig}) {
     const std::string path = JoinPath(folder, name);
-    if (Exists(path)) AddSpecialTokens(ReadSettings(path), vocabulary);
+    if (Exists(path)) AddSpecialTokens(ReadJsonFile(path), vocabulary);
   }
 }
 
