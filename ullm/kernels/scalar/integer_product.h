@@ -37,7 +37,6 @@ float AddDot(float sum, const Run& run, const InputBlock& input) {
   constexpr size_t kLength = 32 / Type::kParts;
   for (size_t part = 0; part < Type::kParts; ++part) {
     int dot = 0;
-
     for (size_t i = part * kLength; i < (part + 1) * kLength; ++i) {
       dot += run.levels[i] * input.levels[i];
     }

@@ -17,15 +17,34 @@ constexpr ProductKernels kFloats = {nullptr, MultiplyFloats<Type>};
 template <class Type>
 constexpr ProductKernels kIntegers = {Prepare, MultiplyIntegers<Type>};
 
+constexpr ProductKernels ProductFor(TensorType type) {
+  using enum TensorType;
+  // clang-format off
+  switch (type) {
+    case kF32:   return kFloats<F32>;
+    case kF16:   return kFloats<F16>;
+    case kBf16:  return kFloats<Bf16>;
+    case kQ8_0:  return kIntegers<Q8_0>;
+    case kQ4_0:  return kIntegers<Nibbles<layout::Q4_0, 8>>;
+    case kQ4_1:  return kIntegers<Nibbles<layout::Q4_1, 0>>;
+    case kQ5_0:  return kIntegers<Nibbles<layout::Q5_0, 16>>;
+    case kQ5_1:  return kIntegers<Nibbles<layout::Q5_1, 0>>;
+    case kIq4Nl: return kIntegers<Iq4Nl>;
+    case kQ2K:   return kIntegers<Q2K>;
+    case kQ3K:   return kIntegers<Q3K>;
+    case kQ4K:   return kIntegers<NibblesK<layout::Q4K>>;
+    case kQ5K:   return kIntegers<NibblesK<layout::Q5K>>;
+    case kQ6K:   return kIntegers<Q6K>;
+    case kInt8:  return kIntegers<Int8>;
+  }
+  // clang-format on
+  return {};
+}
+
 constexpr Kernels MakeTable(const char* name) {
-  return {
+  Kernels table = {
       .name = name,
-      .products = {kFloats<F32>, kFloats<F16>, kFloats<Bf16>, kIntegers<Q8_0>,
-                   kIntegers<Nibbles<layout::Q4_0, 8>>, kIntegers<Nibbles<layout::Q4_1, 0>>,
-                   kIntegers<Nibbles<layout::Q5_0, 16>>, kIntegers<Nibbles<layout::Q5_1, 0>>,
-                   kIntegers<Iq4Nl>, kIntegers<Q2K>, kIntegers<Q3K>,
-                   kIntegers<NibblesK<layout::Q4K>>, kIntegers<NibblesK<layout::Q5K>>,
-                   kIntegers<Q6K>, kIntegers<Int8>},
+      .products = {},
       .input_block_bytes = sizeof(InputBlock),
       .attend = Attend,
       .rms_norm = RmsNorm,
@@ -37,6 +56,9 @@ constexpr Kernels MakeTable(const char* name) {
       .argmax = Argmax,
       .select = Select,
   };
+  for (size_t i = 0; i < kTensorTypeCount; ++i)
+    table.products[i] = ProductFor(static_cast<TensorType>(i));
+  return table;
 }
 
 }  // namespace

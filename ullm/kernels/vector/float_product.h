@@ -112,7 +112,6 @@ struct FloatProduct {
       for (size_t r = 0; r < 4; ++r) {
         __builtin_memcpy(copies[r], rows.at() + rows.step(r), RowBytes(columns));
       }
-
       rows.MoveTo(copies[0], kStepBytes);
       LoadStep(LoaderFor(rows), rows, [&](size_t r, size_t i, F32 four) { floats[r][i] = four; });
     }
