@@ -26,18 +26,13 @@ def quantised(ullm, sample, tmp_path_factory):
     return path
 
 
-# A whole story takes seconds under emulation, so half of these tell only its start.
-@pytest.mark.parametrize(
-    "story, threads, steps",
-    [("greedy", 1, 256), ("seed133742", 3, 256), ("greedy", 3, 32), ("seed133742", 1, 32)],
-)
-def test_story(ullm, data, story, threads, steps):
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("story", STORIES)
+def test_story(ullm, data, story, threads):
     model = [data("stories260K.bin"), "-z", data("tok512.bin")]
-    done = ullm.run("run", *model, *STORIES[story], "--threads", threads, "-n", steps)
+    done = ullm.run("run", *model, *STORIES[story], "--threads", threads)
     assert f"{threads} thread" in done.stderr.decode()
-    told, published = done.stdout.decode(), data(f"stories260K.{story}.txt").read_text()
-    assert len(told) > steps
-    assert told == (published if steps == 256 else published[: len(told) - 1] + "\n")
+    assert done.stdout.decode() == data(f"stories260K.{story}.txt").read_text()
 
 
 def test_conversion_has_the_linux_builds_bytes(linux, sample, quantised, tmp_path):
