@@ -37,6 +37,6 @@ constexpr bool kNeedsPrefetch = true;
 }  // namespace
 }  // namespace ullm
 
-#include "ullm/kernels/vector/table.h"
+#include "ullm/kernels/vector/set.h"
 
 constinit const ullm::Kernels ullm::kAltivecKernels = MakeTable("altivec");

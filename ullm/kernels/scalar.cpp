@@ -1,4 +1,4 @@
-#include "ullm/kernels/scalar/table.h"
+#include "ullm/kernels/scalar/set.h"
 #include "ullm/kernels/sets.h"
 
 namespace ullm {

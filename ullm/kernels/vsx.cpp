@@ -35,6 +35,6 @@ constexpr bool kNeedsPrefetch = false;
 }  // namespace
 }  // namespace ullm
 
-#include "ullm/kernels/vector/table.h"
+#include "ullm/kernels/vector/set.h"
 
 constinit const ullm::Kernels ullm::kVsxKernels = MakeTable("vsx");

@@ -7,17 +7,17 @@
 namespace ullm {
 namespace {
 
-struct F32 {
+struct Float32 {
   static constexpr size_t kBytes = 4;
   static float Read(const std::byte* at, bool swapped) { return FloatOf(Load32(at, swapped)); }
 };
 
-struct F16 {
+struct Float16 {
   static constexpr size_t kBytes = 2;
   static float Read(const std::byte* at, bool swapped) { return WidenHalf(Load16(at, swapped)); }
 };
 
-struct Bf16 {
+struct BrainFloat16 {
   static constexpr size_t kBytes = 2;
   static float Read(const std::byte* at, bool swapped) {
     return FloatOf(uint32_t{Load16(at, swapped)} << 16);

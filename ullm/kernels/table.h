@@ -1,29 +1,20 @@
-// The scalar set: plain loops, for a G3 and for every CPU that is no PowerPC.
-#ifndef ULLM_KERNELS_SCALAR_TABLE_H_
-#define ULLM_KERNELS_SCALAR_TABLE_H_
+// A set's table. scalar/ and vector/ give their functions and types the same names, and each set.h
+// includes this after them.
+#ifndef ULLM_KERNELS_TABLE_H_
+#define ULLM_KERNELS_TABLE_H_
 
 #include "ullm/kernels/kernels.h"
-#include "ullm/kernels/scalar/attend.h"
-#include "ullm/kernels/scalar/elementwise.h"
-#include "ullm/kernels/scalar/float_product.h"
-#include "ullm/kernels/scalar/integer_product.h"
 
 namespace ullm {
 namespace {
-
-template <class Type>
-constexpr ProductKernels kFloats = {nullptr, MultiplyFloats<Type>};
-
-template <class Type>
-constexpr ProductKernels kIntegers = {Prepare, MultiplyIntegers<Type>};
 
 constexpr ProductKernels ProductFor(TensorType type) {
   using enum TensorType;
   // clang-format off
   switch (type) {
-    case kF32:   return kFloats<F32>;
-    case kF16:   return kFloats<F16>;
-    case kBf16:  return kFloats<Bf16>;
+    case kF32:   return kFloats<Float32>;
+    case kF16:   return kFloats<Float16>;
+    case kBf16:  return kFloats<BrainFloat16>;
     case kQ8_0:  return kIntegers<Q8_0>;
     case kQ4_0:  return kIntegers<Nibbles<layout::Q4_0, 8>>;
     case kQ4_1:  return kIntegers<Nibbles<layout::Q4_1, 0>>;
@@ -64,4 +55,4 @@ constexpr Kernels MakeTable(const char* name) {
 }  // namespace
 }  // namespace ullm
 
-#endif  // ULLM_KERNELS_SCALAR_TABLE_H_
+#endif  // ULLM_KERNELS_TABLE_H_
