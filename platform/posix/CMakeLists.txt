@@ -14,7 +14,9 @@ endif()
 # It lies in the library so that any static program made with it runs under QEMU, however linked.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "ppc64" AND CMAKE_EXE_LINKER_FLAGS MATCHES "-static")
   target_sources(ullm PRIVATE memset.cpp)
-  set_source_files_properties(memset.cpp TARGET_DIRECTORY ullm PROPERTIES
-                              COMPILE_OPTIONS "-fno-builtin;-fno-tree-loop-distribute-patterns")
+  # Otherwise the compiler turns its loops into calls to itself.
+  set(plain_loops -fno-builtin $<$<CXX_COMPILER_ID:GNU>:-fno-tree-loop-distribute-patterns>)
+  set_source_files_properties(memset.cpp TARGET_DIRECTORY ullm
+                              PROPERTIES COMPILE_OPTIONS "${plain_loops}")
   target_link_options(ullm INTERFACE LINKER:--undefined=memset)
 endif()

@@ -102,10 +102,11 @@ def pkg_config(prefix, *arguments):
     return shlex.split(run("pkg-config", *arguments, "ullm", env=environment))
 
 
-def build_project(source, *options):
-    run("cmake", "-S", source, "-B", source / "build", *options)
-    run("cmake", "--build", source / "build", "--parallel", str(os.cpu_count()))
-    return source / "build"
+def build_project(source, *options, folder=None):
+    folder = folder or source / "build"
+    run("cmake", "-S", source, "-B", folder, *options)
+    run("cmake", "--build", folder, "--parallel", str(os.cpu_count()))
+    return folder
 
 
 def test_the_installed_programs_run(prefix, check_programs):
@@ -165,6 +166,24 @@ def test_fetch_content_builds_the_library_with_clang(build, check_example, tmp_p
     """)
     options = ["-DCMAKE_C_COMPILER=clang", "-DCMAKE_CXX_COMPILER=clang++", "-DULLM_WERROR=ON"]
     check_example(build_project(tmp_path, *options) / "story")
+
+
+# A G5's owner builds with none of the presets' flags. This is as near as a cross compiler comes.
+@pytest.mark.full
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_a_plain_build_for_the_g5_has_altivec(build, ullm, tell, story, sample, tmp_path, compiler):
+    if build.target != "ppc64":
+        pytest.skip("once, for the G5, is enough")
+    triple = "powerpc64-linux-gnu"
+    c, cxx = (f"{triple}-gcc", f"{triple}-g++") if compiler == "gcc" else ("clang", "clang++")
+    needs(c, cxx)
+    settings = {"SYSTEM_NAME": "Linux", "SYSTEM_PROCESSOR": "ppc64", "EXE_LINKER_FLAGS": "-static"}
+    settings |= {"C_COMPILER": c, "C_COMPILER_TARGET": triple}
+    settings |= {"CXX_COMPILER": cxx, "CXX_COMPILER_TARGET": triple}
+    options = [f"-DCMAKE_{name}={value}" for name, value in settings.items()]
+    program = build_project(ROOT, *options, folder=tmp_path) / "bin/ullm"
+    assert re.search(r"^ok +altivec", Program(ullm.runner, program)("selftest"), re.MULTILINE)
+    assert tell(program, sample) == story
 
 
 def pack(build, folder, pattern):
