@@ -32,6 +32,8 @@ bool IsLowSurrogate(char32_t unit) { return unit >> 10 == 0xDC00 >> 10; }
 
 FileText FromUtf16(Reader reader) {
   FileText result;
+  // The most that it can need. Growing by doubling would ask for up to three times as much.
+  result.text.reserve((reader.remaining() + 1) / 2 * 3);
   const auto append_damage = [&] {
     AppendUtf8(kReplacementCharacter, result.text);
     result.is_utf8 = false;
