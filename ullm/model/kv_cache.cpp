@@ -20,9 +20,9 @@ void StoreKey(const KvHead& head, size_t position, const void* key, size_t numbe
 template <class Stored>
 void StoreValue(const KvHead& head, size_t position, const Stored* value) {
   constexpr size_t kDepth = kKvDepth<Stored>;
-  const size_t layer = position % kDepth;
+  const size_t within = position % kDepth;
   Stored* row =
-      reinterpret_cast<Stored*>(head.values) + (position - layer) * head.padded_size + layer;
+      reinterpret_cast<Stored*>(head.values) + (position - within) * head.padded_size + within;
   const size_t count = head.head_size;
   for (size_t i = 0; i < count; ++i) row[i * kDepth] = value[i];
 }

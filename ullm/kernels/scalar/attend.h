@@ -50,7 +50,7 @@ class Weights<uint8_t> {
     int dots[kKvLanes] = {};
     for (size_t i = 0; i < count_; i += 4) {
       const int16_t* levels = block_.levels + i;
-#pragma GCC unroll 1
+#pragma GCC unroll 1  // Likewise.
       for (size_t lane = 0; lane < kKvLanes; ++lane) {
         const uint8_t* four = rows + i * stride + 4 * lane;
         dots[lane] +=
