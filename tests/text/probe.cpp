@@ -18,8 +18,7 @@ Json::Array ToJson(const std::vector<Token>& tokens) { return {tokens.begin(), t
 
 Json AnswerText(const Tokenizer& tokenizer, const std::string& text) {
   const std::vector<Token> tokens = tokenizer.Encode(text);
-  std::string decoded;
-  for (size_t i = 0; i < tokens.size(); ++i) decoded += tokenizer.Decode(tokens[i], i == 0);
+  const std::string decoded = tokenizer.Decode(tokens, /*starts_text=*/true);
   return Json::Object{{"ids", ToJson(tokens)}, {"text", decoded}};
 }
 

@@ -26,11 +26,11 @@ std::optional<Layout> ReadLayout(const Arguments& arguments) {
   Fail(Fault::kArgument, "--template takes one of {}, not {}", LayoutNames(), Quote(*name));
 }
 
-Layout LayoutOf(const std::string& path, const Vocabulary& vocabulary) {
-  const auto layout = DetectLayout(vocabulary.chat_template);
+Layout LayoutOf(const Model& model) {
+  const auto layout = DetectLayout(model.vocabulary().chat_template);
   if (!layout) {
     Fail(Fault::kUnsupported, "{}: its chat template is of an unknown kind; try --template with {}",
-         path, LayoutNames());
+         model.checkpoint().path, LayoutNames());
   }
   if (layout == Layout::kPlain) {
     PrintNotice("this model has no chat template, so it will continue what you type");
@@ -48,7 +48,7 @@ void Chat(const Arguments& arguments) {
   const Model model(OpenCheckpoint(path, ReadLoadOptions(arguments)));
   const Tokenizer tokenizer = TokenizerOf(model);
   Session session(model, engine);
-  const Layout layout = chosen ? *chosen : LayoutOf(path, model.vocabulary());
+  const Layout layout = chosen ? *chosen : LayoutOf(model);
   Conversation conversation =
       InFile(path, [&] { return Conversation(session, tokenizer, layout); });
   if (const auto system = arguments.Text(kSystem)) conversation.SetSystem(*system);

@@ -5,15 +5,15 @@
 namespace ullm {
 namespace {
 
-// A word of a key is one float, or four bytes.
-void StoreKey(const KvHead& head, size_t position, const void* key, size_t number_bytes) {
-  constexpr size_t kWord = 4;
+template <class Stored>
+void StoreKey(const KvHead& head, size_t position, const Stored* key) {
+  constexpr size_t kDepth = kKvDepth<Stored>;
   const size_t lane = position % kKvLanes;
-  std::byte* column =
-      head.keys + (position - lane) * head.padded_size * number_bytes + lane * kWord;
-  const size_t bytes = head.head_size * number_bytes;
-  for (size_t i = 0; i < bytes; i += kWord) {
-    std::memcpy(column + i * kKvLanes, static_cast<const std::byte*>(key) + i, kWord);
+  Stored* column =
+      reinterpret_cast<Stored*>(head.keys) + (position - lane) * head.padded_size + lane * kDepth;
+  const size_t count = head.head_size;
+  for (size_t i = 0; i < count; i += kDepth) {
+    std::memcpy(column + i * kKvLanes, key + i, kDepth * sizeof(Stored));
   }
 }
 
@@ -79,13 +79,13 @@ KvHead KvCache::Head(size_t layer, size_t head) const {
 void StoreKv(const Kernels& kernels, const KvHead& head, size_t position, const float* key,
              const float* value, std::byte* scratch) {
   if (head.type == KvType::kF32) {
-    StoreKey(head, position, key, sizeof(float));
+    StoreKey(head, position, key);
     StoreValue(head, position, value);
     return;
   }
   auto* levels = reinterpret_cast<uint8_t*>(scratch);
   head.key_steps[position] = Quantize(kernels, key, head.head_size, levels);
-  StoreKey(head, position, levels, 1);
+  StoreKey(head, position, levels);
   head.value_steps[position] = Quantize(kernels, value, head.head_size, levels);
   StoreValue(head, position, levels);
 }
