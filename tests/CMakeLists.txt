@@ -50,9 +50,10 @@ add_library(test_support INTERFACE)
 target_link_libraries(test_support INTERFACE ullm googletest)
 target_compile_definitions(test_support INTERFACE ULLM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
-# One program for a folder's tests, run once on each CPU that this build is for.
+# One program of a folder's *_test.cpp and any sources named, run on each CPU that this build is for.
 function(ullm_add_suite name)
-  add_executable(${name}_test ${ARGN})
+  file(GLOB tests CONFIGURE_DEPENDS *_test.cpp)
+  add_executable(${name}_test ${tests} ${ARGN})
   set_target_properties(${name}_test PROPERTIES
                         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests
                         UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

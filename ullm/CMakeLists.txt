@@ -1,9 +1,7 @@
-# A folder may include only those before it.
-add_subdirectory(base)
-add_subdirectory(tensor)
+# Every source belongs to the library, except the kernel sets, which depend on the target.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/ullm/kernels/[^/]*$")
+target_sources(ullm PRIVATE ${sources})
+
 add_subdirectory(kernels)
-add_subdirectory(text)
-add_subdirectory(formats)
-add_subdirectory(model)
-add_subdirectory(generate)
 add_subdirectory(api)

@@ -1,1 +1,1 @@
-ullm_add_suite(base base_test.cpp)
+ullm_add_suite(base)

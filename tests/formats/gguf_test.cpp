@@ -5,7 +5,7 @@
 #include "tests/support/expect_error.h"
 #include "ullm/formats/gguf/read.h"
 #include "ullm/formats/gguf/write.h"
-#include "ullm/formats/llama2c.h"
+#include "ullm/formats/llama2c/read.h"
 
 namespace ullm::gguf {
 namespace {

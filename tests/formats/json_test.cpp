@@ -1,11 +1,11 @@
-#include "ullm/formats/json.h"
+#include "ullm/formats/json/json.h"
 
 #include <gtest/gtest.h>
 
 #include <limits>
 
 #include "tests/support/expect_error.h"
-#include "ullm/formats/json_input.h"
+#include "ullm/formats/json/input.h"
 
 namespace ullm {
 namespace {

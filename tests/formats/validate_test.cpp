@@ -1,11 +1,11 @@
-#include "ullm/formats/validate.h"
+#include "ullm/formats/checks/validate.h"
 
 #include <gtest/gtest.h>
 
 #include <limits>
 
 #include "tests/support/expect_error.h"
-#include "ullm/formats/impostors.h"
+#include "ullm/formats/checks/wrong_file.h"
 
 namespace ullm {
 namespace {
@@ -63,9 +63,9 @@ TEST(ImpostorTest, NamesRarerFilesToo) {
                                                                  {tar, "tar"}};
   for (const auto& one : cases) {
     EXPECT_TRUE(
-        Fails([&] { RefuseImpostor(AsBytes(one.first)); }, Fault::kMalformed, {one.second}));
+        Fails([&] { RefuseWrongFile(AsBytes(one.first)); }, Fault::kMalformed, {one.second}));
   }
-  EXPECT_NO_THROW(RefuseImpostor(AsBytes(R"({"chat_template": "<html>"})")));
+  EXPECT_NO_THROW(RefuseWrongFile(AsBytes(R"({"chat_template": "<html>"})")));
 }
 
 }  // namespace

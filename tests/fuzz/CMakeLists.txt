@@ -1,6 +1,6 @@
 set(targets exercise.cpp heap.cpp targets.cpp)
 
-ullm_add_suite(fuzz ${targets} allocations.cpp replay_test.cpp)
+ullm_add_suite(fuzz ${targets} allocations.cpp)
 set(seeds ${CMAKE_CURRENT_BINARY_DIR}/seeds)
 target_compile_definitions(fuzz_test PRIVATE ULLM_FUZZ_SEEDS="${seeds}")
 

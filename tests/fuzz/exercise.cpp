@@ -5,11 +5,11 @@
 #include <utility>
 #include <vector>
 
+#include "ullm/chat/layout.h"
 #include "ullm/formats/gguf/read.h"
 #include "ullm/formats/gguf/write.h"
 #include "ullm/generate/generate.h"
 #include "ullm/model/session.h"
-#include "ullm/text/chat_layout.h"
 #include "ullm/text/utf8.h"
 
 namespace ullm::fuzz {

@@ -4,14 +4,14 @@
 #include <array>
 
 #include "tests/fuzz/exercise.h"
-#include "tests/generate/chain_model.h"
+#include "tests/support/chain_model.h"
 #include "tests/support/files.h"
-#include "tests/text/small_vocabulary.h"
-#include "ullm/formats/llama2c.h"
+#include "tests/support/small_vocabulary.h"
+#include "ullm/chat/conversation.h"
+#include "ullm/chat/transcript.h"
+#include "ullm/formats/llama2c/read.h"
 #include "ullm/formats/load.h"
 #include "ullm/formats/vocabulary/read.h"
-#include "ullm/generate/conversation.h"
-#include "ullm/generate/transcript.h"
 #include "ullm/text/text_file.h"
 
 namespace ullm::fuzz {

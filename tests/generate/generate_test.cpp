@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "tests/generate/chain_model.h"
+#include "tests/support/chain_model.h"
 #include "tests/support/expect_error.h"
 
 namespace ullm {

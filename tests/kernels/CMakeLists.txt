@@ -1,4 +1,4 @@
-ullm_add_suite(kernels attention_test.cpp elementwise_test.cpp product_test.cpp)
+ullm_add_suite(kernels)
 # The double-precision references are most of this suite's work.
 target_compile_options(kernels_test PRIVATE -O1)
 

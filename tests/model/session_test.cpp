@@ -9,8 +9,8 @@
 
 #include "tests/model/reference.h"
 #include "tests/support/expect_error.h"
-#include "ullm/formats/random_checkpoint.h"
-#include "ullm/model/team.h"
+#include "ullm/model/thread_pool.h"
+#include "ullm/model/random_checkpoint.h"
 #include "ullm/tensor/random.h"
 
 namespace ullm {
@@ -142,18 +142,18 @@ TEST(Session, ANanInAnyMatrixIsAnError) {
   }
 }
 
-TEST(Team, KeepsItsThreadsThroughSmallJobs) {
-  const Team team(*AvailableKernels().back(), 4, 1, 32, 0);
+TEST(ThreadPool, KeepsItsThreadsThroughSmallJobs) {
+  const ThreadPool pool(4, 1);
   std::atomic<int> threads_met = 0;
   for (int round = 0; round < 5; ++round) {
     for (const uint64_t multiplies : {1 << 30, 70 << 10}) {
-      team.Run(multiplies, [&](Share) {
+      pool.ParallelFor(multiplies, [&](Task) {
         thread_local bool met = false;
         if (!std::exchange(met, true)) ++threads_met;
       });
     }
   }
-  EXPECT_EQ(threads_met, team.threads());
+  EXPECT_EQ(threads_met, pool.threads());
 }
 
 TEST(Plan, KeepsALongContextSmallUnlessAsked) {

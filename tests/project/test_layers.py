@@ -15,8 +15,14 @@ LAYERS = [
     "ullm/formats",
     "ullm/model",
     "ullm/generate",
+    "ullm/chat",
+    "ullm/engine",
+    "ullm/quantize",
     "ullm/api",
-    "tools",
+    "tools/console",
+    "tools/server",
+    "tools/eswap",
+    "tools/ullm",
 ]
 
 # What the Mac OS X builds can link. Anything else is either the system's or needs its C library.
@@ -26,7 +32,8 @@ PORTABLE_HEADERS = re.compile(
     |ranges|set|span|stack|stdexcept|string|string_view|system_error|tuple|type_traits
     |unordered_map|unordered_set|utility|variant|vector
     |cfloat|climits|cmath|cstddef|cstdint|cstdlib|cstring|stddef\.h|stdint\.h
-    |altivec\.h|immintrin\.h|boost/endian/.*|fmt/(core|format)\.h|nlohmann/json\.hpp""",
+    |altivec\.h|immintrin\.h|fmt/(core|format)\.h|nlohmann/json(_fwd)?\.hpp|protozero/.*
+    |boost/(endian|nowide/utf|beast/http)/.*""",
     re.VERBOSE,
 )
 UNPORTABLE_WORDS = re.compile(
@@ -51,7 +58,7 @@ def faults(path, text):
         if bracket == "<":
             allowed = not above_platform or PORTABLE_HEADERS.fullmatch(header)
         elif rank(header) == 0:
-            allowed = not above_platform or header == "platform/platform.h"
+            allowed = not above_platform or header.count("/") == 1
         else:
             allowed = rank(header) is not None and rank(header) <= rank(path)
         if not allowed:
@@ -61,7 +68,7 @@ def faults(path, text):
         yield from (f"uses {match[0]}" for match in UNPORTABLE_WORDS.finditer(code))
 
 
-@pytest.mark.parametrize("folder", ["platform", "ullm", "tools/ullm"])
+@pytest.mark.parametrize("folder", ["platform", "ullm", "tools/console", "tools/ullm"])
 def test_sources_keep_the_rules(folder):
     files = [file for file in (ROOT / folder).rglob("*") if file.suffix in SUFFIXES]
     assert files

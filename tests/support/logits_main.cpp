@@ -9,7 +9,7 @@
 #include "tools/console/program.h"
 #include "ullm/base/error.h"
 #include "ullm/base/writer.h"
-#include "ullm/formats/json.h"
+#include "ullm/formats/json/json.h"
 #include "ullm/formats/load.h"
 #include "ullm/model/session.h"
 

@@ -1,1 +1,1 @@
-ullm_add_suite(tensor type_test.cpp)
+ullm_add_suite(tensor)

@@ -1,5 +1,4 @@
-ullm_add_suite(text byte_level_test.cpp chat_layout_test.cpp published_cases_test.cpp
-                    sentencepiece_test.cpp text_file_test.cpp text_index_test.cpp utf8_test.cpp)
+ullm_add_suite(text)
 
 # For tests/peers, which has more to ask than one process a question would allow.
 add_executable(text_probe probe.cpp)

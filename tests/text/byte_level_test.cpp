@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "tests/text/small_vocabulary.h"
+#include "tests/support/small_vocabulary.h"
 #include "ullm/text/splitter.h"
 
 namespace ullm {

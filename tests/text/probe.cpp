@@ -7,9 +7,9 @@
 #include <cstdio>
 #include <vector>
 
-#include "ullm/formats/json.h"
+#include "ullm/chat/layout.h"
+#include "ullm/formats/json/json.h"
 #include "ullm/formats/load.h"
-#include "ullm/text/chat_layout.h"
 
 namespace ullm {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "tests/text/small_vocabulary.h"
+#include "tests/support/small_vocabulary.h"
 
 namespace ullm {
 namespace {

@@ -8,9 +8,9 @@
 #include "tools/console/program.h"
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
+#include "ullm/formats/checks/wrong_file.h"
 #include "ullm/formats/gguf/read.h"
-#include "ullm/formats/impostors.h"
-#include "ullm/formats/llama2c.h"
+#include "ullm/formats/llama2c/read.h"
 #include "ullm/formats/vocabulary/read.h"
 
 namespace ullm::cli {
@@ -22,7 +22,7 @@ constexpr Option kTokenizer = {"-t", "--tokenizer", "TOKENIZER", "a llama2.c tok
 constexpr Option kVersion = {"", "--version", "", "print the version"};
 
 void RefuseOtherFiles(Bytes file) {
-  RefuseImpostor(file);
+  RefuseWrongFile(file);
   if (gguf::HasMagic(file)) {
     Fail(Fault::kUnsupported, "it is a GGUF; swap it with ullm convert --endian");
   }

@@ -7,8 +7,8 @@
 #include "tools/console/console.h"
 #include "tools/console/program.h"
 #include "tools/console/suggest.h"
-#include "tools/ullm/commands.h"
-#include "tools/ullm/older_spellings.h"
+#include "tools/ullm/commands/commands.h"
+#include "tools/ullm/legacy_syntax.h"
 #include "ullm/base/error.h"
 #include "ullm/base/path.h"
 

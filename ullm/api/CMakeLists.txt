@@ -1,4 +1,3 @@
-target_sources(ullm PRIVATE boundary.cpp generate.cpp model.cpp session.cpp)
 set_source_files_properties(boundary.cpp TARGET_DIRECTORY ullm
                             PROPERTIES COMPILE_DEFINITIONS ULLM_VERSION="${PROJECT_VERSION}")
 

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "ullm/api/boundary.h"
-#include "ullm/generate/conversation.h"
+#include "ullm/chat/conversation.h"
 #include "ullm/model/session.h"
 #include "ullm/text/tokenizer.h"
 

@@ -19,15 +19,21 @@ enum class Fault : uint8_t {
   kNumeric,      // The model computed something that is not a number.
 };
 
+// A setting of the caller's that could remove the cause. Each front end has its own name for it.
+enum class Setting : uint8_t { kNone, kTokenizer, kChatLayout, kContext };
+
 // The one exception that ullm throws, besides std::bad_alloc. Its message is for the user: it
-// names the file, the cause and, where there is one, the remedy.
+// names the file and the cause, and never a flag.
 class Error : public std::runtime_error {
  public:
-  Error(Fault fault, const std::string& message) : std::runtime_error(message), fault_(fault) {}
+  Error(Fault fault, const std::string& message, Setting setting = Setting::kNone)
+      : std::runtime_error(message), fault_(fault), setting_(setting) {}
   Fault fault() const { return fault_; }
+  Setting setting() const { return setting_; }
 
  private:
   Fault fault_;
+  Setting setting_;
 };
 
 template <class... Args>
@@ -36,13 +42,19 @@ template <class... Args>
   throw Error(fault, FormatErased(format, fmt::make_format_args(arguments...)));
 }
 
+template <class... Args>
+[[noreturn]] void Fail(Fault fault, Setting setting, fmt::format_string<const Args&...> format,
+                       const Args&... arguments) {
+  throw Error(fault, FormatErased(format, fmt::make_format_args(arguments...)), setting);
+}
+
 // Runs `work`, and puts the file's name before the message of any Error that comes out of it.
 template <class Work>
 auto InFile(const std::string& path, const Work& work) {
   try {
     return work();
   } catch (const Error& error) {
-    Fail(error.fault(), "{}: {}", path, error.what());
+    Fail(error.fault(), error.setting(), "{}: {}", path, error.what());
   }
 }
 

@@ -6,12 +6,12 @@
 
 #include "ullm/base/error.h"
 #include "ullm/base/path.h"
+#include "ullm/formats/checks/validate.h"
+#include "ullm/formats/checks/wrong_file.h"
 #include "ullm/formats/gguf/read.h"
 #include "ullm/formats/huggingface/folder.h"
 #include "ullm/formats/huggingface/safetensors.h"
-#include "ullm/formats/impostors.h"
-#include "ullm/formats/llama2c.h"
-#include "ullm/formats/validate.h"
+#include "ullm/formats/llama2c/read.h"
 #include "ullm/formats/vocabulary/read.h"
 
 namespace ullm {
@@ -33,7 +33,7 @@ Kind Recognise(Bytes file) {
   if (gguf::HasMagic(file)) return Kind::kGguf;
   if (huggingface::LooksLikeSafetensors(file)) return Kind::kFolder;
   if (LooksLikeLlama2c(file)) return Kind::kLlama2c;
-  RefuseImpostor(file);
+  RefuseWrongFile(file);
   return Kind::kOther;
 }
 

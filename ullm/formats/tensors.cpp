@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "ullm/base/error.h"
-#include "ullm/formats/validate.h"
+#include "ullm/formats/checks/validate.h"
 
 namespace ullm {
 namespace {

@@ -27,8 +27,9 @@ ForwardPass::ForwardPass(const Model& model, const SessionPlan& plan, int thread
       kernels_(*plan.kernels),
       cache_(shape_, plan.context, plan.kv),
       rotator_(weights_.rope, shape_.head_size, plan.batch),
-      team_(kernels_, threads, plan.batch, plan.widest,
-            AttentionScratchBytes(shape_, plan.context)),
+      pool_(threads, std::max<uint64_t>(AttentionScratchBytes(shape_, plan.context),
+                                        ProductScratchBytes(plan.widest))),
+      matmul_(kernels_, pool_, plan.batch, plan.widest),
       residual_(plan.batch, shape_.dim),
       normed_(plan.batch, shape_.dim),
       update_(plan.batch, shape_.dim),
@@ -40,7 +41,7 @@ ForwardPass::ForwardPass(const Model& model, const SessionPlan& plan, int thread
       hidden_(plan.batch, shape_.hidden),
       logits_(plan.logit_batch, shape_.vocab) {}
 
-void ForwardPass::Run(std::span<const Token> tokens, size_t position, size_t first_wanted) {
+void ForwardPass::Forward(std::span<const Token> tokens, size_t position, size_t first_wanted) {
   position_ = position;
   rotator_.MoveTo(position, tokens.size());
   for (size_t t = 0; t < tokens.size(); ++t) {
@@ -57,7 +58,7 @@ void ForwardPass::Run(std::span<const Token> tokens, size_t position, size_t fir
 const Activations& ForwardPass::Classify(Range tokens) {
   Normalize(model_.final_gains(), tokens);
   const std::array<Projection, 1> classifier = {{{&weights_.classifier, &logits_}}};
-  team_.Project(normed_, tokens, classifier, 0, [](Range) {});
+  matmul_.Project(normed_, tokens, classifier, 0, [](Range) {});
   return logits_;
 }
 
@@ -68,7 +69,7 @@ void ForwardPass::SelfAttention(size_t layer, Range tokens, Range wanted) {
   const std::array<Projection, 3> projections = {
       {{&weights.query, &queries_}, {&weights.key, &keys_}, {&weights.value, &values_}}};
   const auto project = [&](Range range, std::span<const Projection> which) {
-    if (range.size() > 0) team_.Project(normed_, range, which, range.begin, [](Range) {});
+    if (range.size() > 0) matmul_.Project(normed_, range, which, range.begin, [](Range) {});
   };
   project({tokens.begin, wanted.begin}, std::span(projections).subspan(1));
   project(wanted, projections);
@@ -84,7 +85,7 @@ void ForwardPass::FeedForward(size_t layer, Range tokens) {
   Normalize(model_.ffn_gains(layer), tokens);
   const std::array<Projection, 2> projections = {
       {{&weights.gate, &gates_}, {&weights.up, &hidden_}}};
-  team_.Project(normed_, tokens, projections, tokens.begin, [&](Range rows) {
+  matmul_.Project(normed_, tokens, projections, tokens.begin, [&](Range rows) {
     for (size_t t = tokens.begin; t < tokens.end && rows.size() > 0; ++t) {
       float* hidden = hidden_[t] + rows.begin;
       kernels_.swiglu(gates_[t] + rows.begin, hidden, rows.size(), hidden);
@@ -94,8 +95,8 @@ void ForwardPass::FeedForward(size_t layer, Range tokens) {
 }
 
 void ForwardPass::Normalize(const float* gains, Range tokens) {
-  team_.Run((tokens.size() - 1) * shape_.dim * kNormCost, [&](Share share) {
-    const Range mine = share.Of(tokens);
+  pool_.ParallelFor((tokens.size() - 1) * shape_.dim * kNormCost, [&](Task task) {
+    const Range mine = task.Slice(tokens);
     for (size_t t = mine.begin; t < mine.end; ++t) {
       kernels_.rms_norm(residual_[t], gains, shape_.dim, weights_.norm_epsilon, normed_[t]);
     }
@@ -104,7 +105,7 @@ void ForwardPass::Normalize(const float* gains, Range tokens) {
 
 void ForwardPass::AddToResidual(const Matrix& matrix, const Activations& input, Range tokens) {
   const std::array<Projection, 1> projection = {{{&matrix, &update_}}};
-  team_.Project(input, tokens, projection, tokens.begin, [&](Range rows) {
+  matmul_.Project(input, tokens, projection, tokens.begin, [&](Range rows) {
     for (size_t t = tokens.begin; t < tokens.end && rows.size() > 0; ++t) {
       float* residual = residual_[t] + rows.begin;
       kernels_.add(residual, update_[t] + rows.begin, rows.size(), residual);
@@ -113,10 +114,10 @@ void ForwardPass::AddToResidual(const Matrix& matrix, const Activations& input, 
 }
 
 void ForwardPass::CacheKeysAndValues(size_t layer, Range tokens) {
-  team_.Run((tokens.size() - 1) * shape_.kv_width() * kCacheCost, [&](Share share) {
-    auto* key = reinterpret_cast<float*>(team_.scratch(share));
+  pool_.ParallelFor((tokens.size() - 1) * shape_.kv_width() * kCacheCost, [&](Task task) {
+    auto* key = reinterpret_cast<float*>(pool_.scratch(task));
     auto* spare = reinterpret_cast<std::byte*>(key + RoundUp(shape_.head_size, kKvLanes));
-    const Range heads = share.Of({0, shape_.kv_heads});
+    const Range heads = task.Slice({0, shape_.kv_heads});
     for (size_t head = heads.begin; head < heads.end; ++head) {
       const KvHead cache = cache_.Head(layer, head);
       const size_t offset = head * shape_.head_size;
@@ -135,13 +136,13 @@ void ForwardPass::Attend(size_t layer, Range tokens) {
   const size_t each = tokens.size() * group;
   const uint64_t numbers =
       uint64_t{2} * tokens.size() * shape_.query_width() * (position_ + tokens.end);
-  team_.Run(numbers * kAttentionCost, [&](Share share) {
-    for (Range mine = share.Of({0, shape_.kv_heads * each}); mine.size() > 0;) {
+  pool_.ParallelFor(numbers * kAttentionCost, [&](Task task) {
+    for (Range mine = task.Slice({0, shape_.kv_heads * each}); mine.size() > 0;) {
       const size_t kv_head = mine.begin / each;
       const size_t count = std::min({mine.size(), each - mine.begin % each, kMostQueries});
       const size_t first = tokens.begin * group + mine.begin % each;
       AttendTogether(cache_.Head(layer, kv_head), kv_head, {first, first + count},
-                     team_.scratch(share));
+                     pool_.scratch(task));
       mine.begin += count;
     }
   });

@@ -5,10 +5,10 @@
 
 #include "ullm/model/activations.h"
 #include "ullm/model/kv_cache.h"
+#include "ullm/model/matmul.h"
 #include "ullm/model/model.h"
 #include "ullm/model/plan.h"
 #include "ullm/model/rope.h"
-#include "ullm/model/team.h"
 
 namespace ullm {
 
@@ -20,12 +20,12 @@ class ForwardPass {
   // Caches the keys and values of `tokens`, the first of which is at `position`. Only the tokens
   // from `first_wanted` on can then be classified: the last layer spares the others most of its
   // work.
-  void Run(std::span<const Token> tokens, size_t position, size_t first_wanted);
+  void Forward(std::span<const Token> tokens, size_t position, size_t first_wanted);
 
   // Returns a row of logits for each of `tokens`, at most the plan's logit_batch.
   const Activations& Classify(Range tokens);
 
-  int threads() const { return team_.threads(); }
+  int threads() const { return pool_.threads(); }
 
  private:
   void Normalize(const float* gains, Range tokens);
@@ -43,7 +43,8 @@ class ForwardPass {
 
   KvCache cache_;
   Rotator rotator_;
-  Team team_;
+  ThreadPool pool_;
+  MatMul matmul_;
   size_t position_ = 0;
 
   Activations residual_;  // [dim]

@@ -64,7 +64,7 @@ void Session::Append(std::span<const Token> tokens, size_t first_wanted,
   for (size_t done = 0; done < added.size(); done += plan_.batch) {
     const auto batch = std::span(added).subspan(done, std::min(plan_.batch, added.size() - done));
     const size_t wanted = std::clamp(first_wanted, done, done + batch.size()) - done;
-    forward_->Run(batch, tokens_.size() + done, wanted);
+    forward_->Forward(batch, tokens_.size() + done, wanted);
 
     for (size_t first = wanted; first < batch.size(); first += plan_.logit_batch) {
       const Range range = {first, std::min(batch.size(), first + plan_.logit_batch)};

@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "ullm/base/checked.h"
+#include "ullm/formats/checks/validate.h"
 #include "ullm/formats/gguf/keys.h"
-#include "ullm/formats/validate.h"
 #include "ullm/tensor/type.h"
 
 namespace ullm::gguf {

@@ -4,11 +4,11 @@
 #include <array>
 
 #include "ullm/base/error.h"
+#include "ullm/formats/checks/validate.h"
 #include "ullm/formats/gguf/container.h"
 #include "ullm/formats/gguf/keys.h"
 #include "ullm/formats/gguf/vocabulary.h"
 #include "ullm/formats/tensors.h"
-#include "ullm/formats/validate.h"
 
 namespace ullm::gguf {
 namespace {

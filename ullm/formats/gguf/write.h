@@ -4,8 +4,8 @@
 
 #include <cstdint>
 
+#include "ullm/base/sink.h"
 #include "ullm/formats/gguf/plan.h"
-#include "ullm/formats/sink.h"
 
 namespace ullm::gguf {
 

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "ullm/base/error.h"
-#include "ullm/formats/validate.h"
+#include "ullm/formats/checks/validate.h"
 
 namespace ullm::huggingface {
 namespace {

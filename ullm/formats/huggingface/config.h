@@ -3,7 +3,7 @@
 #define ULLM_FORMATS_HUGGINGFACE_CONFIG_H_
 
 #include "ullm/formats/checkpoint.h"
-#include "ullm/formats/json.h"
+#include "ullm/formats/json/json.h"
 
 namespace ullm::huggingface {
 

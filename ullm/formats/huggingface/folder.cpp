@@ -7,9 +7,9 @@
 
 #include "ullm/base/error.h"
 #include "ullm/base/path.h"
+#include "ullm/formats/checks/wrong_file.h"
 #include "ullm/formats/huggingface/config.h"
 #include "ullm/formats/huggingface/safetensors.h"
-#include "ullm/formats/impostors.h"
 #include "ullm/formats/tensors.h"
 #include "ullm/text/utf8.h"
 
@@ -58,7 +58,7 @@ bool IsPlainName(std::string_view name) {
 }
 
 void AddShard(const Blob& shard, Checkpoint& checkpoint, std::vector<StoredTensor>& tensors) {
-  if (!LooksLikeSafetensors(shard.bytes)) RefuseImpostor(shard.bytes);
+  if (!LooksLikeSafetensors(shard.bytes)) RefuseWrongFile(shard.bytes);
   std::ranges::move(ReadSafetensors(shard.bytes), std::back_inserter(tensors));
   checkpoint.owners.push_back(shard);
 }

@@ -8,7 +8,7 @@
 
 #include "ullm/base/file.h"
 #include "ullm/formats/checkpoint.h"
-#include "ullm/formats/json.h"
+#include "ullm/formats/json/json.h"
 
 namespace ullm::huggingface {
 

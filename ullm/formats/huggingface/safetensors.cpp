@@ -4,8 +4,8 @@
 
 #include "ullm/base/checked.h"
 #include "ullm/base/reader.h"
-#include "ullm/formats/json.h"
-#include "ullm/formats/validate.h"
+#include "ullm/formats/checks/validate.h"
+#include "ullm/formats/json/json.h"
 #include "ullm/tensor/type.h"
 
 namespace ullm::huggingface {

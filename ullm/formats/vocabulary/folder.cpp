@@ -6,7 +6,7 @@
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
 #include "ullm/base/path.h"
-#include "ullm/formats/json.h"
+#include "ullm/formats/json/json.h"
 #include "ullm/formats/vocabulary/added_tokens.h"
 #include "ullm/formats/vocabulary/read.h"
 #include "ullm/formats/vocabulary/tokenizer_model.h"

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "ullm/base/error.h"
-#include "ullm/formats/json_input.h"
+#include "ullm/formats/json/input.h"
 #include "ullm/formats/vocabulary/added_tokens.h"
 #include "ullm/formats/vocabulary/refuse.h"
 

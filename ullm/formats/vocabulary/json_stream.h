@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "ullm/formats/json.h"
+#include "ullm/formats/json/json.h"
 #include "ullm/formats/vocabulary/text_store.h"
 #include "ullm/text/vocabulary.h"
 

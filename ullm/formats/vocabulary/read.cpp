@@ -2,7 +2,7 @@
 
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
-#include "ullm/formats/impostors.h"
+#include "ullm/formats/checks/wrong_file.h"
 #include "ullm/formats/vocabulary/tokenizer_bin.h"
 #include "ullm/formats/vocabulary/tokenizer_json.h"
 #include "ullm/formats/vocabulary/tokenizer_model.h"
@@ -14,7 +14,7 @@ Vocabulary ReadByContent(const Blob& file) {
   if (LooksLikeTokenizerBin(file.bytes)) return ReadTokenizerBin(file.bytes);
   if (LooksLikeTokenizerJson(file.bytes)) return ReadTokenizerJson(file.bytes);
   if (LooksLikeTokenizerModel(file.bytes)) return ReadTokenizerModel(file);
-  RefuseImpostor(file.bytes);
+  RefuseWrongFile(file.bytes);
   Fail(Fault::kMalformed,
        "it is not a tokenizer; give a tokenizer.bin, tokenizer.model or tokenizer.json");
 }

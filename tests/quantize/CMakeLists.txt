@@ -1,0 +1,1 @@
+ullm_add_suite(quantize)

@@ -1,0 +1,137 @@
+// ullm info: what a model is, and what it takes to run.
+
+#include <string>
+
+#include "tools/console/console.h"
+#include "tools/ullm/commands/commands.h"
+#include "tools/ullm/common/engine_options.h"
+#include "tools/ullm/common/weight_stats.h"
+#include "ullm/base/format.h"
+#include "ullm/formats/json/json.h"
+#include "ullm/tensor/type.h"
+
+namespace ullm::cli {
+namespace {
+
+struct Costs : WeightStats {
+  SessionPlan session;
+
+  uint64_t memory() const { return total.bytes + session.kv_bytes + session.scratch_bytes; }
+};
+
+std::string_view AlgorithmName(const Vocabulary& vocabulary) {
+  return vocabulary.algorithm == Algorithm::kSentencePiece ? "SentencePiece" : "byte-level BPE";
+}
+
+// The double that prints as `value` does: 1e-05, and not 9.999999747378752e-06.
+Json Shortest(float value) { return ParseJson(AsBytes(Format("{}", value))); }
+
+Json DescribeAsJson(const Checkpoint& checkpoint, const Costs& costs) {
+  const Shape& shape = checkpoint.shape;
+  const Vocabulary& vocabulary = checkpoint.vocabulary;
+  Json::Object types;
+  for (const TypeStats& counts : costs.types) {
+    types.push_back(
+        {std::string(InfoOf(counts.type).name), Json::Object{{"tensors", counts.tensors},
+                                                             {"parameters", counts.weights},
+                                                             {"bytes", counts.bytes}}});
+  }
+  const Json tokenizer = Json::Object{{"algorithm", AlgorithmName(vocabulary)},
+                                      {"tokens", vocabulary.pieces.size()},
+                                      {"chat_template", !vocabulary.chat_template.empty()}};
+  return Json::Object{
+      {"name", checkpoint.name},
+      {"format", checkpoint.format},
+      {"byte_order", NameOf(checkpoint.order)},
+      {"parameters", costs.total.weights},
+      {"shape", Json::Object{{"dim", shape.dim},
+                             {"hidden", shape.hidden},
+                             {"layers", shape.layers},
+                             {"heads", shape.heads},
+                             {"kv_heads", shape.kv_heads},
+                             {"head_size", shape.head_size},
+                             {"vocab", shape.vocab},
+                             {"context", shape.context},
+                             {"tied", checkpoint.tied()}}},
+      {"rope", Json::Object{{"base", Shortest(checkpoint.rope.base)},
+                            {"linear_factor", Shortest(checkpoint.rope.linear_factor)},
+                            {"scaled_by_frequency", !checkpoint.rope.divisors.empty()}}},
+      {"norm_epsilon", Shortest(checkpoint.norm_epsilon)},
+      {"tokenizer", vocabulary.pieces.empty() ? Json() : tokenizer},
+      {"types", types},
+      {"bytes_per_token", costs.token_bytes},
+      {"memory", Json::Object{{"context", costs.session.context},
+                              {"kv", NameOf(costs.session.kv)},
+                              {"weight_bytes", costs.total.bytes},
+                              {"kv_bytes", costs.session.kv_bytes},
+                              {"scratch_bytes", costs.session.scratch_bytes},
+                              {"total_bytes", costs.memory()}}},
+  };
+}
+
+std::string DescribeRope(const Rope& rope) {
+  std::string text = Format("base {}", rope.base);
+  if (rope.linear_factor != 1) text += Format(", scaled linearly by {}", rope.linear_factor);
+  return rope.divisors.empty() ? text : text + ", scaled by frequency";
+}
+
+std::string DescribeTokenizer(const Checkpoint& checkpoint) {
+  const Vocabulary& vocabulary = checkpoint.vocabulary;
+  if (vocabulary.pieces.empty()) return "none found; name one with -z";
+  std::string text = Format("{}, {} tokens", AlgorithmName(vocabulary), vocabulary.pieces.size());
+  if (!vocabulary.chat_template.empty()) text += ", with a chat template";
+  return checkpoint.tokenizer_path.empty() ? text : text + ", from " + checkpoint.tokenizer_path;
+}
+
+std::string DescribeAsText(const Checkpoint& checkpoint, const Costs& costs) {
+  const Shape& shape = checkpoint.shape;
+  std::string text;
+  const auto line = [&](std::string_view label, const std::string& value) {
+    text += Format("{:12}{}\n", label, value);
+  };
+  line("Name", costs.name);
+  line("Format", Format("{}, {}-endian", checkpoint.format, NameOf(checkpoint.order)));
+  line("Parameters", Format("{:.2f} million", static_cast<double>(costs.total.weights) / 1e6));
+  line("Shape",
+       Format("{} layers, width {}, hidden width {}", shape.layers, shape.dim, shape.hidden));
+  line("Attention", Format("{} heads of {}, {} KV heads, context {}", shape.heads, shape.head_size,
+                           shape.kv_heads, shape.context));
+  line("RoPE", DescribeRope(checkpoint.rope));
+  line("Vocabulary",
+       Format("{}, with {} classifier", shape.vocab, checkpoint.tied() ? "a tied" : "a separate"));
+  line("Tokenizer", DescribeTokenizer(checkpoint));
+  for (const TypeStats& counts : costs.types) {
+    line(&counts == costs.types.data() ? "Types" : "",
+         Format("{:7}{:>9} in {} tensor{}", InfoOf(counts.type).name, FormatBytes(counts.bytes),
+                counts.tensors, counts.tensors == 1 ? "" : "s"));
+  }
+  line("Per token", Format("{} of weights read", FormatBytes(costs.token_bytes)));
+  line("Memory",
+       Format("{} at a context of {}", FormatBytes(costs.memory()), costs.session.context));
+  line("", Format("{} weights + {} {} KV cache + {} scratch", FormatBytes(costs.total.bytes),
+                  FormatBytes(costs.session.kv_bytes), NameOf(costs.session.kv),
+                  FormatBytes(costs.session.scratch_bytes)));
+  return text;
+}
+
+void Info(const Arguments& arguments) {
+  const SessionOptions session = ReadSessionOptions(arguments);
+  LoadOptions load = ReadLoadOptions(arguments);
+  load.needs_vocabulary = false;
+  const Checkpoint checkpoint = OpenCheckpoint(arguments.operands()[0], load);
+  const Costs costs = {CountWeights(checkpoint), PlanSession(checkpoint, session)};
+  Print(arguments.Has(kJson) ? DescribeAsJson(checkpoint, costs).Dump(2) + "\n"
+                             : DescribeAsText(checkpoint, costs));
+}
+
+}  // namespace
+
+Command InfoCommand() {
+  return {{"ullm info",
+           "Describe a model, and the memory that it needs",
+           {"MODEL"},
+           {{"Options", {kTokenizer, kContext, kKv, kJson}}}},
+          Info};
+}
+
+}  // namespace ullm::cli

@@ -1,0 +1,193 @@
+// ullm selftest: shows, on the machine itself, that every kernel set computes what it should.
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <string>
+#include <vector>
+
+#include "tools/console/console.h"
+#include "tools/ullm/commands/commands.h"
+#include "ullm/model/matmul.h"
+#include "ullm/model/random_checkpoint.h"
+#include "ullm/model/session.h"
+#include "ullm/tensor/random.h"
+#include "ullm/tensor/type.h"
+
+namespace ullm::cli {
+namespace {
+
+using Numbers = std::vector<float>;
+
+// The largest difference, as a share of the largest expected number. NaN is as wrong as can be.
+double Disagreement(const Numbers& actual, const Numbers& expected) {
+  double difference = 0;
+  double size = 0;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    if (actual.size() != expected.size() || !std::isfinite(actual[i])) return INFINITY;
+    difference = std::max<double>(difference, std::abs(actual[i] - expected[i]));
+    size = std::max<double>(size, std::abs(expected[i]));
+  }
+  return difference / size;
+}
+
+// A misaligned matrix with rows left over, times one token and then times a batch.
+class ProductTrial {
+ public:
+  ProductTrial(const TypeInfo& info, ByteOrder order) : inputs_(kTokens, kColumns) {
+    Noise noise(static_cast<uint64_t>(info.type));
+    const Matrix shape = {
+        .type = info.type, .order = order, .rows = kRows, .columns = kColumns, .group = 64};
+    storage_ = Buffer<std::byte>(kMisalignment + RandomMatrixBytes(shape));
+    matrix_ = MakeRandomMatrix(shape, 1, noise, storage_.span().subspan(kMisalignment));
+    // Whole numbers with 127 in every block lose nothing when they are rounded to 8 bits.
+    for (size_t t = 0; t < kTokens; ++t) {
+      for (size_t i = 0; i < kColumns; ++i) {
+        inputs_[t][i] =
+            i % kInputBlockValues == t ? 127 : static_cast<float>(noise.Below(255)) - 127;
+      }
+    }
+  }
+
+  Numbers Run(const Kernels& kernels) const {
+    const ThreadPool pool(1, ProductScratchBytes(kColumns));
+    MatMul matmul(kernels, pool, kTokens, kColumns);
+    const Activations outputs(kTokens, kRows);
+    const std::array<Projection, 1> projection = {{{&matrix_, &outputs}}};
+    matmul.Project(inputs_, {0, 1}, projection, 0, [](Range) {});
+    matmul.Project(inputs_, {1, kTokens}, projection, 1, [](Range) {});
+    Numbers all;
+    for (size_t t = 0; t < kTokens; ++t) all.insert(all.end(), outputs[t], outputs[t] + kRows);
+    return all;
+  }
+
+  Numbers Reference() const {
+    Numbers all(kTokens * kRows);
+    Numbers weights(kColumns);
+    for (size_t row = 0; row < kRows; ++row) {
+      DecodeRow(matrix_, row, weights);
+      for (size_t t = 0; t < kTokens; ++t) {
+        double sum = 0;
+        for (size_t i = 0; i < kColumns; ++i) sum += double{weights[i]} * inputs_[t][i];
+        all[t * kRows + row] = static_cast<float>(sum);
+      }
+    }
+    return all;
+  }
+
+ private:
+  static constexpr size_t kRows = 35, kColumns = 512, kTokens = 6, kMisalignment = 6;
+
+  Buffer<std::byte> storage_;
+  Matrix matrix_;
+  Activations inputs_;
+};
+
+// The logits after a prompt and after a few more tokens, and what the sampler's kernels make of
+// them.
+Numbers RunModel(const Model& model, const Kernels& kernels, KvType kv, int threads) {
+  Session session(model, {.threads = threads, .kernels = &kernels, .kv = kv});
+  Noise noise(1);
+  Numbers all;
+  for (const size_t count : {37, 1, 1, 1}) {
+    std::vector<Token> tokens(count);
+    for (Token& token : tokens) token = static_cast<Token>(noise.Below(model.shape().vocab));
+    const std::span<const float> logits = session.Eval(tokens);
+    all.insert(all.end(), logits.begin(), logits.end());
+
+    Numbers shares(logits.size());
+    kernels.softmax(logits.data(), logits.size(), 0.8F, shares.data());
+    std::vector<uint32_t> kept(logits.size());
+    const size_t best = kernels.argmax(shares.data(), shares.size());
+    kept.resize(kernels.select(shares.data(), shares.size(), shares[best], kept.data()));
+    all.insert(all.end(), shares.begin(), shares.end());
+    all.push_back(kept.empty() ? NAN : logits[kept.front()]);
+  }
+  return all;
+}
+
+class Verdicts {
+ public:
+  void Add(const Kernels& kernels, const std::string& what, double error, double limit) {
+    const bool passed = error <= limit;
+    ++(passed ? passed_ : failed_);
+    Print(Format("{:7} {:7} {:54} {:.0e}\n", passed ? "ok" : "FAILED", kernels.name, what, error));
+  }
+
+  void Conclude() const {
+    Print(Format("{} passed, {} failed\n", passed_, failed_));
+    if (failed_ > 0) {
+      Fail(Fault::kNumeric,
+           "the self-test failed; please report its output, and meanwhile choose a "
+           "set that passed with --kernels");
+    }
+  }
+
+ private:
+  int passed_ = 0;
+  int failed_ = 0;
+};
+
+// The scalar set answers to plain arithmetic, and every other set to the scalar one.
+void CheckProducts(Verdicts& verdicts) {
+  const Kernels& scalar = *AvailableKernels().back();
+  for (const TypeInfo& info : AllTypes()) {
+    const std::array trials = {ProductTrial(info, ByteOrder::kLittle),
+                               ProductTrial(info, ByteOrder::kBig)};
+    for (const Kernels* kernels : AvailableKernels()) {
+      double error = 0;
+      for (const ProductTrial& trial : trials) {
+        const Numbers expected = kernels == &scalar ? trial.Reference() : trial.Run(scalar);
+        error = std::max(error, Disagreement(trial.Run(*kernels), expected));
+      }
+      verdicts.Add(*kernels,
+                   Format("{} products, both byte orders, against {}", info.name,
+                          kernels == &scalar ? "doubles" : scalar.name),
+                   error, 1e-5);
+    }
+  }
+}
+
+void CheckModels(Verdicts& verdicts) {
+  const Model model(MakeRandomCheckpoint({.shape = {.dim = 132,
+                                                    .hidden = 170,
+                                                    .layers = 2,
+                                                    .heads = 6,
+                                                    .kv_heads = 2,
+                                                    .head_size = 22,
+                                                    .vocab = 500,
+                                                    .context = 64}}));
+  const Kernels& scalar = *AvailableKernels().back();
+  const int threads = std::max(2, platform::CpuCount());
+  for (const KvType kv : {KvType::kF32, KvType::kQ8}) {
+    const Numbers expected = RunModel(model, scalar, kv, 1);
+    for (const Kernels* kernels : AvailableKernels()) {
+      const Numbers alone = RunModel(model, *kernels, kv, 1);
+      const std::string what = Format("a model with the {} cache", NameOf(kv));
+      if (kernels != &scalar) {
+        // Sets that differ in the last bit now and then round a cached byte differently.
+        const double limit = kv == KvType::kQ8 ? 1e-2 : 1e-4;
+        verdicts.Add(*kernels, what + ", against scalar", Disagreement(alone, expected), limit);
+      }
+      verdicts.Add(*kernels, Format("{}, {} threads against one", what, threads),
+                   Disagreement(RunModel(model, *kernels, kv, threads), alone), 0);
+    }
+  }
+}
+
+void Selftest(const Arguments& /*arguments*/) {
+  Print(Format("ullm {} on {}, {}\n", ULLM_VERSION, platform::CpuName(), platform::SystemName()));
+  Print(Format("{:7} {:7} {:54} {}\n", "", "kernels", "check", "error"));
+  Verdicts verdicts;
+  CheckProducts(verdicts);
+  CheckModels(verdicts);
+  verdicts.Conclude();
+}
+
+}  // namespace
+
+Command SelftestCommand() {
+  return {{"ullm selftest", "Check every kernel set that this CPU has", {}, {}}, Selftest};
+}
+
+}  // namespace ullm::cli

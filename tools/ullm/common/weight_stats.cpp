@@ -1,0 +1,46 @@
+#include "tools/ullm/common/weight_stats.h"
+
+#include <algorithm>
+
+#include "ullm/formats/tensors.h"
+#include "ullm/tensor/type.h"
+#include "ullm/text/utf8.h"
+
+namespace ullm::cli {
+namespace {
+
+void Add(TypeStats& counts, const Matrix& matrix) {
+  ++counts.tensors;
+  counts.weights += uint64_t{matrix.rows} * matrix.columns;
+  counts.bytes += StorageBytes(matrix);
+}
+
+// A name from a file must not drive the terminal, or take more than its line.
+std::string Harmless(std::string_view name) {
+  Utf8Stream stream;
+  std::string text = stream.Push(name.substr(0, name.find('\n')));
+  return text + stream.Finish();
+}
+
+}  // namespace
+
+WeightStats CountWeights(const Checkpoint& checkpoint) {
+  WeightStats stats;
+  stats.name = Harmless(checkpoint.name);
+  for (const TypeInfo& info : AllTypes()) stats.types.push_back({info.type});
+  for (const Slot slot : SlotsOf(checkpoint.shape, checkpoint.tied())) {
+    const Matrix& matrix = WeightsOf(checkpoint, slot);
+    Add(stats.types[static_cast<size_t>(matrix.type)], matrix);
+    Add(stats.total, matrix);
+  }
+  std::erase_if(stats.types, [](const TypeStats& counts) { return counts.tensors == 0; });
+  std::ranges::stable_sort(stats.types, std::ranges::greater(), &TypeStats::bytes);
+
+  // Unless it is the classifier too, a token reads only its own row of the embedding.
+  const uint64_t embedding = StorageBytes(checkpoint.embedding);
+  stats.token_bytes = stats.total.bytes;
+  if (!checkpoint.tied()) stats.token_bytes -= embedding - embedding / checkpoint.shape.vocab;
+  return stats;
+}
+
+}  // namespace ullm::cli

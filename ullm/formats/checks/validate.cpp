@@ -1,0 +1,89 @@
+#include "ullm/formats/checks/validate.h"
+
+#include <utility>
+
+#include "ullm/base/error.h"
+
+namespace ullm {
+namespace {
+
+size_t ValidCount(std::string_view name, int64_t count, int64_t limit) {
+  if (count < 1 || count > limit) {
+    Fail(Fault::kMalformed, "its {} is {}, but must be from 1 to {}; download it again", name,
+         count, limit);
+  }
+  return static_cast<size_t>(count);
+}
+
+float ValidConstant(std::string_view name, double value, double least, double greatest) {
+  const bool in_range = value >= least && value <= greatest;  // Which NaN is not.
+  if (!in_range) {
+    Fail(Fault::kMalformed, "its {} is {:g}, but must be from {:g} to {:g}; download it again",
+         name, value, least, greatest);
+  }
+  return static_cast<float>(value);
+}
+
+void RequireDivisible(std::string_view whole_name, size_t whole, std::string_view part_name,
+                      size_t part) {
+  if (whole % part != 0) {
+    Fail(Fault::kMalformed, "its {}, {}, does not divide by its {}, {}; download it again",
+         whole_name, whole, part_name, part);
+  }
+}
+
+}  // namespace
+
+Shape ValidShape(const ClaimedShape& claim) {
+  Shape shape;
+  shape.dim = ValidCount("width", claim.dim, kMaxWidth);
+  shape.hidden = ValidCount("hidden width", claim.hidden, kMaxHidden);
+  shape.layers = ValidCount("layer count", claim.layers, kMaxLayers);
+  shape.heads = ValidCount("head count", claim.heads, kMaxHeads);
+  shape.kv_heads = ValidCount("KV head count", claim.kv_heads.value_or(claim.heads), kMaxHeads);
+  shape.vocab = ValidCount("vocabulary size", claim.vocab, kMaxPieces);
+  shape.context = ValidCount("context length", claim.context, kMaxContext);
+
+  if (!claim.head_size) RequireDivisible("width", shape.dim, "head count", shape.heads);
+  RequireDivisible("head count", shape.heads, "KV head count", shape.kv_heads);
+  const int64_t head_size = claim.head_size.value_or(claim.dim / claim.heads);
+  shape.head_size = ValidCount("head size", head_size, kMaxHeadSize);
+  if (shape.head_size % 2 != 0) {
+    Fail(Fault::kMalformed, "its head size, {}, is odd, but RoPE turns pairs; download it again",
+         shape.head_size);
+  }
+  ValidCount("query width", claim.heads * head_size, kMaxWidth);
+  return shape;
+}
+
+float ValidEpsilon(double epsilon) { return ValidConstant("RMSNorm epsilon", epsilon, 1e-30, 1); }
+float ValidRopeBase(double base) { return ValidConstant("RoPE base", base, 1, 1e12); }
+float ValidRopeFactor(double factor) { return ValidConstant("RoPE factor", factor, 1e-3, 1e6); }
+
+void RefuseSlidingWindow(std::optional<int64_t> window, const Shape& shape) {
+  if (window && *window != 0 && std::cmp_less(*window, shape.context)) {
+    RefuseUnsupported(Format("a sliding window of {} tokens", *window));
+  }
+}
+
+void RefuseSurplusPieces(const Vocabulary& vocabulary, const Shape& shape) {
+  if (vocabulary.pieces.size() > shape.vocab) {
+    Fail(Fault::kMalformed,
+         "its tokenizer has {} tokens, but the model only {}; name the right tokenizer with -z",
+         vocabulary.pieces.size(), shape.vocab);
+  }
+}
+
+void RefuseUnsupported(std::string_view feature) {
+  Fail(Fault::kUnsupported,
+       "it uses {}, which ullm cannot run; choose a plain Llama model, such as SmolLM2, TinyLlama "
+       "or Llama 3.2",
+       feature);
+}
+
+void RefuseSize(uint64_t expected, uint64_t found) {
+  Fail(Fault::kMalformed, "it is {}: expected {} bytes, found {}; download it again",
+       found < expected ? "cut short" : "longer than its header says", expected, found);
+}
+
+}  // namespace ullm

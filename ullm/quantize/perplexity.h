@@ -1,0 +1,31 @@
+#ifndef ULLM_QUANTIZE_PERPLEXITY_H_
+#define ULLM_QUANTIZE_PERPLEXITY_H_
+
+#include <functional>
+#include <span>
+
+#include "ullm/model/session.h"
+
+namespace ullm {
+
+inline constexpr size_t kShortestPerplexityChunk = 3;
+
+struct Perplexity {
+  double value = 0;
+  double standard_error = 0;
+  size_t chunks = 0;
+  size_t scored_tokens = 0;
+};
+
+// After each batch: the tokens done, out of how many, and the figure so far.
+using PerplexityProgress = std::function<void(size_t done, size_t total, const Perplexity& so_far)>;
+
+// By llama.cpp's method, so that figures compare. `tokens` is cut into chunks as long as the
+// session's context, and the remainder dropped. BOS, if the model uses one, replaces each chunk's
+// first token. The tokens after a chunk's middle one are scored. Less than one chunk is an Error.
+Perplexity MeasurePerplexity(Session& session, std::span<const Token> tokens,
+                             const PerplexityProgress& on_progress = {});
+
+}  // namespace ullm
+
+#endif  // ULLM_QUANTIZE_PERPLEXITY_H_

@@ -1,1 +1,0 @@
-target_sources(ullm PRIVATE decode.cpp encode.cpp matrix.cpp random.cpp type.cpp)
