@@ -167,7 +167,7 @@ void SetHalves(const GuardedMatrix& weights, const auto& next_half) {
   const TypeInfo& info = InfoOf(weights.matrix.type);
   for (size_t block = 0; block < weights.storage.span().size(); block += info.block_bytes) {
     for (const Field field : info.fields) {
-      if (field.width != 2) continue;
+      if (!field.is_half) continue;
       Store<uint16_t>(&weights.storage[block + field.offset], next_half(), weights.matrix.order);
     }
   }

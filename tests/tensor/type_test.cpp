@@ -21,10 +21,10 @@ struct KnownAnswer {
 
 // Computed by llama.cpp's gguf-py, from the block that PatternBlock makes.
 constexpr KnownAnswer kKnownAnswers[] = {
-    {"Q4_0", 0, 0, -259},      {"Q4_1", 0, 2, 2123.5},   {"Q5_0", 0, 0, 56},
-    {"Q5_1", 0, 2, 4082.5},    {"Q8_0", 0, 0, -4040},    {"Q2_K", 80, 82, 121565},
-    {"Q3_K", 108, 0, 88572.5}, {"Q4_K", 0, 2, 3786420},  {"Q5_K", 0, 2, 8013724},
-    {"Q6_K", 208, 0, 392210},  {"IQ4_NL", 0, 0, -3459.5}};
+    {"Q4_0", 0, 0, -259},      {"Q4_1", 0, 2, 2123.5},    {"Q5_0", 0, 0, 56},
+    {"Q5_1", 0, 2, 4082.5},    {"Q8_0", 0, 0, -4040},     {"Q2_K", 80, 82, 121565},
+    {"Q3_K", 108, 0, 88572.5}, {"Q4_K", 0, 2, 3786420},   {"Q5_K", 0, 2, 8013724},
+    {"Q6_K", 208, 0, 392210},  {"IQ4_NL", 0, 0, -3459.5}, {"IQ4_XS", 0, 0, -1045567}};
 
 std::vector<std::byte> PatternBlock(const TypeInfo& info, const KnownAnswer& known) {
   std::vector<std::byte> block(info.block_bytes);

@@ -21,6 +21,7 @@ constexpr ProductKernels ProductFor(TensorType type) {
     case kQ5_0:  return kIntegers<Nibbles<layout::Q5_0, 16>>;
     case kQ5_1:  return kIntegers<Nibbles<layout::Q5_1, 0>>;
     case kIq4Nl: return kIntegers<Iq4Nl>;
+    case kIq4Xs: return kIntegers<Iq4Xs>;
     case kQ2K:   return kIntegers<Q2K>;
     case kQ3K:   return kIntegers<Q3K>;
     case kQ4K:   return kIntegers<NibblesK<layout::Q4K>>;

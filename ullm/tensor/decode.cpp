@@ -117,6 +117,15 @@ void DecodeIq4Nl(const std::byte* blocks, ByteOrder order, std::span<float> valu
   });
 }
 
+void DecodeIq4Xs(const std::byte* blocks, ByteOrder order, std::span<float> values) {
+  using L = layout::Iq4Xs;
+  DecodeBlocks<L>(blocks, order, values, [](auto block, float scale, size_t i) {
+    const int high = Load<uint16_t>(block.at + L::kHighSubscales, block.order) >> i / 32 * 2 & 3;
+    const int subscale = block.Packed(L::kSubscales, 4, 1, i / 32) + 16 * high;
+    return Times(Times(scale, subscale - 32), layout::Iq4Nl::kLevels[block.Nibble(16, i)]);
+  });
+}
+
 void DecodeQ2K(const std::byte* blocks, ByteOrder order, std::span<float> values) {
   using L = layout::Q2K;
   DecodeBlocks<L>(blocks, order, values, [](auto block, float scale, size_t i) {

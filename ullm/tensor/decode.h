@@ -18,6 +18,7 @@ void DecodeQ4_1(const std::byte* blocks, ByteOrder order, std::span<float> value
 void DecodeQ5_0(const std::byte* blocks, ByteOrder order, std::span<float> values);
 void DecodeQ5_1(const std::byte* blocks, ByteOrder order, std::span<float> values);
 void DecodeIq4Nl(const std::byte* blocks, ByteOrder order, std::span<float> values);
+void DecodeIq4Xs(const std::byte* blocks, ByteOrder order, std::span<float> values);
 void DecodeQ2K(const std::byte* blocks, ByteOrder order, std::span<float> values);
 void DecodeQ3K(const std::byte* blocks, ByteOrder order, std::span<float> values);
 void DecodeQ4K(const std::byte* blocks, ByteOrder order, std::span<float> values);

@@ -27,6 +27,13 @@ struct Iq4Nl : Q4_0 {
                                          1,    13,   25,  38,  53,  69,  89,  113};
 };
 
+// IQ4_NL's levels under eight 6-bit scales: four low bits in kSubscales, and two high bits in the
+// 16-bit number at kHighSubscales.
+struct Iq4Xs {
+  static constexpr size_t kValues = 256, kBytes = 136;
+  static constexpr size_t kScale = 0, kHighSubscales = 2, kSubscales = 4, kQuants = 8;
+};
+
 struct Q2K {
   static constexpr size_t kValues = 256, kBytes = 84;
   static constexpr size_t kSubscales = 0, kQuants = 16, kScale = 80, kMin = 82;

@@ -14,7 +14,7 @@ namespace {
 
 void StoreHalves(const TypeInfo& info, ByteOrder order, float value, std::byte* block) {
   for (const Field field : info.fields) {
-    if (field.width == 2) Store(block + field.offset, FloatToHalf(value), order);
+    if (field.is_half) Store(block + field.offset, FloatToHalf(value), order);
   }
 }
 

@@ -15,17 +15,18 @@ using enum TensorType;
 template <class Layout>
 constexpr TypeInfo Blocks(TensorType type, std::string_view name, uint32_t gguf_id,
                           DecodeFunction decode, EncodeFunction encode = nullptr) {
-  std::array<Field, 3> fields = {Field{Layout::kScale, 2}};
-  if constexpr (requires { Layout::kMin; }) fields[1] = {Layout::kMin, 2};
+  std::array<Field, 3> fields = {Field{Layout::kScale, 2, true}};
+  if constexpr (requires { Layout::kMin; }) fields[1] = {Layout::kMin, 2, true};
   // ggml reads the fifth bits of a 32-value block as one native word; the K types read bytes.
   if constexpr (Layout::kValues == 32 && requires { Layout::kHigh; })
     fields[2] = {Layout::kHigh, 4};
+  if constexpr (requires { Layout::kHighSubscales; }) fields[2] = {Layout::kHighSubscales, 2};
   return {type, name, gguf_id, Layout::kValues, Layout::kBytes, fields, decode, encode};
 }
 
 constexpr std::array<TypeInfo, kTensorTypeCount> kTypes = {{
     {kF32, "F32", 0, 1, 4, {Field{0, 4}}, DecodeF32, EncodeF32},
-    {kF16, "F16", 1, 1, 2, {Field{0, 2}}, DecodeF16, EncodeF16},
+    {kF16, "F16", 1, 1, 2, {Field{0, 2, true}}, DecodeF16, EncodeF16},
     {kBf16, "BF16", 30, 1, 2, {Field{0, 2}}, DecodeBf16, nullptr},
     Blocks<layout::Q8_0>(kQ8_0, "Q8_0", 8, DecodeQ8_0, EncodeQ8_0),
     Blocks<layout::Q4_0>(kQ4_0, "Q4_0", 2, DecodeQ4_0, EncodeQ4_0),
@@ -33,6 +34,7 @@ constexpr std::array<TypeInfo, kTensorTypeCount> kTypes = {{
     Blocks<layout::Q5_0>(kQ5_0, "Q5_0", 6, DecodeQ5_0, EncodeQ5_0),
     Blocks<layout::Q5_1>(kQ5_1, "Q5_1", 7, DecodeQ5_1, EncodeQ5_1),
     Blocks<layout::Iq4Nl>(kIq4Nl, "IQ4_NL", 20, DecodeIq4Nl),
+    Blocks<layout::Iq4Xs>(kIq4Xs, "IQ4_XS", 23, DecodeIq4Xs),
     Blocks<layout::Q2K>(kQ2K, "Q2_K", 10, DecodeQ2K),
     Blocks<layout::Q3K>(kQ3K, "Q3_K", 11, DecodeQ3K),
     Blocks<layout::Q4K>(kQ4K, "Q4_K", 12, DecodeQ4K),

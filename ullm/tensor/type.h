@@ -17,6 +17,7 @@ namespace ullm {
 struct Field {
   uint8_t offset = 0;
   uint8_t width = 0;
+  bool is_half = false;  // A half float, as opposed to packed bits or another float.
 };
 
 // Both work on a run of whole blocks.

@@ -17,6 +17,7 @@ enum class TensorType : uint8_t {
   kQ5_0,
   kQ5_1,
   kIq4Nl,
+  kIq4Xs,
   kQ2K,
   kQ3K,
   kQ4K,

@@ -82,6 +82,17 @@ struct Iq4Nl : layout::Iq4Nl {
   }
 };
 
+struct Iq4Xs : layout::Iq4Xs {
+  static constexpr size_t kParts = 1;
+  static void Unpack(Block block, size_t j, Run& run) {
+    FillFromNibbles(run, block, kQuants + 16 * j,
+                    [](int nibble, size_t) { return +Iq4Nl::kLevels[nibble]; });
+    const int high = Load16(block.at + kHighSubscales, block.swapped) >> 2 * j & 3;
+    const int subscale = block.Bits(kSubscales + j / 2, j % 2 * 4, 4) + 16 * high;
+    run.scale[0] = Times(block.Half(kScale), subscale - 32);
+  }
+};
+
 struct Q2K : layout::Q2K {
   static constexpr size_t kParts = 2;
   static void Unpack(Block block, size_t j, Run& run) {

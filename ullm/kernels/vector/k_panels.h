@@ -111,6 +111,27 @@ struct NibblesK : L {
   }
 };
 
+struct Iq4Xs : layout::Iq4Xs {
+  static constexpr Form kForm = Iq4Nl::kForm;
+
+  static void Unpack(const Rows& rows, auto emit) {
+    U8 words[4];
+    rows.LoadWords(0, words);
+    // Each byte of high bits is copied next to the two bytes of low bits that it belongs to.
+    const U8 spread = {3, 3, 2, 2, 7, 7, 6, 6, 11, 11, 10, 10, 15, 15, 14, 14};
+    const U8 high = vec_perm(words[0], words[0], vec_xor(spread, Bytes16(rows.swapped() ? 1 : 0)));
+    const U8 subscales[2] = {
+        Blend(LowNibbles(words[1]), vec_rl(high, As<U8>(Halfwords(0x0400))), Bytes16(0x30)),
+        Blend(HighNibbles(words[1]), vec_rl(high, As<U8>(Halfwords(0x0206))), Bytes16(0x30))};
+    const Subscaler scale(rows.Halves(kScale), 32);
+    Unroll<8>([&](auto j) {
+      Panel<kForm> panel = Iq4Nl::Levels(rows, kQuants + 16 * j);
+      panel.scale[0] = scale.Apply<j / 2>(subscales[j % 2]);
+      emit(panel);
+    });
+  }
+};
+
 // Gives both halves of panel kPanel their scales, from sixteen bytes that lie four to a word.
 template <size_t kPanel>
 void ScaleHalves(const Subscaler& scale, U8 word, F32 (&halves)[2]) {

@@ -101,17 +101,22 @@ struct Nibbles : L {
 struct Iq4Nl : layout::Iq4Nl {
   static constexpr Form kForm = {.zero = 128};
 
-  static void Unpack(const Rows& rows, auto emit) {
+  static Panel<kForm> Levels(const Rows& rows, size_t offset) {
     const U8 table = []<size_t... kIndex>(std::index_sequence<kIndex...>) {
       return U8{static_cast<uint8_t>(kLevels[kIndex] + kForm.zero)...};
     }
     (std::make_index_sequence<16>());
     Panel<kForm> panel;
     Unroll<4>([&](size_t r) {
-      const U8 nibbles = rows.Load(r, kQuants);
+      const U8 nibbles = rows.Load(r, offset);
       panel.levels[r][0] = LookUpNibbles(table, nibbles);
       panel.levels[r][1] = LookUpNibbles(table, HighNibbles(nibbles));
     });
+    return panel;
+  }
+
+  static void Unpack(const Rows& rows, auto emit) {
+    Panel<kForm> panel = Levels(rows, kQuants);
     panel.scale[0] = rows.Halves(kScale);
     emit(panel);
   }
