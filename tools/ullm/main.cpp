@@ -8,6 +8,7 @@
 #include "tools/console/program.h"
 #include "tools/console/suggest.h"
 #include "tools/ullm/commands/commands.h"
+#include "tools/ullm/common/remedy.h"
 #include "tools/ullm/legacy_syntax.h"
 #include "ullm/base/error.h"
 #include "ullm/base/path.h"
@@ -69,7 +70,11 @@ void Dispatch(const Commands& commands, Words words) {
   if (command == nullptr) RefuseCommand(commands, words[0]);
   const Arguments arguments(command->syntax, words.subspan(1));
   if (arguments.wants_help()) return Print(HelpText(command->syntax));
-  command->run(arguments);
+  try {
+    command->run(arguments);
+  } catch (const Error& error) {
+    throw Error(error.fault(), WithRemedy(error));
+  }
 }
 
 bool LooksLikePath(const std::string& word) {

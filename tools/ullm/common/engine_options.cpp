@@ -3,7 +3,7 @@
 #include "platform/platform.h"
 #include "tools/console/console.h"
 #include "tools/console/program.h"
-#include "ullm/base/format.h"
+#include "ullm/base/error.h"
 
 namespace ullm::cli {
 
@@ -26,6 +26,10 @@ SessionOptions ReadSessionOptions(const Arguments& arguments) {
 Checkpoint OpenCheckpoint(const std::string& path, const LoadOptions& options) {
   ExitIfFileShrinks(path);
   return LoadCheckpoint(path, options);
+}
+
+Tokenizer TokenizerOf(const Model& model) {
+  return InFile(model.checkpoint().path, [&] { return Tokenizer(model.vocabulary()); });
 }
 
 void NoteShortfalls(const Session& session, const SessionOptions& options) {

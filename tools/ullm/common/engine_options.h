@@ -5,6 +5,7 @@
 #include "tools/console/options.h"
 #include "ullm/formats/load.h"
 #include "ullm/model/session.h"
+#include "ullm/text/tokenizer.h"
 
 namespace ullm::cli {
 
@@ -31,6 +32,9 @@ SessionOptions ReadSessionOptions(const Arguments& arguments);
 
 // LoadCheckpoint, with a message ready in case the file shrinks while it is mapped.
 Checkpoint OpenCheckpoint(const std::string& path, const LoadOptions& options);
+
+// Errors name the model's file.
+Tokenizer TokenizerOf(const Model& model);
 
 // Says so if the system gave fewer threads, or the model knows a shorter context, than was asked.
 void NoteShortfalls(const Session& session, const SessionOptions& options);

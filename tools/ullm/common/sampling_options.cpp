@@ -1,12 +1,6 @@
-#include "tools/ullm/common/generation.h"
+#include "tools/ullm/common/sampling_options.h"
 
-#include <utility>
-
-#include "tools/console/console.h"
-#include "ullm/base/error.h"
-#include "ullm/base/file.h"
 #include "ullm/generate/stop_filter.h"
-#include "ullm/text/text_file.h"
 
 namespace ullm::cli {
 namespace {
@@ -18,9 +12,6 @@ constexpr Option kMinP = {"", "--min-p", "P", "drop those under P times the best
 constexpr Option kRepeatPenalty = {"", "--repeat-penalty", "X", "on the last 64 tokens; 1 is off"};
 constexpr Option kSeed = {"-s", "--seed", "N", "default: from the clock"};
 constexpr Option kStop = {"", "--stop", "TEXT", "stop before TEXT; may be given several times"};
-
-// An old machine takes seconds over a prompt of this length.
-constexpr size_t kLongPrompt = 32;
 
 template <class Value>
 Option WithDefault(Option option, Value value) {
@@ -54,42 +45,6 @@ StopRules ReadStopRules(const Arguments& arguments) {
   rules.texts = arguments.Texts(kStop);
   CheckStopTexts(rules.texts);
   return rules;
-}
-
-Tokenizer TokenizerOf(const Model& model) {
-  return InFile(model.checkpoint().path, [&] { return Tokenizer(model.vocabulary()); });
-}
-
-void WarnUnlessUtf8(std::string_view source, bool is_utf8) {
-  if (is_utf8) return;
-  PrintNotice(Format("{} is not UTF-8, so the model may misread it; give it as UTF-8", source));
-}
-
-std::string ReadTextFile(const std::string& path) {
-  FileText file = CleanText(LoadFile(path, Access::kRead).bytes);
-  WarnUnlessUtf8(path, file.is_utf8);
-  return std::move(file.text);
-}
-
-std::string Count(size_t count, std::string_view noun) {
-  return Format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
-std::string DescribeEngine(const Session& session) {
-  return Format("{} kernels, {}", session.kernels().name,
-                Count(static_cast<size_t>(session.threads()), "thread"));
-}
-
-std::string ContextAdvice(const Session& session) {
-  const size_t most = session.model().shape().context;
-  if (session.context() >= most) return "this model has no more";
-  return Format("--ctx can raise it to {}", most);
-}
-
-void PromptProgress::Update(size_t done, size_t total) {
-  if (done == 0 && total >= kLongPrompt) progress_.emplace(Format("Reading {} tokens", total));
-  if (done == total) Clear();
-  if (progress_) progress_->Update(done, total);
 }
 
 }  // namespace ullm::cli
