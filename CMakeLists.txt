@@ -22,6 +22,7 @@ add_library(ullm STATIC)
 target_include_directories(ullm PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 target_link_libraries(ullm PUBLIC $<BUILD_INTERFACE:ullm_dependencies>)
 
+file(GLOB ULLM_PLATFORM_COMMON CONFIGURE_DEPENDS platform/common/*.cpp)
 add_subdirectory(platform/${ULLM_PLATFORM})
 add_subdirectory(ullm)
 

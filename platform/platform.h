@@ -1,4 +1,5 @@
-// All that ullm asks of an operating system. Each folder beside this file implements it once.
+// The interface to the operating system, with terminal.h and sockets.h. posix/ and macosx/ each
+// implement it, and common/ holds the code that they share.
 #ifndef PLATFORM_PLATFORM_H_
 #define PLATFORM_PLATFORM_H_
 
@@ -9,10 +10,11 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace ullm::platform {
 
-// A call that the system refused. what() is the bare cause; the caller knows which file it was.
+// A failed system call. what() gives only the cause; the caller adds the file's name.
 class SystemError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -27,37 +29,64 @@ inline constexpr Handle kStandardError = 2;
 
 enum class FileKind : uint8_t { kRegular, kFolder, kStream };
 
+// Permission bits for a new file, before the umask is applied.
+enum class Permissions : uint16_t { kDefault = 0666, kOwnerOnly = 0600 };
+
 struct FileStatus {
   FileKind kind;
   uint64_t size;
   uint64_t device;  // With the inode, this tells whether two paths name one file.
   uint64_t inode;
+  double modified;  // Seconds since 1970. HFS+ keeps whole seconds.
+  uint32_t mode;    // The permission bits.
+  uint32_t owner;
+  uint32_t group;
 };
 
-// Empty if nothing can be seen at `path`.
+// Follows symbolic links. Empty if the path does not exist or cannot be reached.
 std::optional<FileStatus> Status(const std::string& path);
 FileStatus Status(Handle file);
 
 Handle OpenForReading(const std::string& path);
-Handle CreateNew(const std::string& path);  // Fails if `path` exists.
+// For reading and writing. Creates the file if it is missing.
+Handle OpenForUpdate(const std::string& path, Permissions permissions);
+// For writing. Fails if `path` exists.
+Handle CreateNew(const std::string& path, Permissions permissions = Permissions::kDefault);
 void Close(Handle file) noexcept;
 
-// Returns 0 at the end of the file. A wait that a caught Ctrl-C cuts short is an error.
+// Both may read less than `into` holds, and return 0 at the end of the file. A caught Ctrl-C that
+// interrupts a read is an error.
 size_t Read(Handle file, std::span<std::byte> into);
+size_t ReadAt(Handle file, uint64_t offset, std::span<std::byte> into);
+
 void WriteAll(Handle file, std::span<const std::byte> bytes);
-void Sync(Handle file);
+void WriteAllAt(Handle file, uint64_t offset, std::span<const std::byte> bytes);
+void Truncate(Handle file, uint64_t size);
+void Sync(Handle file);  // Also flushes the drive's cache. Accepts a folder.
+
+// Takes an exclusive advisory lock until the file is closed. False if another handle holds it;
+// true on a file system without locks.
+bool TryLock(Handle file);
+
+// Gives `file` the mode, group and owner of `original`, as far as the system allows.
+void CopyPermissions(const FileStatus& original, Handle file) noexcept;
 
 void Rename(const std::string& from, const std::string& to);
 void Remove(const std::string& path) noexcept;
 
+void CreateFolder(const std::string& path);  // Owner-only. Does nothing if `path` exists.
+std::vector<std::string> ListFolder(const std::string& path);  // Unsorted, with "." and "..".
+std::optional<std::string> ReadLink(const std::string& path);  // Empty unless `path` is a link.
+
 // Pages -------------------------------------------------------------------------------------------
 
-// Both return null on failure. Fresh pages are zero, and take no memory until they are touched.
+// Both return null on failure. New pages are zero, and take no memory until they are touched.
 const std::byte* MapReadOnly(Handle file, size_t size) noexcept;
 std::byte* AllocatePages(size_t size) noexcept;
 void ReleasePages(const std::byte* pages, size_t size) noexcept;
 
-// A hint that what MapReadOnly returned need not stay resident. It is read again if it is touched.
+// Hints about a mapped file: that all of it is about to be read, or that it need not stay resident.
+void PrefetchMapping(const std::byte* pages, size_t size) noexcept;
 void EvictMapping(const std::byte* pages, size_t size) noexcept;
 
 // The machine -------------------------------------------------------------------------------------
@@ -82,37 +111,47 @@ uint64_t UnixSeconds();
 int ProcessId();
 uint64_t PeakMemory();  // Resident bytes, or 0 if unknown.
 std::optional<std::string> Environment(const char* name);
+void RandomBytes(std::span<std::byte> into);  // Unpredictable, so fit for secrets.
 
-// The terminal and signals. These are for programs: the library calls none of them. ---------------
+// Where programs keep a user's state, each in a subfolder: $XDG_STATE_HOME if it is set, otherwise
+// ~/.local/state or, on Mac OS X, ~/Library/Application Support. It may not exist yet. Empty if
+// HOME is not set.
+std::optional<std::string> StateFolder();
+
+// Signals and the terminal. These are for programs: the library calls none of them. ---------------
 
 bool IsTerminal(Handle file);
 int TerminalColumns(Handle file);  // 0 if unknown.
 
-// From now on Ctrl-C raises a flag instead of ending the process.
-void CatchInterrupts();
-bool TakeInterrupt();  // Returns the flag, and lowers it.
+// From now on SIGINT, SIGTERM, SIGHUP and SIGQUIT remove temporary files and restore the terminal
+// before they end the process. A signal that is ignored, as under nohup, stays ignored.
+void CleanUpOnSignals();
 
-// From now on Ctrl-C ends the line on standard error and exits with 0. A prompt needs this: a flag
-// that is raised just before a read, or on another thread, would leave the read waiting.
+// From now on Ctrl-C sets a flag instead of ending the process.
+void CatchInterrupts();
+bool TakeInterrupt();  // Returns the flag, and clears it.
+
+// From now on Ctrl-C prints a newline on standard error and exits with 0. A blocking read needs
+// this, because it would not notice a flag that was set just before it began.
 void ExitOnInterrupt();
 
 // Makes a write to a closed pipe, or past the file size limit, a SystemError instead of a signal.
 void ReportWriteFailures();
 
-// When a mapped file has shrunk under us, writes `message` to standard error and exits with 1.
+// If a mapped file shrinks while in use, writes `message` to standard error and exits with 1.
 // `message` must live as long as the process.
 void ExitOnLostMapping(std::string_view message);
 
 // Threads -----------------------------------------------------------------------------------------
 
-// Readies up to `wanted` threads, the caller among them, and returns how many there are.
+// Starts workers until there are `wanted` threads, counting the caller. Returns how many there are.
 int StartThreads(int wanted);
 
 using PartFunction = void (*)(const void* context, int part);
 void RunParts(int parts, PartFunction function, const void* context);
 
-// Calls body(0) to body(parts - 1), at once as far as there are threads, and waits for them all.
-// `body` must not throw. Any number of threads may be in here at the same time.
+// Calls body(0) to body(parts - 1) and waits for them all. The caller runs every part that no
+// worker has claimed, so parts must not wait for each other. `body` must not throw. Thread-safe.
 template <class Body>
 void parallel_for(int parts, const Body& body) {
   if (parts == 1) return body(0);

@@ -1,5 +1,5 @@
-target_sources(ullm PRIVATE files.cpp machine.cpp pages.cpp proc.cpp process.cpp terminal.cpp
-                            threads.cpp)
+target_sources(ullm PRIVATE files.cpp machine.cpp pages.cpp proc.cpp process.cpp signals.cpp
+                            sockets.cpp terminal.cpp threads.cpp ${ULLM_PLATFORM_COMMON})
 
 find_package(OpenMP COMPONENTS CXX)
 if(OpenMP_CXX_FOUND)

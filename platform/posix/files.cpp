@@ -1,14 +1,19 @@
+#include <dirent.h>
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
+#include <climits>
 #include <cstdio>
-#include <system_error>
+#include <memory>
 
-#include "platform/interrupt.h"
+#include "platform/common/signals.h"
 #include "platform/platform.h"
+#include "platform/posix/errors.h"
 
 namespace ullm::platform {
 namespace {
@@ -16,23 +21,41 @@ namespace {
 // Some systems refuse to move more than INT_MAX bytes in one call.
 constexpr size_t kLargestTransfer = size_t{1} << 30;
 
-[[noreturn]] void ThrowErrno() { throw SystemError(std::generic_category().message(errno)); }
-
 FileStatus Summarize(const struct stat& status) {
   FileKind kind = FileKind::kStream;
   if (S_ISREG(status.st_mode)) kind = FileKind::kRegular;
   if (S_ISDIR(status.st_mode)) kind = FileKind::kFolder;
-  return {kind, static_cast<uint64_t>(status.st_size), static_cast<uint64_t>(status.st_dev),
-          static_cast<uint64_t>(status.st_ino)};
+#ifdef __APPLE__
+  const timespec& modified = status.st_mtimespec;
+#else
+  const timespec& modified = status.st_mtim;
+#endif
+  return {.kind = kind,
+          .size = static_cast<uint64_t>(status.st_size),
+          .device = static_cast<uint64_t>(status.st_dev),
+          .inode = static_cast<uint64_t>(status.st_ino),
+          .modified =
+              static_cast<double>(modified.tv_sec) + 1e-9 * static_cast<double>(modified.tv_nsec),
+          .mode = status.st_mode & 0777U,
+          .owner = status.st_uid,
+          .group = status.st_gid};
 }
 
-Handle Open(const std::string& path, int flags) {
+Handle Open(const std::string& path, int flags, Permissions permissions = {}) {
 #ifdef O_CLOEXEC
   flags |= O_CLOEXEC;
 #endif
-  const Handle file = open(path.c_str(), flags, 0666);
-  if (file < 0) ThrowErrno();
-  return file;
+  return Check(open(path.c_str(), flags, static_cast<int>(permissions)));
+}
+
+// Calls transfer(count) for at most `size` bytes, and again if a signal interrupts it.
+template <class Function>
+size_t Transfer(size_t size, bool stops_on_ctrl_c, const Function& transfer) {
+  while (true) {
+    const ssize_t count = transfer(std::min(size, kLargestTransfer));
+    if (count >= 0) return static_cast<size_t>(count);
+    if (errno != EINTR || (stops_on_ctrl_c && interrupted != 0)) ThrowErrno();
+  }
 }
 
 }  // namespace
@@ -45,41 +68,87 @@ std::optional<FileStatus> Status(const std::string& path) {
 
 FileStatus Status(Handle file) {
   struct stat status {};
-  if (fstat(file, &status) != 0) ThrowErrno();
+  Check(fstat(file, &status));
   return Summarize(status);
 }
 
 Handle OpenForReading(const std::string& path) { return Open(path, O_RDONLY); }
 
-Handle CreateNew(const std::string& path) { return Open(path, O_WRONLY | O_CREAT | O_EXCL); }
+Handle OpenForUpdate(const std::string& path, Permissions permissions) {
+  return Open(path, O_RDWR | O_CREAT, permissions);
+}
+
+Handle CreateNew(const std::string& path, Permissions permissions) {
+  return Open(path, O_WRONLY | O_CREAT | O_EXCL, permissions);
+}
 
 void Close(Handle file) noexcept { close(file); }
 
 size_t Read(Handle file, std::span<std::byte> into) {
-  while (true) {
-    const ssize_t count = read(file, into.data(), std::min(into.size(), kLargestTransfer));
-    if (count >= 0) return static_cast<size_t>(count);
-    if (errno != EINTR || interrupted != 0) ThrowErrno();
-  }
+  return Transfer(into.size(), true, [&](size_t size) { return read(file, into.data(), size); });
+}
+
+size_t ReadAt(Handle file, uint64_t offset, std::span<std::byte> into) {
+  return Transfer(into.size(), true, [&](size_t size) {
+    return pread(file, into.data(), size, static_cast<off_t>(offset));
+  });
 }
 
 void WriteAll(Handle file, std::span<const std::byte> bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = write(file, bytes.data(), std::min(bytes.size(), kLargestTransfer));
-    if (count < 0 && errno != EINTR) ThrowErrno();
-    if (count > 0) bytes = bytes.subspan(static_cast<size_t>(count));
+  const auto write_some = [&](size_t size) { return write(file, bytes.data(), size); };
+  while (!bytes.empty()) bytes = bytes.subspan(Transfer(bytes.size(), false, write_some));
+}
+
+void WriteAllAt(Handle file, uint64_t offset, std::span<const std::byte> bytes) {
+  for (size_t done = 0; done < bytes.size();) {
+    done += Transfer(bytes.size() - done, false, [&](size_t size) {
+      return pwrite(file, &bytes[done], size, static_cast<off_t>(offset + done));
+    });
   }
 }
 
+void Truncate(Handle file, uint64_t size) { Check(ftruncate(file, static_cast<off_t>(size))); }
+
 void Sync(Handle file) {
-  // Some network file systems have nothing to sync with.
+#ifdef F_FULLFSYNC
+  if (fcntl(file, F_FULLFSYNC) == 0) return;
+#endif
+  // Some network file systems do not support syncing.
   if (fsync(file) != 0 && errno != EINVAL && errno != ENOTSUP) ThrowErrno();
 }
 
+bool TryLock(Handle file) { return flock(file, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; }
+
+void CopyPermissions(const FileStatus& original, Handle file) noexcept {
+  // Only root may change the owner. If the group cannot be kept, its rights go to no other group.
+  const bool keeps_group = fchown(file, original.owner, original.group) == 0 ||
+                           fchown(file, static_cast<uid_t>(-1), original.group) == 0;
+  fchmod(file, original.mode & (keeps_group ? 0777 : 0707));
+}
+
 void Rename(const std::string& from, const std::string& to) {
-  if (rename(from.c_str(), to.c_str()) != 0) ThrowErrno();
+  Check(rename(from.c_str(), to.c_str()));
 }
 
 void Remove(const std::string& path) noexcept { unlink(path.c_str()); }
+
+void CreateFolder(const std::string& path) {
+  if (mkdir(path.c_str(), 0700) != 0 && errno != EEXIST) ThrowErrno();
+}
+
+std::vector<std::string> ListFolder(const std::string& path) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(path.c_str()), closedir);
+  if (!folder) ThrowErrno();
+  std::vector<std::string> names;
+  while (const dirent* entry = readdir(folder.get())) names.emplace_back(entry->d_name);
+  return names;
+}
+
+std::optional<std::string> ReadLink(const std::string& path) {
+  std::array<char, PATH_MAX> target{};
+  const ssize_t size = readlink(path.c_str(), target.data(), target.size());
+  if (size < 0) return std::nullopt;
+  return std::string(target.data(), static_cast<size_t>(size));
+}
 
 }  // namespace ullm::platform

@@ -24,6 +24,9 @@ void ReleasePages(const std::byte* pages, size_t size) noexcept {
   munmap(const_cast<std::byte*>(pages), size);
 }
 
+// The kernel's own read-ahead already serves several streams at once.
+void PrefetchMapping(const std::byte* /*pages*/, size_t /*size*/) noexcept {}
+
 void EvictMapping(const std::byte* pages, size_t size) noexcept {
   madvise(const_cast<std::byte*>(pages), size, MADV_DONTNEED);
 }

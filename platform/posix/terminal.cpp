@@ -1,63 +1,57 @@
+#include "platform/terminal.h"
+
+#include <fcntl.h>
 #include <sys/ioctl.h>
+#include <termios.h>
 #include <unistd.h>
 
-#include <atomic>
-#include <csignal>
+#include <array>
 
-#include "platform/interrupt.h"
-#include "platform/platform.h"
+#include "platform/common/terminal.h"
+#include "platform/posix/errors.h"
 
 namespace ullm::platform {
 namespace {
 
-std::string_view lost_mapping_message;
-
-// Without SA_RESTART, so that Ctrl-C ends a wait for input.
-void SetHandler(int number, void (*handler)(int)) {
-  struct sigaction action {};
-  action.sa_handler = handler;
-  sigaction(number, &action, nullptr);
-}
-
-[[noreturn]] void SayAndExit(std::string_view text, int status) {
-  [[maybe_unused]] const ssize_t written = write(kStandardError, text.data(), text.size());
-  _exit(status);
-}
-
-void OnLostMapping(int /*number*/) {
-  // Every thread faults at about the same time; the first one speaks for them all.
-  static std::atomic_flag reported;
-  while (reported.test_and_set()) pause();
-  SayAndExit(lost_mapping_message, 1);
-}
+termios saved_mode;
 
 }  // namespace
 
 bool IsTerminal(Handle file) { return isatty(file) != 0; }
 
-int TerminalColumns(Handle file) {
+WindowSize TerminalSize(Handle terminal) {
   winsize size{};
-  return ioctl(file, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+  if (ioctl(terminal, TIOCGWINSZ, &size) != 0) return {};
+  return {size.ws_row, size.ws_col};
 }
 
-void CatchInterrupts() {
-  SetHandler(SIGINT, [](int /*number*/) { interrupted = 1; });
+size_t CanonicalLineLimit() {
+#ifdef __linux__
+  return 4096;  // Linux defines MAX_CANON as 255, but does not use it.
+#else
+  return static_cast<size_t>(fpathconf(kStandardInput, _PC_MAX_CANON));
+#endif
 }
 
-bool TakeInterrupt() { return interrupted.exchange(0) != 0; }
+void SaveTerminalMode() { Check(tcgetattr(kStandardInput, &saved_mode)); }
 
-void ExitOnInterrupt() {
-  SetHandler(SIGINT, [](int /*number*/) { SayAndExit("\n", 0); });
+void SetTerminalMode(TerminalMode mode) {
+  termios settings = saved_mode;
+  if (mode != TerminalMode::kSaved) {
+    settings.c_iflag &= ~tcflag_t{ICRNL | INLCR | IGNCR | ISTRIP | IXON};
+    settings.c_lflag &= ~tcflag_t{ECHO | ICANON | IEXTEN};
+    settings.c_cc[VMIN] = 1;
+    settings.c_cc[VTIME] = 0;
+  }
+  if (mode == TerminalMode::kRaw) settings.c_cc[VINTR] = _POSIX_VDISABLE;
+  tcsetattr(kStandardInput, TCSANOW, &settings);
 }
 
-void ReportWriteFailures() {
-  SetHandler(SIGPIPE, SIG_IGN);
-  SetHandler(SIGXFSZ, SIG_IGN);
-}
-
-void ExitOnLostMapping(std::string_view message) {
-  lost_mapping_message = message;
-  SetHandler(SIGBUS, OnLostMapping);
+Pipe CreatePipe() {
+  std::array<int, 2> ends{};
+  Check(pipe(ends.data()));
+  Check(fcntl(ends[1], F_SETFL, O_NONBLOCK));
+  return {ends[0], ends[1]};
 }
 
 }  // namespace ullm::platform

@@ -3,6 +3,7 @@
 #include <utility>
 #include <vector>
 
+#include "platform/common/temporary_files.h"
 #include "ullm/base/checked.h"
 #include "ullm/base/error.h"
 #include "ullm/base/pages.h"
@@ -20,28 +21,20 @@ auto Attempt(const std::string& path, std::string_view verb, const Work& work) {
   }
 }
 
-class InputFile {
- public:
-  explicit InputFile(const std::string& path) : handle_(platform::OpenForReading(path)) {}
-  InputFile(const InputFile&) = delete;
-  InputFile& operator=(const InputFile&) = delete;
-  ~InputFile() { platform::Close(handle_); }
-
-  platform::Handle handle() const { return handle_; }
-
- private:
-  platform::Handle handle_;
-};
-
-// Returns less than `into` holds only at the end of the file.
-size_t Fill(platform::Handle file, std::span<std::byte> into) {
+// Calls read(rest) until `into` is full or the file ends. Returns the number of bytes read.
+template <class Read>
+size_t Fill(std::span<std::byte> into, const Read& read) {
   size_t filled = 0;
   while (filled < into.size()) {
-    const size_t count = platform::Read(file, into.subspan(filled));
+    const size_t count = read(into.subspan(filled));
     if (count == 0) break;
     filled += count;
   }
   return filled;
+}
+
+size_t Fill(platform::Handle file, std::span<std::byte> into) {
+  return Fill(into, [&](std::span<std::byte> rest) { return platform::Read(file, rest); });
 }
 
 Blob ReadSized(platform::Handle file, size_t size) {
@@ -61,7 +54,7 @@ Blob ReadStream(platform::Handle file) {
   return {*bytes, bytes};
 }
 
-// A killed run may have left its temporary behind, under a process id that is now ours.
+// A killed run may have left a temporary file with the same process id in its name.
 std::string UnusedNameBeside(const std::string& path) {
   for (int number = platform::ProcessId();; ++number) {
     std::string name = Format("{}.{}.part", path, number);
@@ -69,55 +62,122 @@ std::string UnusedNameBeside(const std::string& path) {
   }
 }
 
-platform::Handle CreateStandIn(const std::string& path, const std::string& temporary) {
-  // Renaming over a device or a pipe would destroy it.
-  const auto existing = platform::Status(path);
-  if (existing && existing->kind != platform::FileKind::kRegular) {
+// Writing to a folder, a pipe or a device as if it were a file would destroy it or hang.
+std::optional<platform::FileStatus> RegularFileStatus(const std::string& path) {
+  const auto status = platform::Status(path);
+  if (status && status->kind != platform::FileKind::kRegular) {
     Fail(Fault::kIo, "it is a folder, a pipe or a device; give the name of a file");
   }
-  return platform::CreateNew(temporary);
+  return status;
+}
+
+// Makes a rename durable. The file is already in place, so a folder that cannot be synced is no
+// error.
+bool TrySyncFolder(const std::string& folder) {
+  try {
+    platform::Sync(UniqueHandle(platform::OpenForReading(folder)).get());
+    return true;
+  } catch (const platform::SystemError&) {
+    return false;
+  }
 }
 
 }  // namespace
 
 Blob LoadFile(const std::string& path, Access access) {
   return Attempt(path, "read", [&]() -> Blob {
-    const InputFile file(path);
-    const platform::FileStatus status = platform::Status(file.handle());
+    const UniqueHandle file(platform::OpenForReading(path));
+    const platform::FileStatus status = platform::Status(file.get());
     if (status.kind == platform::FileKind::kFolder) Fail(Fault::kIo, "it is a folder, not a file");
     if (status.kind == platform::FileKind::kStream || status.size == 0) {
-      return ReadStream(file.handle());
+      return ReadStream(file.get());
     }
     const size_t size = CheckedSize(status.size);
     if (access == Access::kMap) {
-      if (const std::byte* mapped = platform::MapReadOnly(file.handle(), size)) {
+      if (const std::byte* mapped = platform::MapReadOnly(file.get(), size)) {
         return {{mapped, size}, std::shared_ptr<const std::byte>(mapped, PageReleaser{size}), true};
       }
     }
-    return ReadSized(file.handle(), size);
+    return ReadSized(file.get(), size);
   });
 }
 
-OutputFile::OutputFile(std::string path)
-    : path_(std::move(path)),
-      temporary_(UnusedNameBeside(path_)),
-      handle_(Attempt(path_, "create", [&] { return CreateStandIn(path_, temporary_); })) {}
+class OutputFile::Temporary {
+ public:
+  Temporary(std::string destination, platform::Permissions permissions)
+      : destination_(std::move(destination)),
+        name_(UnusedNameBeside(destination_)),
+        registration_(name_),
+        file_(platform::CreateNew(name_, permissions)) {}
+  ~Temporary() {
+    if (!is_renamed_) platform::Remove(name_);
+  }
 
-OutputFile::~OutputFile() {
-  platform::Close(handle_);
-  if (!temporary_.empty()) platform::Remove(temporary_);
+  platform::Handle handle() const { return file_.get(); }
+
+  void Rename() {
+    platform::Sync(handle());
+    platform::Rename(name_, destination_);
+    is_renamed_ = true;
+    TrySyncFolder(FolderOf(destination_));
+  }
+
+ private:
+  std::string destination_;
+  std::string name_;
+  platform::RemoveOnSignal registration_;
+  UniqueHandle file_;
+  bool is_renamed_ = false;
+};
+
+OutputFile::OutputFile(std::string path, platform::Permissions permissions)
+    : path_(std::move(path)) {
+  Attempt(path_, "create", [&] {
+    const auto existing = RegularFileStatus(path_);
+    temporary_ = std::make_unique<Temporary>(
+        ResolveLinks(path_), existing ? platform::Permissions::kOwnerOnly : permissions);
+    if (existing) platform::CopyPermissions(*existing, temporary_->handle());
+  });
 }
 
+OutputFile::~OutputFile() = default;
+
 void OutputFile::Write(Bytes bytes) {
-  Attempt(path_, "write", [&] { platform::WriteAll(handle_, bytes); });
+  Attempt(path_, "write", [&] { platform::WriteAll(temporary_->handle(), bytes); });
 }
 
 void OutputFile::Commit() {
-  Attempt(path_, "write", [&] {
-    platform::Sync(handle_);
-    platform::Rename(temporary_, path_);
+  Attempt(path_, "write", [&] { temporary_->Rename(); });
+}
+
+RandomAccessFile::RandomAccessFile(std::string path, platform::Permissions permissions)
+    : path_(std::move(path)), handle_(Attempt(path_, "open", [&] {
+        RegularFileStatus(path_);
+        return platform::OpenForUpdate(path_, permissions);
+      })) {}
+
+uint64_t RandomAccessFile::Size() const {
+  return Attempt(path_, "read", [&] { return platform::Status(handle_.get()).size; });
+}
+
+size_t RandomAccessFile::ReadAt(uint64_t offset, std::span<std::byte> into) const {
+  return Attempt(path_, "read", [&] {
+    return Fill(into, [&](std::span<std::byte> rest) {
+      return platform::ReadAt(handle_.get(), offset + (into.size() - rest.size()), rest);
+    });
   });
-  temporary_.clear();
+}
+
+void RandomAccessFile::WriteAt(uint64_t offset, Bytes bytes) const {
+  Attempt(path_, "write", [&] { platform::WriteAllAt(handle_.get(), offset, bytes); });
+}
+
+void RandomAccessFile::Truncate(uint64_t size) const {
+  Attempt(path_, "write", [&] { platform::Truncate(handle_.get(), size); });
+}
+
+void RandomAccessFile::Sync() const {
+  Attempt(path_, "write", [&] { platform::Sync(handle_.get()); });
 }
 
 }  // namespace ullm

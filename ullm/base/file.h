@@ -10,7 +10,7 @@
 
 namespace ullm {
 
-// Read-only bytes, with a share in whatever keeps them alive. Views into them outlive any move.
+// Read-only bytes, with shared ownership of their storage. Views into them survive a move.
 struct Blob {
   Bytes bytes;
   std::shared_ptr<const void> owner;
@@ -23,22 +23,60 @@ enum class Access : uint8_t { kMap, kRead };
 // Pipes work too. Errors name the file.
 Blob LoadFile(const std::string& path, Access access = Access::kMap);
 
-// A file that takes its name only when it is whole. Until Commit() it is a temporary beside its
-// destination, so whatever had that name survives any failure. Errors name the file.
+// Owns an open file or socket, and closes it.
+class UniqueHandle {
+ public:
+  explicit UniqueHandle(platform::Handle handle) : handle_(handle) {}
+  UniqueHandle(const UniqueHandle&) = delete;
+  UniqueHandle& operator=(const UniqueHandle&) = delete;
+  ~UniqueHandle() { platform::Close(handle_); }
+
+  platform::Handle get() const { return handle_; }
+
+ private:
+  platform::Handle handle_;
+};
+
+// Writes to a temporary file beside the destination, which Commit() renames, so an existing file
+// survives any failure. That file's mode is kept, and a symbolic link is followed. `permissions`
+// applies to a new file. Errors name the file.
 class OutputFile {
  public:
-  explicit OutputFile(std::string path);
-  OutputFile(const OutputFile&) = delete;
-  OutputFile& operator=(const OutputFile&) = delete;
+  explicit OutputFile(std::string path,
+                      platform::Permissions permissions = platform::Permissions::kDefault);
   ~OutputFile();
 
   void Write(Bytes bytes);
   void Commit();
 
  private:
+  class Temporary;
+
   std::string path_;
-  std::string temporary_;  // Empty once committed.
-  platform::Handle handle_;
+  std::unique_ptr<Temporary> temporary_;
+};
+
+// A regular file that is read and updated in place. It is created if missing. Errors name the file.
+class RandomAccessFile {
+ public:
+  explicit RandomAccessFile(std::string path,
+                            platform::Permissions permissions = platform::Permissions::kDefault);
+
+  const std::string& path() const { return path_; }
+  uint64_t Size() const;
+
+  // Returns less than `into` holds only at the end of the file.
+  size_t ReadAt(uint64_t offset, std::span<std::byte> into) const;
+  void WriteAt(uint64_t offset, Bytes bytes) const;
+  void Truncate(uint64_t size) const;
+  void Sync() const;
+
+  // An exclusive advisory lock, held until destruction. False if another user of the file has it.
+  bool TryLock() const { return platform::TryLock(handle_.get()); }
+
+ private:
+  std::string path_;
+  UniqueHandle handle_;
 };
 
 }  // namespace ullm

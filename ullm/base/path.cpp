@@ -1,6 +1,9 @@
 #include "ullm/base/path.h"
 
-#include "platform/platform.h"
+#include <algorithm>
+#include <utility>
+
+#include "ullm/base/error.h"
 
 namespace ullm {
 namespace {
@@ -40,6 +43,45 @@ bool IsSameFile(const std::string& a, const std::string& b) {
   const auto first = platform::Status(a);
   const auto second = platform::Status(b);
   return first && second && first->device == second->device && first->inode == second->inode;
+}
+
+std::string ResolveLinks(std::string path) {
+  constexpr int kMaxLinks = 40;  // As on Linux.
+  for (int links = 0; links <= kMaxLinks; ++links) {
+    const auto target = platform::ReadLink(path);
+    if (!target) return path;
+    path = target->starts_with('/') ? *target : JoinPath(FolderOf(path), *target);
+  }
+  Fail(Fault::kIo, "too many levels of symbolic links");
+}
+
+void CreateFolders(const std::string& path) {
+  try {
+    for (size_t end = 0; end != std::string::npos;) {
+      end = path.find('/', end + 1);
+      const std::string folder = path.substr(0, end);
+      if (!Exists(folder)) platform::CreateFolder(folder);
+    }
+  } catch (const platform::SystemError& error) {
+    Fail(Fault::kIo, "{}: cannot create the folder: {}", path, error.what());
+  }
+  if (!IsFolder(path)) Fail(Fault::kIo, "{}: it is not a folder", path);
+}
+
+std::vector<FolderEntry> ListFolder(const std::string& path) {
+  std::vector<std::string> names;
+  try {
+    names = platform::ListFolder(path);
+  } catch (const platform::SystemError& error) {
+    Fail(Fault::kIo, "{}: cannot list the folder: {}", path, error.what());
+  }
+  std::ranges::sort(names);
+  std::vector<FolderEntry> entries;
+  for (std::string& name : names) {
+    const auto status = platform::Status(JoinPath(path, name));
+    if (status && name != "." && name != "..") entries.push_back({std::move(name), *status});
+  }
+  return entries;
 }
 
 }  // namespace ullm

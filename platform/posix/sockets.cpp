@@ -1,0 +1,116 @@
+#include "platform/sockets.h"
+
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/select.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "platform/posix/errors.h"
+
+namespace ullm::platform {
+namespace {
+
+#ifdef MSG_NOSIGNAL
+constexpr int kSendFlags = MSG_NOSIGNAL;
+#else
+constexpr int kSendFlags = 0;
+#endif
+
+void Enable(Handle socket, int level, int option) {
+  const int on = 1;
+  setsockopt(socket, level, option, &on, sizeof on);
+}
+
+[[noreturn]] void CloseAndThrow(Handle socket, int error) {
+  close(socket);
+  errno = error;
+  ThrowErrno();
+}
+
+Handle Prepare(Handle socket) {
+  if (socket >= FD_SETSIZE) CloseAndThrow(socket, EMFILE);
+  if (fcntl(socket, F_SETFL, O_NONBLOCK) != 0) CloseAndThrow(socket, errno);
+#ifdef SO_NOSIGPIPE
+  Enable(socket, SOL_SOCKET, SO_NOSIGPIPE);
+#endif
+  return socket;
+}
+
+std::optional<size_t> Transferred(ssize_t count) {
+  if (count >= 0) return static_cast<size_t>(count);
+  if (errno == EAGAIN || errno == EINTR) return 0;
+  return std::nullopt;
+}
+
+}  // namespace
+
+Handle Listen(SocketAddress address) {
+  const Handle listener = Prepare(Check(socket(AF_INET, SOCK_STREAM, 0)));
+  Enable(listener, SOL_SOCKET, SO_REUSEADDR);
+  sockaddr_in name{};
+  name.sin_family = AF_INET;
+  name.sin_port = htons(address.port);
+  name.sin_addr.s_addr = htonl(address.host);
+  if (bind(listener, reinterpret_cast<const sockaddr*>(&name), sizeof name) != 0 ||
+      listen(listener, SOMAXCONN) != 0) {
+    CloseAndThrow(listener, errno);
+  }
+  return listener;
+}
+
+SocketAddress LocalAddress(Handle socket) {
+  sockaddr_in name{};
+  socklen_t size = sizeof name;
+  Check(getsockname(socket, reinterpret_cast<sockaddr*>(&name), &size));
+  return {ntohl(name.sin_addr.s_addr), ntohs(name.sin_port)};
+}
+
+std::optional<Handle> Accept(Handle listener) {
+  const Handle socket = accept(listener, nullptr, nullptr);
+  if (socket < 0) {
+    if (errno == EMFILE || errno == ENFILE) ThrowErrno();
+    return std::nullopt;  // Other errors belong to a connection that has already ended.
+  }
+  Enable(socket, IPPROTO_TCP, TCP_NODELAY);
+  return Prepare(socket);
+}
+
+std::optional<size_t> Receive(Handle socket, std::span<std::byte> into) {
+  const ssize_t count = recv(socket, into.data(), into.size(), 0);
+  return count == 0 && !into.empty() ? std::nullopt : Transferred(count);
+}
+
+std::optional<size_t> Send(Handle socket, std::span<const std::byte> bytes) {
+  return Transferred(send(socket, bytes.data(), bytes.size(), kSendFlags));
+}
+
+void ShutdownSending(Handle socket) noexcept { shutdown(socket, SHUT_WR); }
+
+// select(), because Darwin's poll() fails on terminals.
+void Poll(std::span<PollEntry> entries, double seconds) {
+  fd_set reading{};
+  fd_set writing{};
+  int count = 0;
+  for (const PollEntry& entry : entries) {
+    if (entry.handle >= FD_SETSIZE) throw SystemError("Too many open files");
+    if (entry.wants_read) FD_SET(entry.handle, &reading);
+    if (entry.wants_write) FD_SET(entry.handle, &writing);
+    count = std::max(count, entry.handle + 1);
+  }
+  timeval timeout{};
+  timeout.tv_sec = static_cast<time_t>(seconds);
+  timeout.tv_usec = static_cast<suseconds_t>((seconds - static_cast<double>(timeout.tv_sec)) * 1e6);
+  const int ready = select(count, &reading, &writing, nullptr, seconds < 0 ? nullptr : &timeout);
+  if (ready < 0 && errno != EINTR) ThrowErrno();
+  for (PollEntry& entry : entries) {
+    entry.readable = ready > 0 && entry.wants_read && FD_ISSET(entry.handle, &reading);
+    entry.writable = ready > 0 && entry.wants_write && FD_ISSET(entry.handle, &writing);
+  }
+}
+
+}  // namespace ullm::platform
