@@ -14,13 +14,15 @@ static_assert(kKvLanes == 16 && kKvDepth<uint8_t> == 4 && kRunValues == kInputBl
 constexpr size_t kMostStripRows = 128;
 
 // A float array with a row for each query.
-struct Table {
+struct QueryRows {
   float* data;
   size_t stride;
 
   float* operator[](size_t query) const { return data + query * stride; }
-  Table From(size_t query, size_t column) const { return {(*this)[query] + column, stride}; }
+  QueryRows From(size_t query, size_t column) const { return {(*this)[query] + column, stride}; }
 };
+
+using Table = QueryRows;
 
 // Rows of 16 numbers, and as many bytes elsewhere that will be wanted next.
 template <class Stored>
@@ -47,11 +49,11 @@ class Weights;
 template <>
 class Weights<float> {
  public:
-  Weights(Table weights, size_t /*queries*/, size_t rows) : weights_(weights), rows_(rows) {}
+  Weights(QueryRows weights, size_t /*queries*/, size_t rows) : weights_(weights), rows_(rows) {}
 
   template <size_t kQueries>
-  [[gnu::flatten, gnu::noinline]] void Add(size_t first, Strip<float> strip, Table out) const {
-    const Table weights = weights_.From(first, 0);
+  [[gnu::flatten, gnu::noinline]] void Add(size_t first, Strip<float> strip, QueryRows out) const {
+    const QueryRows weights = weights_.From(first, 0);
     F32 sums[kQueries][4];
     for (size_t q = 0; q < kQueries; ++q) {
       for (size_t i = 0; i < 4; ++i) sums[q][i] = Vectors(out[q])[i];
@@ -80,7 +82,7 @@ class Weights<float> {
   }
 
  private:
-  Table weights_;
+  QueryRows weights_;
   size_t rows_;
 };
 
@@ -89,7 +91,7 @@ class Weights<float> {
 template <>
 class Weights<uint8_t> {
  public:
-  [[gnu::flatten, gnu::noinline]] Weights(Table weights, size_t queries, size_t rows)
+  [[gnu::flatten, gnu::noinline]] Weights(QueryRows weights, size_t queries, size_t rows)
       : rows_(rows) {
     for (size_t q = 0; q < queries; ++q) {
       const auto round = [&](auto window) {
@@ -101,7 +103,8 @@ class Weights<uint8_t> {
   }
 
   template <size_t kQueries>
-  [[gnu::flatten, gnu::noinline]] void Add(size_t first, Strip<uint8_t> strip, Table out) const {
+  [[gnu::flatten, gnu::noinline]] void Add(size_t first, Strip<uint8_t> strip,
+                                           QueryRows out) const {
     for (size_t row = 0; row < rows_; row += kInputBlockValues) {
       const InputBlock* blocks = blocks_[row / kInputBlockValues] + first;
       I32 dots[kQueries][4];
@@ -138,7 +141,7 @@ class Weights<uint8_t> {
 // Four queries at a time share each row's load.
 template <class Stored>
 void AddWeightedRows(const Weights<Stored>& weights, size_t queries, const Strip<Stored>& strip,
-                     Table out) {
+                     QueryRows out) {
   size_t q = 0;
   for (; q + 4 <= queries; q += 4) weights.template Add<4>(q, strip, out.From(q, 0));
   Unroll<3>([&](auto fewer) {

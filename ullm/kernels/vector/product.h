@@ -1,0 +1,21 @@
+// The vector set's matrix products, under the names that table.h uses.
+#ifndef ULLM_KERNELS_VECTOR_PRODUCT_H_
+#define ULLM_KERNELS_VECTOR_PRODUCT_H_
+
+#include "ullm/kernels/vector/float_product.h"
+#include "ullm/kernels/vector/integer_product.h"
+#include "ullm/kernels/vector/k_panels.h"
+
+namespace ullm {
+namespace {
+
+template <class Type>
+constexpr ProductKernels kFloats = {nullptr, Drive<FloatProduct<Type>>};
+
+template <class Type>
+constexpr ProductKernels kIntegers = {Prepare<Type::kForm>, Drive<IntegerProduct<Type>>};
+
+}  // namespace
+}  // namespace ullm
+
+#endif  // ULLM_KERNELS_VECTOR_PRODUCT_H_
