@@ -1,21 +1,33 @@
-// The encoders. They round as ggml's do, and give the same bytes on every CPU. Use them through the
-// table in type.h. The quantised ones need finite values.
+// The encoders that need no calibration. Q8_0, Q4_0, Q4_1, Q5_0 and Q5_1 round as ggml's do, and
+// the other types search for their scales. All give the same bytes on every CPU.
 #ifndef ULLM_TENSOR_ENCODE_H_
 #define ULLM_TENSOR_ENCODE_H_
 
 #include <span>
 
 #include "ullm/base/byte_order.h"
+#include "ullm/tensor/type_id.h"
 
 namespace ullm {
 
-void EncodeF32(std::span<const float> values, ByteOrder order, std::byte* blocks);
-void EncodeF16(std::span<const float> values, ByteOrder order, std::byte* blocks);
-void EncodeQ8_0(std::span<const float> values, ByteOrder order, std::byte* blocks);
-void EncodeQ4_0(std::span<const float> values, ByteOrder order, std::byte* blocks);
-void EncodeQ4_1(std::span<const float> values, ByteOrder order, std::byte* blocks);
-void EncodeQ5_0(std::span<const float> values, ByteOrder order, std::byte* blocks);
-void EncodeQ5_1(std::span<const float> values, ByteOrder order, std::byte* blocks);
+// Writes a run of whole blocks. The quantised types need finite values.
+using Encoder = void (*)(std::span<const float> values, ByteOrder order, std::byte* blocks);
+
+// Null if ullm only reads this type.
+Encoder EncoderOf(TensorType type);
+
+// For the table in type.cpp.
+template <TensorType kType>
+void EncodeAs(std::span<const float> values, ByteOrder order, std::byte* blocks) {
+  EncoderOf(kType)(values, order, blocks);
+}
+inline constexpr Encoder EncodeF32 = EncodeAs<TensorType::kF32>;
+inline constexpr Encoder EncodeF16 = EncodeAs<TensorType::kF16>;
+inline constexpr Encoder EncodeQ8_0 = EncodeAs<TensorType::kQ8_0>;
+inline constexpr Encoder EncodeQ4_0 = EncodeAs<TensorType::kQ4_0>;
+inline constexpr Encoder EncodeQ4_1 = EncodeAs<TensorType::kQ4_1>;
+inline constexpr Encoder EncodeQ5_0 = EncodeAs<TensorType::kQ5_0>;
+inline constexpr Encoder EncodeQ5_1 = EncodeAs<TensorType::kQ5_1>;
 
 }  // namespace ullm
 

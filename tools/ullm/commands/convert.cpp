@@ -11,6 +11,7 @@
 #include "ullm/base/error.h"
 #include "ullm/base/path.h"
 #include "ullm/formats/gguf/write.h"
+#include "ullm/tensor/encode.h"
 #include "ullm/tensor/type.h"
 
 namespace ullm::cli {
@@ -29,7 +30,7 @@ std::optional<TensorType> ReadType(const Arguments& arguments) {
   const auto name = arguments.Text(kType);
   if (!name) return std::nullopt;
   const TypeInfo* info = FindType(*name);
-  if (info == nullptr || info->encode == nullptr) {
+  if (info == nullptr || EncoderOf(info->type) == nullptr) {
     Fail(Fault::kArgument, "--type takes f32, f16, q8_0, q4_0, q4_1, q5_0 or q5_1, not {}",
          Quote(*name));
   }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ullm/base/checked.h"
+#include "ullm/tensor/encode.h"
 #include "ullm/tensor/half.h"
 #include "ullm/tensor/layout.h"
 #include "ullm/tensor/type.h"
@@ -128,7 +129,7 @@ class DataWriter {
     if (IsQ8InAllButName(tensor)) {
       RepackInt8(source, row * source.columns + first, plan_.order, blocks);
     } else {
-      InfoOf(tensor.type).encode(values, plan_.order, blocks.data());
+      EncoderOf(tensor.type)(values, plan_.order, blocks.data());
     }
   }
 
