@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <utility>
 
+#include "ullm/text/nfc.h"
 #include "ullm/text/pair_merger.h"
 #include "ullm/text/splitter.h"
 #include "ullm/text/utf8.h"
@@ -24,21 +24,14 @@ constexpr auto kCharacterOfByte = [] {
 
 class Encoder {
  public:
-  Encoder(const PieceTable& pieces, const MergeTable& merges)
+  Encoder(const TextPieces& pieces, const MergeTable& merges, std::vector<Token>& tokens)
       : pieces_(pieces),
         merges_(merges),
-        splitter_(pieces.vocabulary().splitter),
-        whole_words_(pieces.vocabulary().whole_words.value_or(splitter_ == Splitter::kLlama3)),
+        tokens_(tokens),
         merger_([this](auto left, auto right) { return Rank(left, right); }) {}
 
-  std::vector<Token> Encode(std::string_view text) && {
-    while (!text.empty()) {
-      auto [words, token, after] = pieces_.CutAtUserDefined(text);
-      while (!words.empty()) EncodeWord(TakeWord(splitter_, words));
-      if (token != kNoToken) tokens_.push_back(token);
-      text = after;
-    }
-    return std::move(tokens_);
+  void Encode(std::string_view text) {
+    while (!text.empty()) EncodeWord(TakeWord(pieces_.table.vocabulary().splitter, text));
   }
 
  private:
@@ -47,7 +40,7 @@ class Encoder {
   }
 
   void EncodeWord(std::string_view word) {
-    if (whole_words_ && Emit(Spell(word))) return;
+    if (pieces_.table.vocabulary().ignore_merges && Emit(Spell(word))) return;
     const std::string spelt = SpellKnownBytes(word);
     for (const std::string_view part : merger_.Merge(spelt)) {
       if (Emit(part)) continue;
@@ -61,7 +54,7 @@ class Encoder {
     std::string spelt;
     for (const char byte : word) {
       const std::string character = Spell({&byte, 1});
-      if (pieces_.FindText(character) != kNoToken) spelt += character;
+      if (pieces_.Find(character) != kNoToken) spelt += character;
     }
     return spelt;
   }
@@ -73,25 +66,25 @@ class Encoder {
   }
 
   bool Emit(std::string_view piece) {
-    const Token token = pieces_.FindText(piece);
+    const Token token = pieces_.Find(piece);
     if (token != kNoToken) tokens_.push_back(token);
     return token != kNoToken;
   }
 
-  const PieceTable& pieces_;
+  const TextPieces& pieces_;
   const MergeTable& merges_;
-  Splitter splitter_;
-  bool whole_words_;
+  std::vector<Token>& tokens_;
   PairMerger merger_;
   std::string merge_;
-  std::vector<Token> tokens_;
 };
 
 }  // namespace
 
-std::vector<Token> EncodeByteLevel(const PieceTable& pieces, const MergeTable& merges,
-                                   std::string_view text) {
-  return Encoder(pieces, merges).Encode(text);
+void EncodeByteLevel(const TextPieces& pieces, const MergeTable& merges, std::string_view text,
+                     std::vector<Token>& tokens) {
+  Encoder encoder(pieces, merges, tokens);
+  if (pieces.table.vocabulary().nfc) return encoder.Encode(ToNfc(text));
+  encoder.Encode(text);
 }
 
 std::string DecodeByteLevel(std::string_view piece) {

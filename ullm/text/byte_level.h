@@ -13,8 +13,9 @@ namespace ullm {
 
 using MergeTable = TextIndex<std::string_view>;
 
-std::vector<Token> EncodeByteLevel(const PieceTable& pieces, const MergeTable& merges,
-                                   std::string_view text);
+// Appends to `tokens`.
+void EncodeByteLevel(const TextPieces& pieces, const MergeTable& merges, std::string_view text,
+                     std::vector<Token>& tokens);
 
 // The bytes that `piece` spells.
 std::string DecodeByteLevel(std::string_view piece);

@@ -1,11 +1,11 @@
 #ifndef ULLM_TEXT_PIECE_TABLE_H_
 #define ULLM_TEXT_PIECE_TABLE_H_
 
-#include <bitset>
+#include <span>
 #include <string_view>
-#include <vector>
 
 #include "ullm/text/text_index.h"
+#include "ullm/text/token_matcher.h"
 #include "ullm/text/vocabulary.h"
 
 namespace ullm {
@@ -18,18 +18,9 @@ class PieceTable {
   // The piece spelt exactly so, or kNoToken.
   Token Find(std::string_view text) const;
 
-  // As Find(), among the pieces that text may become: not the control, unknown or byte ones.
-  Token FindText(std::string_view text) const;
-
-  struct Cut {
-    std::string_view before;
-    Token token;
-    std::string_view after;
-  };
-
-  // Cuts out the first user-defined piece, the longest of those that begin there. If there is none,
-  // all of `text` comes before kNoToken.
-  Cut CutAtUserDefined(std::string_view text) const;
+  // The pieces that are matched whole in the text as it was given, and after its spaces are marked.
+  const TokenMatcher& added() const { return added_; }
+  const TokenMatcher& normalized() const { return normalized_; }
 
   const Piece& operator[](Token token) const {
     return vocabulary_->pieces[static_cast<size_t>(token)];
@@ -37,12 +28,20 @@ class PieceTable {
   const Vocabulary& vocabulary() const { return *vocabulary_; }
 
  private:
-  size_t LongestUserDefined(std::string_view text) const;
-
   const Vocabulary* vocabulary_;
   TextIndex<Piece> index_;
-  std::vector<std::string_view> user_defined_;  // Sorted and distinct.
-  std::bitset<256> user_defined_starts_;
+  TokenMatcher added_;
+  TokenMatcher normalized_;
+};
+
+// The pieces that users' text may become: not the control, unknown or byte ones, nor the markers of
+// a chat layout.
+struct TextPieces {
+  bool Allows(Token token) const;
+  Token Find(std::string_view text) const;  // Or kNoToken.
+
+  const PieceTable& table;
+  std::span<const Token> markers;
 };
 
 }  // namespace ullm

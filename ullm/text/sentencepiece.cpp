@@ -3,7 +3,6 @@
 #include <bit>
 #include <charconv>
 #include <map>
-#include <utility>
 
 #include "ullm/base/format.h"
 #include "ullm/text/pair_merger.h"
@@ -13,7 +12,11 @@ namespace {
 
 std::string MarkSpaces(const Vocabulary& vocabulary, std::string_view text, bool starts_text) {
   std::string marked;
-  if (starts_text && vocabulary.add_space_prefix && !text.empty()) marked = kSpaceMark;
+  const bool has_space = text.starts_with(' ') || text.starts_with(kSpaceMark);
+  const bool keeps_space =
+      has_space && !vocabulary.prefix_before_space && !vocabulary.collapse_spaces;
+  if (starts_text && vocabulary.add_space_prefix && !text.empty() && !keeps_space)
+    marked = kSpaceMark;
   bool after_space = starts_text;
   for (const char c : text) {
     if (c != ' ') {
@@ -38,26 +41,28 @@ PairMerger::Rank RankOf(float score) {
 
 class Encoder {
  public:
-  explicit Encoder(const PieceTable& pieces)
-      : pieces_(pieces), merger_([this](auto left, auto right) { return Rank(left, right); }) {}
+  Encoder(const TextPieces& pieces, std::vector<Token>& tokens)
+      : pieces_(pieces),
+        tokens_(tokens),
+        merger_([this](auto left, auto right) { return Rank(left, right); }) {}
 
-  std::vector<Token> Encode(std::string_view text) && {
-    // A user-defined piece joins nothing, so the stretches between them merge on their own.
-    while (!text.empty()) {
-      const auto [before, token, after] = pieces_.CutAtUserDefined(text);
-      for (const std::string_view part : merger_.Merge(before)) Emit(part);
-      if (token != kNoToken) tokens_.push_back(token);
-      text = after;
+  // A user-defined piece joins nothing, so the text on each side of it merges on its own.
+  void Encode(std::string_view text) {
+    const auto allowed = [&](const Match& match) { return pieces_.Allows(match.token); };
+    for (size_t at = 0; at < text.size();) {
+      const Match match = table_.normalized().Find(text, at, allowed);
+      for (const auto part : merger_.Merge(text.substr(at, match.begin - at))) Emit(part);
+      if (match.token != kNoToken) tokens_.push_back(match.token);
+      at = match.end;
     }
-    return std::move(tokens_);
   }
 
  private:
   std::optional<PairMerger::Rank> Rank(std::string_view left, std::string_view right) {
-    const Token token = pieces_.FindText({left.data(), left.size() + right.size()});
+    const Token token = pieces_.Find({left.data(), left.size() + right.size()});
     if (token == kNoToken) return std::nullopt;
-    if (pieces_[token].kind == PieceKind::kUnused) unused_seams_[token] = left.size();
-    return RankOf(pieces_[token].score);
+    if (table_[token].kind == PieceKind::kUnused) unused_seams_[token] = left.size();
+    return RankOf(table_[token].score);
   }
 
   // An unused piece is only a step towards longer ones. If it is left over, it comes apart again.
@@ -66,8 +71,8 @@ class Encoder {
     while (!waiting_.empty()) {
       const std::string_view text = waiting_.back();
       waiting_.pop_back();
-      const Token token = pieces_.FindText(text);
-      if (token != kNoToken && pieces_[token].kind != PieceKind::kUnused) {
+      const Token token = pieces_.Find(text);
+      if (token != kNoToken && table_[token].kind != PieceKind::kUnused) {
         tokens_.push_back(token);
       } else if (const auto seam = unused_seams_.find(token); seam != unused_seams_.end()) {
         waiting_.push_back(text.substr(seam->second));
@@ -80,10 +85,10 @@ class Encoder {
 
   // Byte pieces if the vocabulary has them, and otherwise one unknown token for a whole run.
   void EmitUnknown(std::string_view text) {
-    const Token unknown = pieces_.vocabulary().unknown;
+    const Token unknown = table_.vocabulary().unknown;
     for (const char c : text) {
-      const Token byte = pieces_.Find(Format("<0x{:02X}>", static_cast<uint8_t>(c)));
-      if (byte != kNoToken && pieces_[byte].kind != PieceKind::kControl) {
+      const Token byte = table_.Find(Format("<0x{:02X}>", static_cast<uint8_t>(c)));
+      if (byte != kNoToken && table_[byte].kind != PieceKind::kControl) {
         tokens_.push_back(byte);
       } else if (unknown != kNoToken && (tokens_.empty() || tokens_.back() != unknown)) {
         tokens_.push_back(unknown);
@@ -91,18 +96,19 @@ class Encoder {
     }
   }
 
-  const PieceTable& pieces_;
+  const TextPieces& pieces_;
+  const PieceTable& table_ = pieces_.table;
+  std::vector<Token>& tokens_;
   PairMerger merger_;
   std::map<Token, size_t> unused_seams_;
   std::vector<std::string_view> waiting_;
-  std::vector<Token> tokens_;
 };
 
 }  // namespace
 
-std::vector<Token> EncodeSentencePiece(const PieceTable& pieces, std::string_view text,
-                                       bool starts_text) {
-  return Encoder(pieces).Encode(MarkSpaces(pieces.vocabulary(), text, starts_text));
+void EncodeSentencePiece(const TextPieces& pieces, std::string_view text, bool starts_text,
+                         std::vector<Token>& tokens) {
+  Encoder(pieces, tokens).Encode(MarkSpaces(pieces.table.vocabulary(), text, starts_text));
 }
 
 std::string DecodeSentencePiece(std::string_view piece) {

@@ -12,8 +12,9 @@
 
 namespace ullm {
 
-std::vector<Token> EncodeSentencePiece(const PieceTable& pieces, std::string_view text,
-                                       bool starts_text);
+// Appends to `tokens`. Text that `starts_text` gets the vocabulary's leading space.
+void EncodeSentencePiece(const TextPieces& pieces, std::string_view text, bool starts_text,
+                         std::vector<Token>& tokens);
 
 // `piece` with its U+2581 turned back into spaces.
 std::string DecodeSentencePiece(std::string_view piece);

@@ -38,9 +38,10 @@ class Scanner {
 
   // (?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}|
   //  ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+
-  size_t Llama3() const {
+  // Qwen's differs only in having \p{N} for \p{N}{1,3}.
+  size_t Llama3(size_t max_digits) const {
     if (const size_t end = Contraction(/*any_case=*/true)) return end;
-    if (Is(kNumber, 0)) return Run(kNumber, 0, 3);
+    if (Is(kNumber, 0)) return Run(kNumber, 0, max_digits);
     if (Is(kLetter, 0) || (text_[0] != '\r' && text_[0] != '\n' && Is(kLetter, After(0)))) {
       return Run(kLetter, After(0));
     }
@@ -94,7 +95,8 @@ class Scanner {
 
 std::string_view TakeWord(Splitter splitter, std::string_view& text) {
   const Scanner scanner(text);
-  const size_t size = splitter == Splitter::kLlama3   ? scanner.Llama3()
+  const size_t size = splitter == Splitter::kLlama3   ? scanner.Llama3(3)
+                      : splitter == Splitter::kQwen2  ? scanner.Llama3(1)
                       : splitter == Splitter::kSmolLm ? scanner.SmolLm()
                                                       : scanner.Gpt2();
   const std::string_view word = text.substr(0, size);

@@ -13,10 +13,10 @@ struct FileText {
   bool is_utf8 = true;  // If not, the file's odd bytes are kept, and the user deserves a warning.
 };
 
-// In either byte order, with or without a byte order mark.
+// Whether it begins with UTF-16's byte order mark, in either order.
 bool IsUtf16(Bytes file);
 
-// Turns UTF-16 into UTF-8 and drops a byte order mark. Enough for JSON.
+// Turns UTF-16 into UTF-8 and drops a byte order mark. A NUL is an Error.
 FileText DecodeText(Bytes file);
 
 // DecodeText(), after which CRLF and CR become LF and one final newline goes. For prompts.

@@ -12,6 +12,12 @@
 
 namespace ullm {
 
+// A part of a rendered conversation.
+struct Segment {
+  std::string_view text;
+  bool trusted = false;  // It is the template's own text, so it may spell control tokens.
+};
+
 // Text to tokens and back. Immutable, so threads may share one. `vocabulary` must outlive it.
 class Tokenizer {
  public:
@@ -21,12 +27,26 @@ class Tokenizer {
   // SentencePiece puts a space before the text only if it `starts_text`.
   std::vector<Token> Encode(std::string_view text, bool starts_text = true) const;
 
+  // The ids that transformers gives for the segments joined, except that only trusted text becomes
+  // a control token or one of `markers`. A marker that is not a piece is ordinary text. The
+  // segments continue a text that ended with the token `after`, if one is given. No BOS is added.
+  std::vector<Token> EncodeSegments(std::span<const Segment> segments,
+                                    std::span<const std::string_view> markers = {},
+                                    Token after = kNoToken) const;
+
+  // Whether `text` has far more than `limit` tokens. The time taken depends on `limit` and not on
+  // the text's length. False says nothing: encode the text to count it.
+  bool FarExceeds(std::string_view text, size_t limit) const;
+
   // The bytes that `token` stands for: none for a control token, or for an id that has no piece.
   // The first piece of a text loses the space that encoding put before it.
   std::string Decode(Token token, bool starts_text) const;
 
   // Likewise for several. A text also starts after each BOS.
   std::string Decode(std::span<const Token> tokens, bool starts_text) const;
+
+  // As Decode() within a text, but a control token gives its name, such as "<|im_end|>".
+  std::string Spell(Token token) const;
 
   // The piece spelt exactly so, control tokens included, or kNoToken.
   Token Find(std::string_view piece) const;
@@ -37,6 +57,10 @@ class Tokenizer {
   const Vocabulary& vocabulary() const { return pieces_.vocabulary(); }
 
  private:
+  class Encoder;
+
+  bool Has(Token token) const;
+
   PieceTable pieces_;
   MergeTable merges_;
 };

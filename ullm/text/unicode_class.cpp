@@ -1,20 +1,22 @@
 #include "ullm/text/unicode_class.h"
 
-#include <algorithm>
 #include <array>
-#include <iterator>
+
+#include "ullm/text/unicode/runs.h"
 
 namespace ullm {
 namespace {
 
-// For each run of characters of one class, its first code times 16, plus the class.
-constexpr auto kRuns = std::to_array<uint32_t>({
-#include "ullm/text/unicode_runs.inc"
+constexpr auto kClasses = std::to_array<uint32_t>({
+#include "ullm/text/unicode/classes.inc"
+});
+
+constexpr auto kWidths = std::to_array<uint32_t>({
+#include "ullm/text/unicode/widths.inc"
 });
 
 constexpr UnicodeClass Search(char32_t code) {
-  const uint32_t run = *std::prev(std::ranges::upper_bound(kRuns, code << 4 | 0xFU));
-  return static_cast<UnicodeClass>(run & 0xF);
+  return static_cast<UnicodeClass>(FindInRuns(kClasses, code));
 }
 
 constexpr auto kAsciiClasses = [] {
@@ -28,5 +30,7 @@ constexpr auto kAsciiClasses = [] {
 UnicodeClass ClassOf(char32_t code) {
   return code < kAsciiClasses.size() ? kAsciiClasses[code] : Search(code);
 }
+
+size_t CellWidth(char32_t code) { return FindInRuns(kWidths, code); }
 
 }  // namespace ullm

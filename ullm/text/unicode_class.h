@@ -1,6 +1,7 @@
 #ifndef ULLM_TEXT_UNICODE_CLASS_H_
 #define ULLM_TEXT_UNICODE_CLASS_H_
 
+#include <cstddef>
 #include <cstdint>
 
 namespace ullm {
@@ -9,6 +10,9 @@ namespace ullm {
 enum class UnicodeClass : uint8_t { kOther, kLetter, kNumber, kSpace };
 
 UnicodeClass ClassOf(char32_t code);
+
+// As wcwidth(): 2 for East Asian wide characters and emoji, 0 for combining marks and controls.
+size_t CellWidth(char32_t code);
 
 }  // namespace ullm
 

@@ -1,53 +1,34 @@
 #include "ullm/text/utf8.h"
 
-#include <utility>
+#include <boost/nowide/utf/utf.hpp>
+#include <iterator>
 
 namespace ullm {
 namespace {
+
+namespace utf = boost::nowide::utf;
+using Utf8 = utf::utf_traits<char>;
 
 bool IsHidden(char32_t code) {
   if (code == '\n' || code == '\t') return false;
   return code < 0x20 || (code >= 0x7F && code <= 0x9F);
 }
 
-// Four first bytes narrow the second, to shut out overlong forms, surrogates and codes too large.
-std::pair<uint8_t, uint8_t> SecondByteRange(uint8_t first) {
-  if (first == 0xE0) return {0xA0, 0xBF};
-  if (first == 0xED) return {0x80, 0x9F};
-  if (first == 0xF0) return {0x90, 0xBF};
-  if (first == 0xF4) return {0x80, 0x8F};
-  return {0x80, 0xBF};
-}
-
 }  // namespace
 
 Character FirstCharacter(std::string_view text) {
   using enum Character::State;
-  const auto first = static_cast<uint8_t>(text.front());
-  if (first < 0x80) return {first, 1, kWhole};
-  if (first < 0xC2 || first > 0xF4) return {kReplacementCharacter, 1, kBroken};
-
-  const uint8_t size = first < 0xE0 ? 2 : first < 0xF0 ? 3 : 4;
-  char32_t code = first & (0x7FU >> size);
-  auto [lowest, highest] = SecondByteRange(first);
-  for (uint8_t i = 1; i < size; ++i) {
-    if (i == text.size()) return {kReplacementCharacter, i, kUnfinished};
-    const auto byte = static_cast<uint8_t>(text[i]);
-    if (byte < lowest || byte > highest) return {kReplacementCharacter, i, kBroken};
-    code = code << 6 | (byte & 0x3FU);
-    lowest = 0x80;
-    highest = 0xBF;
-  }
-  return {code, size, kWhole};
+  const char* end = text.data();
+  const utf::code_point code = Utf8::decode(end, end + text.size());
+  auto size = static_cast<uint8_t>(end - text.data());
+  if (code == utf::incomplete) return {kReplacementCharacter, size, kUnfinished};
+  if (code != utf::illegal) return {code, size, kWhole};
+  // The byte that showed the fault may begin the next character.
+  if (size > 1 && !Utf8::is_trail(end[-1])) --size;
+  return {kReplacementCharacter, size, kBroken};
 }
 
-void AppendUtf8(char32_t code, std::string& text) {
-  if (code < 0x80) return text.push_back(static_cast<char>(code));
-  const int size = code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
-  int shift = 6 * (size - 1);
-  text.push_back(static_cast<char>(0xFF00U >> size | code >> shift));
-  while ((shift -= 6) >= 0) text.push_back(static_cast<char>(0x80 | (code >> shift & 0x3F)));
-}
+void AppendUtf8(char32_t code, std::string& text) { Utf8::encode(code, std::back_inserter(text)); }
 
 bool IsUtf8(std::string_view text) {
   while (!text.empty()) {
@@ -56,6 +37,16 @@ bool IsUtf8(std::string_view text) {
     text.remove_prefix(character.size);
   }
   return true;
+}
+
+std::string PrintableText(std::string_view text) {
+  std::string shown;
+  while (!text.empty()) {
+    const Character character = FirstCharacter(text);
+    if (!IsHidden(character.code)) AppendUtf8(character.code, shown);
+    text.remove_prefix(character.size);
+  }
+  return shown;
 }
 
 std::string Utf8Stream::Push(std::string_view bytes) {

@@ -17,7 +17,7 @@ struct Character {
   };
 
   char32_t code;  // U+FFFD unless it is whole.
-  uint8_t size;   // In bytes; if it is not whole, of the longest part that could begin a character.
+  uint8_t size;   // In bytes.
   State state;
 };
 
@@ -26,6 +26,10 @@ Character FirstCharacter(std::string_view text);
 
 void AppendUtf8(char32_t code, std::string& text);
 bool IsUtf8(std::string_view text);
+
+// For front ends: `text` with U+FFFD for broken UTF-8, and no control characters but newline and
+// tab.
+std::string PrintableText(std::string_view text);
 
 // Turns the bytes of a model's tokens into text that is safe to show: whole characters only, U+FFFD
 // for bytes that never complete one, and no control characters but newline and tab.

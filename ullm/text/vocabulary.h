@@ -39,30 +39,43 @@ struct Piece {
   std::string_view text;
   float score = 0;
   PieceKind kind = PieceKind::kNormal;
+
+  // Control and user-defined pieces are found in the text before BPE, as transformers' added tokens
+  // are. These flags have transformers' names.
+  bool lstrip = false;      // It absorbs the white space before it.
+  bool rstrip = false;      // It absorbs the white space after it.
+  bool normalized = false;  // It is found after spaces are marked, as SentencePiece's own are.
 };
 
 enum class Algorithm : uint8_t { kSentencePiece, kByteLevel };
-enum class Splitter : uint8_t { kGpt2, kSmolLm, kLlama3 };
+enum class Splitter : uint8_t { kGpt2, kSmolLm, kLlama3, kQwen2 };
 
 // What a file says about its tokens, in no particular format. Plain data; Tokenizer puts it to use.
 struct Vocabulary {
   Algorithm algorithm = Algorithm::kSentencePiece;
   std::vector<Piece> pieces;
 
-  Splitter splitter = Splitter::kGpt2;   // Byte-level only.
-  std::vector<std::string_view> merges;  // Byte-level only: "left right", best first.
-  // Byte-level only: whether a word that is a piece skips the merges. If unset, only Llama 3's do.
-  std::optional<bool> whole_words;
+  // Byte-level only.
+  Splitter splitter = Splitter::kGpt2;
+  std::vector<std::string_view> merges;  // "left right", best first.
+  bool ignore_merges = false;            // A word that is a piece skips the merges.
+  bool nfc = false;                      // Text is put in Unicode's Normalization Form C.
+
+  // SentencePiece only.
+  bool add_space_prefix = true;     // A space is put before the text,
+  bool prefix_after_added = true;   // and after each added token (transformers' `legacy`),
+  bool prefix_before_space = true;  // even if a space is there already.
+  bool collapse_spaces = false;     // Its remove_extra_whitespaces.
 
   Token bos = kNoToken;
   Token eos = kNoToken;
   Token unknown = kNoToken;
   std::vector<Token> other_ends;  // Besides `eos`, these end a text or a turn.
   bool add_bos = true;
-  bool add_space_prefix = true;  // SentencePiece only.
-  bool collapse_spaces = false;  // SentencePiece only: its remove_extra_whitespaces.
 
   std::string chat_template;  // Jinja source; empty if the model has none.
+
+  std::vector<std::string> warnings;  // Faults of the file that were worked around, for the user.
 
   std::vector<std::shared_ptr<const void>> owners;  // Keeps the views above alive.
 };

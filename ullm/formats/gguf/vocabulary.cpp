@@ -190,6 +190,7 @@ Vocabulary ReadVocabulary(const Container& file, std::shared_ptr<const void> own
   const bool byte_level = vocabulary.algorithm == Algorithm::kByteLevel;
   if (byte_level) {
     vocabulary.splitter = ReadSplitter(file);
+    vocabulary.ignore_merges = vocabulary.splitter == Splitter::kLlama3;
     vocabulary.merges = ReadMerges(file);
   }
   vocabulary.pieces = ReadPieces(file, *file.FindArray(key::kPieces, ValueType::kString));

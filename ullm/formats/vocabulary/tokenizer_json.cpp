@@ -158,7 +158,7 @@ void ReadPipeline(const Json& settings, Vocabulary& vocabulary) {
   if (model.FindString("unk_token") && !HasEveryByte(vocabulary)) {
     RefuseFeature("an unk_token in place of some bytes");
   }
-  vocabulary.whole_words = whole_words;
+  vocabulary.ignore_merges = whole_words;
   vocabulary.add_space_prefix = false;
 }
 
@@ -177,8 +177,9 @@ void ReadBos(const Json& post_processor, Vocabulary& vocabulary) {
 
 bool LooksLikeTokenizerJson(Bytes file) {
   constexpr size_t kSample = 256;
-  const std::string start = DecodeText(file.first(std::min(file.size(), kSample))).text;
-  const size_t brace = start.find_first_not_of(" \t\r\n");
+  std::string start(AsText(file).substr(0, kSample));
+  std::erase(start, '\0');  // UTF-16's, so that DecodeText() gets to judge the file.
+  const size_t brace = start.find_first_not_of(" \t\r\n\xEF\xBB\xBF\xFE\xFF");
   if (brace == std::string::npos || start[brace] != '{') return false;
   // A binary file may begin with that byte too.
   const size_t key = start.find_first_not_of(" \t\r\n", brace + 1);

@@ -79,6 +79,7 @@ Piece ReadPiece(Bytes message) {
       piece.kind = static_cast<PieceKind>(field.value);
     }
   });
+  piece.normalized = piece.kind == PieceKind::kUserDefined;
   return piece;
 }
 
