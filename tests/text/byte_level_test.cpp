@@ -35,7 +35,7 @@ TEST(ByteLevel, FollowsLlama3sRules) {
   EXPECT_EQ(Cut(vocabulary, "\n\n"), Strings{"ĊĊ"});
   EXPECT_EQ(Cut(vocabulary, " Việt"), Strings{"ĠViá»ĩt"});
   EXPECT_EQ(Cut(vocabulary, "3333"), (Strings{"333", "3"}));
-  vocabulary.whole_words = false;
+  vocabulary.ignore_merges = false;
   EXPECT_EQ(Cut(vocabulary, " Việt").size(), 7U);
 }
 
