@@ -1,10 +1,12 @@
-// A model as it lies in its files, in no particular format. Readers validate before they return
-// one: every matrix has the shape given here, and lies wholly inside memory that `owners` holds.
+// A model's settings and views of its weights, in no particular format. Readers validate before
+// they return one: every matrix has the shape given here, and lies in memory that `owners` holds.
 #ifndef ULLM_FORMATS_CHECKPOINT_H_
 #define ULLM_FORMATS_CHECKPOINT_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "ullm/base/file.h"
@@ -41,6 +43,28 @@ struct Rope {
   std::vector<float> divisors;  // Empty, or one for each pair.
 };
 
+enum class LayerRope : uint8_t {
+  kGlobal,  // Checkpoint::rope
+  kLocal,   // Checkpoint::local_rope
+  kNone,
+};
+
+struct LayerConfig {
+  LayerRope rope = LayerRope::kGlobal;
+  size_t window = 0;  // Position p attends to the positions in (p - window, p]. 0: to all up to p.
+
+  bool operator==(const LayerConfig&) const = default;
+};
+
+enum class Activation : uint8_t { kSilu, kGeluTanh };
+
+struct Scales {
+  float embedding = 1;             // Multiplies a token's embedding, but not a tied classifier.
+  std::optional<float> attention;  // Multiplies the scores. Unset: 1 / sqrt(head_size).
+  float residual = 1;              // Multiplies each branch as it is added to the residual.
+  float logit_divisor = 1;
+};
+
 struct LayerWeights {
   Matrix attention_norm;  // [1, dim]
   Matrix query;           // [query_width, dim]
@@ -51,16 +75,32 @@ struct LayerWeights {
   Matrix gate;            // [hidden, dim]
   Matrix up;              // [hidden, dim]
   Matrix down;            // [dim, hidden]
+
+  // Optional: `data` is null in a model without them. Q and K get the bias, the norm, then RoPE.
+  Matrix query_bias;           // [1, query_width]
+  Matrix key_bias;             // [1, kv_width]
+  Matrix value_bias;           // [1, kv_width]
+  Matrix query_norm;           // [1, head_size]; an RMSNorm of each head
+  Matrix key_norm;             // [1, head_size]
+  Matrix post_attention_norm;  // [1, dim]; an RMSNorm of the branch's output
+  Matrix post_ffn_norm;        // [1, dim]
+
+  LayerConfig config;
 };
 
 struct Checkpoint {
   std::string format;  // For people: "GGUF v3", "llama2.c v0".
   std::string name;
+  std::string_view architecture = "llama";  // GGUF's name for it. The forward pass ignores it.
   ByteOrder order = ByteOrder::kLittle;
 
   Shape shape;
   Rope rope;
+  Rope local_rope;  // Has the pairing of `rope`, if any layer uses it.
+  Activation activation = Activation::kSilu;
+  Scales scales;
   float norm_epsilon = 1e-5F;
+  float gain_offset = 0;  // Added to the stored gains of every norm.
 
   Matrix embedding;  // [vocab, dim]
   std::vector<LayerWeights> layers;
@@ -72,7 +112,8 @@ struct Checkpoint {
   std::string path;                // As it was given. Empty for a model that was made in memory.
   std::vector<std::string> files;  // All that it was read from.
   std::string tokenizer_path;      // Empty if the vocabulary is the model's own.
-  Bytes gguf;                      // The whole file if it is a GGUF, for conversion to copy from.
+  std::vector<Bytes> gguf;         // The GGUF, or its parts in order, for conversion to copy from.
+  std::vector<std::string> warnings;  // For the program to print. Each names its file.
 
   std::vector<Blob> owners;
 

@@ -13,7 +13,7 @@ namespace {
 
 using enum Role;
 
-enum class Extent : uint8_t { kOne, kDim, kHidden, kQueryWidth, kKvWidth, kVocab };
+enum class Extent : uint8_t { kOne, kDim, kHidden, kQueryWidth, kKvWidth, kHeadSize, kVocab };
 using enum Extent;
 
 struct Entry {
@@ -22,22 +22,46 @@ struct Entry {
   std::string_view hugging_face;
   Extent rows;
   Extent columns;
+  Matrix LayerWeights::*member = nullptr;
 };
 
 // clang-format off
-constexpr std::array<Entry, 12> kRegistry = {{
-  {kEmbedding,     "token_embd",  "model.embed_tokens",       kVocab,      kDim},
-  {kAttentionNorm, "attn_norm",   "input_layernorm",          kOne,        kDim},
-  {kQuery,         "attn_q",      "self_attn.q_proj",         kQueryWidth, kDim},
-  {kKey,           "attn_k",      "self_attn.k_proj",         kKvWidth,    kDim},
-  {kValue,         "attn_v",      "self_attn.v_proj",         kKvWidth,    kDim},
-  {kOutput,        "attn_output", "self_attn.o_proj",         kDim,        kQueryWidth},
-  {kFfnNorm,       "ffn_norm",    "post_attention_layernorm", kOne,        kDim},
-  {kGate,          "ffn_gate",    "mlp.gate_proj",            kHidden,     kDim},
-  {kUp,            "ffn_up",      "mlp.up_proj",              kHidden,     kDim},
-  {kDown,          "ffn_down",    "mlp.down_proj",            kDim,        kHidden},
-  {kFinalNorm,     "output_norm", "model.norm",               kOne,        kDim},
-  {kClassifier,    "output",      "lm_head",                  kVocab,      kDim},
+constexpr std::array<Entry, 19> kRegistry = {{
+  {kEmbedding,      "token_embd",   "model.embed_tokens",       kVocab,      kDim},
+  {kAttentionNorm,  "attn_norm",    "input_layernorm",          kOne,        kDim,
+   &LayerWeights::attention_norm},
+  {kQuery,          "attn_q",       "self_attn.q_proj",         kQueryWidth, kDim,
+   &LayerWeights::query},
+  {kKey,            "attn_k",       "self_attn.k_proj",         kKvWidth,    kDim,
+   &LayerWeights::key},
+  {kValue,          "attn_v",       "self_attn.v_proj",         kKvWidth,    kDim,
+   &LayerWeights::value},
+  {kQueryBias,      "attn_q",       "self_attn.q_proj",         kOne,        kQueryWidth,
+   &LayerWeights::query_bias},
+  {kKeyBias,        "attn_k",       "self_attn.k_proj",         kOne,        kKvWidth,
+   &LayerWeights::key_bias},
+  {kValueBias,      "attn_v",       "self_attn.v_proj",         kOne,        kKvWidth,
+   &LayerWeights::value_bias},
+  {kQueryNorm,      "attn_q_norm",  "self_attn.q_norm",         kOne,        kHeadSize,
+   &LayerWeights::query_norm},
+  {kKeyNorm,        "attn_k_norm",  "self_attn.k_norm",         kOne,        kHeadSize,
+   &LayerWeights::key_norm},
+  {kOutput,         "attn_output",  "self_attn.o_proj",         kDim,        kQueryWidth,
+   &LayerWeights::output},
+  {kPostAttentionNorm, "post_attention_norm", "post_attention_layernorm", kOne,        kDim,
+   &LayerWeights::post_attention_norm},
+  {kFfnNorm,        "ffn_norm",     "post_attention_layernorm", kOne,        kDim,
+   &LayerWeights::ffn_norm},
+  {kGate,           "ffn_gate",     "mlp.gate_proj",            kHidden,     kDim,
+   &LayerWeights::gate},
+  {kUp,             "ffn_up",       "mlp.up_proj",              kHidden,     kDim,
+   &LayerWeights::up},
+  {kDown,           "ffn_down",     "mlp.down_proj",            kDim,        kHidden,
+   &LayerWeights::down},
+  {kPostFfnNorm,    "post_ffw_norm", "post_feedforward_layernorm", kOne,        kDim,
+   &LayerWeights::post_ffn_norm},
+  {kFinalNorm,      "output_norm",  "model.norm",               kOne,        kDim},
+  {kClassifier,     "output",       "lm_head",                  kVocab,      kDim},
 }};
 // clang-format on
 
@@ -46,8 +70,9 @@ static_assert(std::ranges::is_sorted(kRegistry, {}, &Entry::role));
 const Entry& EntryOf(Role role) { return kRegistry[static_cast<size_t>(role)]; }
 
 size_t SizeOf(Extent extent, const Shape& shape) {
-  const std::array<size_t, 6> sizes = {
-      1, shape.dim, shape.hidden, shape.query_width(), shape.kv_width(), shape.vocab};
+  const std::array<size_t, 7> sizes = {
+      1,          shape.dim, shape.hidden, shape.query_width(), shape.kv_width(), shape.head_size,
+      shape.vocab};
   return sizes[static_cast<size_t>(extent)];
 }
 
@@ -55,12 +80,7 @@ auto& MemberOf(auto& checkpoint, Slot slot) {
   if (slot.role == kEmbedding) return checkpoint.embedding;
   if (slot.role == kFinalNorm) return checkpoint.final_norm;
   if (slot.role == kClassifier) return checkpoint.classifier;
-  using Layer = LayerWeights;
-  static constexpr std::array kByRole = {&Layer::attention_norm, &Layer::query,  &Layer::key,
-                                         &Layer::value,          &Layer::output, &Layer::ffn_norm,
-                                         &Layer::gate,           &Layer::up,     &Layer::down};
-  const auto index = static_cast<size_t>(slot.role) - static_cast<size_t>(kAttentionNorm);
-  return checkpoint.layers[slot.layer].*kByRole[index];
+  return checkpoint.layers[slot.layer].*EntryOf(slot.role).member;
 }
 
 std::string Describe(std::span<const uint64_t> extents) {
@@ -87,11 +107,12 @@ void RefuseOverlaps(std::span<const StoredTensor> tensors) {
 
 }  // namespace
 
-std::vector<Slot> SlotsOf(const Shape& shape, bool tied) {
+std::vector<Slot> SlotsOf(const Shape& shape, bool tied, RoleSet optional) {
   std::vector<Slot> slots = {{kEmbedding}};
   for (size_t layer = 0; layer < shape.layers; ++layer) {
     for (const Entry& entry : kRegistry) {
-      if (IsInLayer(entry.role)) slots.push_back({entry.role, layer});
+      const bool present = !kOptionalRoles.contains(entry.role) || optional.contains(entry.role);
+      if (IsInLayer(entry.role) && present) slots.push_back({entry.role, layer});
     }
   }
   slots.push_back({kFinalNorm});
@@ -99,11 +120,18 @@ std::vector<Slot> SlotsOf(const Shape& shape, bool tied) {
   return slots;
 }
 
+std::vector<Slot> SlotsOf(const Checkpoint& checkpoint) {
+  std::vector<Slot> slots = SlotsOf(checkpoint.shape, checkpoint.tied(), kOptionalRoles);
+  std::erase_if(slots, [&](Slot slot) { return WeightsOf(checkpoint, slot).data == nullptr; });
+  return slots;
+}
+
 std::string NameOf(Slot slot, Naming naming) {
   const bool gguf = naming == Naming::kGguf;
   const std::string_view stem = gguf ? EntryOf(slot.role).gguf : EntryOf(slot.role).hugging_face;
   if (!IsInLayer(slot.role)) return Format("{}.weight", stem);
-  return Format("{}.{}.{}.weight", gguf ? "blk" : "model.layers", slot.layer, stem);
+  return Format("{}.{}.{}.{}", gguf ? "blk" : "model.layers", slot.layer, stem,
+                kQkvBiases.contains(slot.role) ? "bias" : "weight");
 }
 
 Matrix OutlineOf(Role role, const Shape& shape) {

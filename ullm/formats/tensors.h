@@ -1,9 +1,10 @@
-// The one registry of a Llama model's tensors: their names in each format, their shapes, and their
-// places in a Checkpoint.
+// The table of a model's tensors: their names in each format, their shapes, and their places in a
+// Checkpoint.
 #ifndef ULLM_FORMATS_TENSORS_H_
 #define ULLM_FORMATS_TENSORS_H_
 
 #include <cstdint>
+#include <initializer_list>
 #include <span>
 #include <string>
 #include <string_view>
@@ -13,36 +14,71 @@
 
 namespace ullm {
 
+// In the order of the forward pass.
 enum class Role : uint8_t {
   kEmbedding,
-  kAttentionNorm,  // From here to kDown, each layer has one.
+  kAttentionNorm,
   kQuery,
   kKey,
   kValue,
+  kQueryBias,
+  kKeyBias,
+  kValueBias,
+  kQueryNorm,
+  kKeyNorm,
   kOutput,
+  kPostAttentionNorm,
   kFfnNorm,
   kGate,
   kUp,
   kDown,
+  kPostFfnNorm,
   kFinalNorm,
   kClassifier,
 };
 
-constexpr bool IsInLayer(Role role) { return role >= Role::kAttentionNorm && role <= Role::kDown; }
+class RoleSet {
+ public:
+  constexpr RoleSet() = default;
+  constexpr RoleSet(std::initializer_list<Role> roles) {
+    for (const Role role : roles) bits_ |= uint32_t{1} << static_cast<unsigned>(role);
+  }
+  constexpr bool contains(Role role) const { return (bits_ & RoleSet{role}.bits_) != 0; }
+  constexpr RoleSet operator|(RoleSet other) const {
+    other.bits_ |= bits_;
+    return other;
+  }
+
+ private:
+  uint32_t bits_ = 0;
+};
+
+inline constexpr RoleSet kQkvBiases = {Role::kQueryBias, Role::kKeyBias, Role::kValueBias};
+inline constexpr RoleSet kHeadNorms = {Role::kQueryNorm, Role::kKeyNorm};
+inline constexpr RoleSet kPostNorms = {Role::kPostAttentionNorm, Role::kPostFfnNorm};
+inline constexpr RoleSet kOptionalRoles = kQkvBiases | kHeadNorms | kPostNorms;
+
+constexpr bool IsInLayer(Role role) { return role > Role::kEmbedding && role < Role::kFinalNorm; }
 
 constexpr bool IsNorm(Role role) {
-  return role == Role::kAttentionNorm || role == Role::kFfnNorm || role == Role::kFinalNorm;
+  return (RoleSet{Role::kAttentionNorm, Role::kFfnNorm, Role::kFinalNorm} | kHeadNorms | kPostNorms)
+      .contains(role);
 }
+
+constexpr bool IsVector(Role role) { return IsNorm(role) || kQkvBiases.contains(role); }
 
 struct Slot {
   Role role;
   size_t layer = 0;
+
+  bool operator==(const Slot&) const = default;
 };
 
 enum class Naming : uint8_t { kGguf, kHuggingFace };
 
 // In the order of the forward pass. A tied classifier has no slot.
-std::vector<Slot> SlotsOf(const Shape& shape, bool tied);
+std::vector<Slot> SlotsOf(const Shape& shape, bool tied, RoleSet optional = {});
+std::vector<Slot> SlotsOf(const Checkpoint& checkpoint);  // All that it has.
 
 std::string NameOf(Slot slot, Naming naming);
 

@@ -28,7 +28,7 @@ WeightStats CountWeights(const Checkpoint& checkpoint) {
   WeightStats stats;
   stats.name = Harmless(checkpoint.name);
   for (const TypeInfo& info : AllTypes()) stats.types.push_back({info.type});
-  for (const Slot slot : SlotsOf(checkpoint.shape, checkpoint.tied())) {
+  for (const Slot slot : SlotsOf(checkpoint)) {
     const Matrix& matrix = WeightsOf(checkpoint, slot);
     Add(stats.types[static_cast<size_t>(matrix.type)], matrix);
     Add(stats.total, matrix);

@@ -1,5 +1,7 @@
 #include "ullm/formats/gguf/plan.h"
 
+#include <algorithm>
+#include <array>
 #include <map>
 #include <utility>
 
@@ -17,22 +19,14 @@ using enum TensorType;
 
 constexpr size_t kQuantizationVersion = 2;
 
-TensorType WantedType(Role role, TensorType stored, std::optional<TensorType> asked) {
-  if (IsNorm(role)) return kF32;  // llama.cpp takes no other.
-  if (!asked) return stored == kInt8 ? kQ8_0 : stored;
-  // The logits come straight from the classifier, so no later layer averages its error away.
-  const bool faces_tokens = role == Role::kEmbedding || role == Role::kClassifier;
-  return faces_tokens && InfoOf(*asked).block_values > 1 ? kQ8_0 : *asked;
-}
-
-PlannedTensor PlanWeights(const Checkpoint& checkpoint, Slot slot,
-                          std::optional<TensorType> asked) {
+PlannedTensor PlanWeights(const Checkpoint& checkpoint, Slot slot, TensorType type) {
   const Matrix& source = WeightsOf(checkpoint, slot);
-  PlannedTensor tensor = {NameOf(slot, Naming::kGguf),
-                          {source.rows, source.columns},
-                          source,
-                          WantedType(slot.role, source.type, asked)};
-  if (IsNorm(slot.role)) tensor.extents = {source.columns};
+  PlannedTensor tensor = {.name = NameOf(slot, Naming::kGguf),
+                          .extents = {source.rows, source.columns},
+                          .source = source,
+                          .type = type,
+                          .slot = slot};
+  if (IsVector(slot.role)) tensor.extents = {source.columns};
   if (source.columns % InfoOf(tensor.type).block_values != 0) {
     tensor.type = kF16;
     tensor.fell_back = true;
@@ -53,16 +47,38 @@ PlannedTensor PlanCopy(StoredTensor stored, ByteOrder order) {
   return {std::move(stored.name), std::move(stored.extents), source, stored.type};
 }
 
-// general.file_type has numbers of its own.
-size_t FileTypeOf(TensorType type) {
-  static const std::map<TensorType, size_t> kFileTypes = {{kF32, 0},  {kF16, 1},  {kQ4_0, 2},
-                                                          {kQ4_1, 3}, {kQ8_0, 7}, {kQ5_0, 8},
-                                                          {kQ5_1, 9}, {kBf16, 32}};
-  return kFileTypes.at(type);
+// The weights in the order of the forward pass, and the type asked of most of the layers' values.
+struct Weights {
+  std::vector<PlannedTensor> tensors;
+  TensorType main_type = kF32;
+};
+
+Weights PlanAllWeights(const Checkpoint& checkpoint, const ConvertOptions& options) {
+  Weights weights;
+  std::array<uint64_t, kTensorTypeCount> values = {};
+  for (const Slot slot : SlotsOf(checkpoint)) {
+    const Matrix& source = WeightsOf(checkpoint, slot);
+    TensorType type = kF32;  // llama.cpp takes no other for a vector.
+    if (!IsVector(slot.role)) {
+      type = options.choose_type ? options.choose_type(slot)
+                                 : DefaultType(slot.role, source.type, options.type);
+      if (IsInLayer(slot.role)) {
+        values[static_cast<size_t>(type)] += uint64_t{source.rows} * source.columns;
+      }
+    }
+    weights.tensors.push_back(PlanWeights(checkpoint, slot, type));
+  }
+  weights.main_type = static_cast<TensorType>(std::ranges::max_element(values) - values.begin());
+  return weights;
 }
 
-void DescribeTypes(TensorType type, Metadata& metadata) {
-  metadata.AddCount(key::kFileType, FileTypeOf(type));
+void DescribeTypes(TensorType main_type, Metadata& metadata) {
+  // general.file_type has numbers of its own. A K type takes that of its "_M" mixture.
+  static const std::map<std::string_view, size_t> kFileTypes = {
+      {"F32", 0},   {"F16", 1},   {"Q4_0", 2},    {"Q4_1", 3},    {"Q8_0", 7},
+      {"Q5_0", 8},  {"Q5_1", 9},  {"Q2_K", 10},   {"Q3_K", 12},   {"Q4_K", 15},
+      {"Q5_K", 17}, {"Q6_K", 18}, {"IQ4_NL", 25}, {"IQ4_XS", 30}, {"BF16", 32}};
+  metadata.AddCount(key::kFileType, kFileTypes.at(InfoOf(main_type).name));
   metadata.AddCount(key::kQuantizationVersion, kQuantizationVersion);
 }
 
@@ -88,25 +104,24 @@ void DescribeModel(const Checkpoint& checkpoint, Metadata& metadata) {
   }
 }
 
-void PlanAfresh(const Checkpoint& checkpoint, std::optional<TensorType> asked, Plan& plan) {
+void PlanAfresh(const Checkpoint& checkpoint, const ConvertOptions& options, Plan& plan) {
+  const Weights weights = PlanAllWeights(checkpoint, options);
   DescribeModel(checkpoint, plan.metadata);
-  DescribeTypes(WantedType(Role::kUp, checkpoint.layers.front().up.type, asked), plan.metadata);
+  DescribeTypes(weights.main_type, plan.metadata);
   WriteVocabulary(checkpoint.vocabulary, checkpoint.shape.vocab, plan.metadata);
   if (const std::span divisors = checkpoint.rope.divisors; !divisors.empty()) {
     plan.tensors.push_back(PlanCopy(
         {std::string(kRopeDivisorsTensor), {divisors.size()}, kF32, std::as_bytes(divisors)},
         kNativeOrder));
   }
-  for (const Slot slot : SlotsOf(checkpoint.shape, checkpoint.tied())) {
-    plan.tensors.push_back(PlanWeights(checkpoint, slot, asked));
-  }
+  plan.tensors.insert(plan.tensors.end(), weights.tensors.begin(), weights.tensors.end());
 }
 
 void CopyKeys(const Container& source, const Checkpoint& checkpoint,
-              std::optional<TensorType> asked, Metadata& metadata) {
+              std::optional<TensorType> new_type, Metadata& metadata) {
   const bool new_vocabulary = !checkpoint.tokenizer_path.empty();
   const auto is_replaced = [&](std::string_view key) {
-    if (key == key::kFileType || key == key::kQuantizationVersion) return asked.has_value();
+    if (key == key::kFileType || key == key::kQuantizationVersion) return new_type.has_value();
     if (key == key::kChatTemplate)
       return new_vocabulary && !checkpoint.vocabulary.chat_template.empty();
     return new_vocabulary && key.starts_with("tokenizer.ggml.");
@@ -114,37 +129,50 @@ void CopyKeys(const Container& source, const Checkpoint& checkpoint,
   for (const Entry& entry : source.entries()) {
     if (!is_replaced(entry.key)) metadata.Copy(entry, source.order());
   }
-  if (asked) DescribeTypes(*asked, metadata);
+  if (new_type) DescribeTypes(*new_type, metadata);
   if (new_vocabulary) WriteVocabulary(checkpoint.vocabulary, checkpoint.shape.vocab, metadata);
 }
 
 // Keys and tensors keep their order, known or not, so that swapping twice restores the file.
-void PlanFromGguf(const Checkpoint& checkpoint, std::optional<TensorType> asked, Plan& plan) {
-  const Container source(checkpoint.gguf);
+void PlanFromGguf(const Checkpoint& checkpoint, const ConvertOptions& options, Plan& plan) {
+  const Container source(checkpoint.gguf.front());
+  const Weights weights = PlanAllWeights(checkpoint, options);
+  const bool retyped = options.type || options.choose_type;
   plan.alignment = source.alignment();
-  CopyKeys(source, checkpoint, asked, plan.metadata);
+  CopyKeys(source, checkpoint, retyped ? std::optional(weights.main_type) : std::nullopt,
+           plan.metadata);
 
-  std::map<std::string, Slot> retyped;
-  if (asked) {
-    for (const Slot slot : SlotsOf(checkpoint.shape, checkpoint.tied())) {
-      retyped.emplace(NameOf(slot, Naming::kGguf), slot);
-    }
-  }
+  std::map<std::string_view, const PlannedTensor*> by_name;
+  for (const PlannedTensor& tensor : weights.tensors) by_name.emplace(tensor.name, &tensor);
   for (StoredTensor& stored : source.ReadTensors()) {
-    const auto found = retyped.find(stored.name);
-    plan.tensors.push_back(found == retyped.end() ? PlanCopy(std::move(stored), source.order())
-                                                  : PlanWeights(checkpoint, found->second, asked));
+    const auto found = by_name.find(stored.name);
+    PlannedTensor copy = PlanCopy(std::move(stored), source.order());
+    if (found != by_name.end()) {
+      if (options.choose_type) continue;
+      copy.slot = found->second->slot;
+      if (retyped) copy = *found->second;
+    }
+    plan.tensors.push_back(std::move(copy));
+  }
+  if (options.choose_type) {
+    plan.tensors.insert(plan.tensors.end(), weights.tensors.begin(), weights.tensors.end());
   }
 }
 
 }  // namespace
+
+TensorType DefaultType(Role role, TensorType stored, std::optional<TensorType> asked) {
+  if (!asked) return stored == kInt8 ? kQ8_0 : stored;
+  // The logits come straight from the classifier, so no later layer averages its error away.
+  return !IsInLayer(role) && InfoOf(*asked).block_values > 1 ? kQ8_0 : *asked;
+}
 
 Plan PlanConversion(const Checkpoint& checkpoint, const ConvertOptions& options) {
   if (options.type && InfoOf(*options.type).encode == nullptr) {
     Fail(Fault::kArgument, "ullm reads {}, but cannot write it", InfoOf(*options.type).name);
   }
   Plan plan = {options.order, kDefaultAlignment, Metadata(options.order), {}};
-  (checkpoint.gguf.empty() ? PlanAfresh : PlanFromGguf)(checkpoint, options.type, plan);
+  (checkpoint.gguf.empty() ? PlanAfresh : PlanFromGguf)(checkpoint, options, plan);
   return plan;
 }
 

@@ -3,18 +3,25 @@
 #define ULLM_FORMATS_GGUF_PLAN_H_
 
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "ullm/formats/checkpoint.h"
 #include "ullm/formats/gguf/metadata.h"
+#include "ullm/formats/tensors.h"
 
 namespace ullm::gguf {
 
 struct ConvertOptions {
   std::optional<TensorType> type;  // One that has an encoder. Unset: each tensor keeps its own.
   ByteOrder order = ByteOrder::kLittle;
+
+  // If set, it chooses the type of each matrix in place of `type`, and the plan's tensors are in
+  // the order of the forward pass. It is asked once for each. Norms and biases are always F32.
+  std::function<TensorType(Slot)> choose_type = nullptr;
 };
 
 struct PlannedTensor {
@@ -24,6 +31,8 @@ struct PlannedTensor {
   TensorType type;
   bool fell_back = false;  // Its rows are not whole blocks of the type that it should have had.
   size_t interleaved_head = 0;  // If not 0, each head of this many rows has its halves interleaved.
+  std::optional<Slot> slot = std::nullopt;  // Unset for a tensor that is not one of the weights.
+  std::shared_ptr<const void> owner = nullptr;  // Holds `source`, if the checkpoint does not.
 };
 
 // Holds views into the checkpoint that it was made from.
@@ -33,6 +42,9 @@ struct Plan {
   Metadata metadata;
   std::vector<PlannedTensor> tensors;
 };
+
+// The type of a matrix when there is no `choose_type`.
+TensorType DefaultType(Role role, TensorType stored, std::optional<TensorType> asked);
 
 Plan PlanConversion(const Checkpoint& checkpoint, const ConvertOptions& options);
 

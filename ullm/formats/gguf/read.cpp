@@ -110,7 +110,7 @@ Checkpoint ReadCheckpoint(const Blob& file, bool with_vocabulary) {
   checkpoint.rope = ReadRope(container, tensors, checkpoint.shape);
   checkpoint.norm_epsilon =
       ValidEpsilon(Required(container.FindNumber(key::kEpsilon), key::kEpsilon));
-  checkpoint.gguf = file.bytes;
+  checkpoint.gguf = {file.bytes};
   checkpoint.owners = {file};
 
   const bool tied = tensors.Find(NameOf({Role::kClassifier}, Naming::kGguf)) == nullptr;
