@@ -4,7 +4,8 @@ enable_language(ASM)
 
 # Objects, not an archive, so that they are in the link before libstdc++ asks for them.
 add_library(ullm_runtime OBJECT
-            files.cpp machine.cpp pages.cpp process.cpp terminal.cpp threads.cpp
+            files.cpp machine.cpp pages.cpp process.cpp signals.cpp sockets.cpp
+            terminal.cpp threads.cpp ${ULLM_PLATFORM_COMMON}
             kernel/bsd.cpp kernel/errors.cpp kernel/mach.cpp kernel/trap.cpp
             runtime/header.S runtime/heap.cpp runtime/language.cpp runtime/locks.cpp
             runtime/memory.cpp runtime/numbers.cpp runtime/start.cpp runtime/strings.cpp

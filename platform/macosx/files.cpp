@@ -1,7 +1,8 @@
 #include <algorithm>
 #include <array>
+#include <cstring>
 
-#include "platform/interrupt.h"
+#include "platform/common/signals.h"
 #include "platform/macosx/kernel/bsd.h"
 #include "platform/macosx/kernel/errors.h"
 #include "platform/platform.h"
@@ -11,20 +12,31 @@ namespace {
 
 using darwin::Bsd;
 using darwin::Call;
+using darwin::CallWithOffset;
+using darwin::Check;
 using darwin::Result;
 using darwin::Word;
 
 // xnu refuses to move more than INT_MAX bytes in one call.
 constexpr size_t kLargestTransfer = size_t{1} << 30;
 
-// The struct stat of the days of 32-bit inode numbers, which is the only one that 10.4 has.
+struct Time {
+  intptr_t seconds;
+  intptr_t nanoseconds;
+};
+
+// The struct stat with 32-bit inode numbers, which is the only one that 10.4 has.
 struct Stat {
   uint32_t device;
   uint32_t inode;
   uint16_t mode;
   uint16_t links;
-  std::array<uint32_t, 3> owners_and_special_device;
-  std::array<Word, 6> times;
+  uint32_t owner;
+  uint32_t group;
+  uint32_t special_device;
+  Time accessed;
+  Time modified;
+  Time changed;
   uint64_t size;
   std::array<uint64_t, 5> blocks_and_flags;
 };
@@ -37,20 +49,43 @@ FileStatus Summarize(const Stat& stat) {
   FileKind kind = FileKind::kStream;
   if ((stat.mode & kTypeBits) == kRegular) kind = FileKind::kRegular;
   if ((stat.mode & kTypeBits) == kFolder) kind = FileKind::kFolder;
-  return {kind, stat.size, stat.device, stat.inode};
+  return {.kind = kind,
+          .size = stat.size,
+          .device = stat.device,
+          .inode = stat.inode,
+          .modified = static_cast<double>(stat.modified.seconds) +
+                      1e-9 * static_cast<double>(stat.modified.nanoseconds),
+          .mode = stat.mode & 0777U,
+          .owner = stat.owner,
+          .group = stat.group};
 }
 
-Word ValueOrThrow(Result result) {
-  if (result.error != 0) throw SystemError(darwin::DescribeError(result.error));
-  return result.value;
+// What getdirentries() puts before each name.
+struct EntryHeader {
+  uint32_t inode;  // 0 for a deleted entry.
+  uint16_t size;
+  uint8_t type;
+  uint8_t name_size;
+};
+
+constexpr int kReadOnly = 0;
+constexpr int kWriteOnly = 1;
+constexpr int kReadAndWrite = 2;
+constexpr int kCreate = 0x200;
+constexpr int kExclusive = 0x800;
+
+Handle Open(const std::string& path, int flags, Permissions permissions = {}) {
+  return static_cast<Handle>(Check(Call(Bsd::kOpen, path.c_str(), flags, permissions)));
 }
 
-Handle Open(const std::string& path, int flags) {
-  return static_cast<Handle>(ValueOrThrow(Call(Bsd::kOpen, path.c_str(), flags, 0666)));
-}
-
-Result Transfer(Bsd call, Handle file, std::span<const std::byte> bytes) {
-  return Call(call, file, bytes.data(), std::min(bytes.size(), kLargestTransfer));
+// read() and write() ignore `offset`. A call that a signal interrupts is made again.
+size_t Transfer(Bsd call, Handle file, uint64_t offset, std::span<const std::byte> bytes) {
+  const size_t size = std::min(bytes.size(), kLargestTransfer);
+  while (true) {
+    const Result result = CallWithOffset(call, offset, file, bytes.data(), size);
+    const bool stops = call == Bsd::kRead && interrupted != 0;
+    if (result.error != darwin::kInterrupted || stops) return Check(result);
+  }
 }
 
 }  // namespace
@@ -63,49 +98,97 @@ std::optional<FileStatus> Status(const std::string& path) {
 
 FileStatus Status(Handle file) {
   Stat stat{};
-  ValueOrThrow(Call(Bsd::kFstat, file, &stat));
+  Check(Call(Bsd::kFstat, file, &stat));
   return Summarize(stat);
 }
 
-Handle OpenForReading(const std::string& path) {
-  constexpr int kReadOnly = 0;
-  return Open(path, kReadOnly);
+Handle OpenForReading(const std::string& path) { return Open(path, kReadOnly); }
+
+Handle OpenForUpdate(const std::string& path, Permissions permissions) {
+  return Open(path, kReadAndWrite | kCreate, permissions);
 }
 
-Handle CreateNew(const std::string& path) {
-  constexpr int kWriteOnly = 1;
-  constexpr int kCreate = 0x200;
-  constexpr int kExclusive = 0x800;
-  return Open(path, kWriteOnly | kCreate | kExclusive);
+Handle CreateNew(const std::string& path, Permissions permissions) {
+  return Open(path, kWriteOnly | kCreate | kExclusive, permissions);
 }
 
 void Close(Handle file) noexcept { Call(Bsd::kClose, file); }
 
-size_t Read(Handle file, std::span<std::byte> into) {
-  while (true) {
-    const Result result = Transfer(Bsd::kRead, file, into);
-    if (result.error != darwin::kInterrupted || interrupted != 0) return ValueOrThrow(result);
-  }
+size_t Read(Handle file, std::span<std::byte> into) { return Transfer(Bsd::kRead, file, 0, into); }
+
+size_t ReadAt(Handle file, uint64_t offset, std::span<std::byte> into) {
+  return Transfer(Bsd::kPread, file, offset, into);
 }
 
 void WriteAll(Handle file, std::span<const std::byte> bytes) {
-  while (!bytes.empty()) {
-    const Result result = Transfer(Bsd::kWrite, file, bytes);
-    if (result.error != darwin::kInterrupted) bytes = bytes.subspan(ValueOrThrow(result));
+  while (!bytes.empty()) bytes = bytes.subspan(Transfer(Bsd::kWrite, file, 0, bytes));
+}
+
+void WriteAllAt(Handle file, uint64_t offset, std::span<const std::byte> bytes) {
+  for (size_t done = 0; done < bytes.size();) {
+    done += Transfer(Bsd::kPwrite, file, offset + done, bytes.subspan(done));
   }
 }
 
+void Truncate(Handle file, uint64_t size) { Check(CallWithOffset(Bsd::kFtruncate, size, file)); }
+
 void Sync(Handle file) {
+  // fsync() leaves data in the drive's cache, but not every file system has F_FULLFSYNC.
+  constexpr int kFullSync = 51;
+  if (Call(Bsd::kFcntl, file, kFullSync).error == 0) return;
   const Result result = Call(Bsd::kFsync, file);
-  // Some network file systems have nothing to sync with.
-  if (result.error == darwin::kInvalidArgument || result.error == darwin::kNotSupported) return;
-  ValueOrThrow(result);
+  // Some network file systems have neither.
+  if (result.error != darwin::kInvalidArgument && result.error != darwin::kNotSupported)
+    Check(result);
+}
+
+bool TryLock(Handle file) {
+  constexpr int kExclusiveWithoutWaiting = 2 | 4;
+  return Call(Bsd::kFlock, file, kExclusiveWithoutWaiting).error != darwin::kWouldBlock;
+}
+
+void CopyPermissions(const FileStatus& original, Handle file) noexcept {
+  // Only root may change the owner. If the group cannot be kept, its rights go to no other group.
+  const bool keeps_group = Call(Bsd::kFchown, file, original.owner, original.group).error == 0 ||
+                           Call(Bsd::kFchown, file, -1, original.group).error == 0;
+  Call(Bsd::kFchmod, file, original.mode & (keeps_group ? 0777 : 0707));
 }
 
 void Rename(const std::string& from, const std::string& to) {
-  ValueOrThrow(Call(Bsd::kRename, from.c_str(), to.c_str()));
+  Check(Call(Bsd::kRename, from.c_str(), to.c_str()));
 }
 
 void Remove(const std::string& path) noexcept { Call(Bsd::kUnlink, path.c_str()); }
+
+void CreateFolder(const std::string& path) {
+  const Result result = Call(Bsd::kMkdir, path.c_str(), 0700);
+  if (result.error != darwin::kFileExists) Check(result);
+}
+
+std::vector<std::string> ListFolder(const std::string& path) {
+  const Handle folder = OpenForReading(path);
+  std::vector<std::string> names;
+  std::array<char, 8192> entries{};
+  Result result{};
+  do {
+    Word position = 0;
+    result = Call(Bsd::kGetDirEntries, folder, entries.data(), entries.size(), &position);
+    EntryHeader header{};
+    for (size_t at = 0; at < result.value; at += header.size) {
+      std::memcpy(&header, &entries[at], sizeof header);
+      if (header.inode != 0) names.emplace_back(&entries[at + sizeof header], header.name_size);
+    }
+  } while (result.value > 0);
+  Close(folder);
+  Check(result);
+  return names;
+}
+
+std::optional<std::string> ReadLink(const std::string& path) {
+  std::array<char, 1024> target{};  // PATH_MAX.
+  const Result result = Call(Bsd::kReadLink, path.c_str(), target.data(), target.size());
+  if (result.error != 0) return std::nullopt;
+  return std::string(target.data(), result.value);
+}
 
 }  // namespace ullm::platform

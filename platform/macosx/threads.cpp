@@ -9,19 +9,19 @@ namespace {
 
 using darwin::Bsd;
 
-// Ctrl-C must reach the main thread, whose wait for input it ends. A new thread inherits its
-// creator's mask, so the mask is changed only while one is made.
-class InterruptsBlocked {
+// Signals must reach the main thread, whose waits they end. A new thread inherits its creator's
+// mask, so the mask is changed only while one is made.
+class SignalsBlocked {
  public:
-  InterruptsBlocked() { Call(Bsd::kThreadSigMask, kAddToMask, &kInterruptBit, &before_); }
-  InterruptsBlocked(const InterruptsBlocked&) = delete;
-  InterruptsBlocked& operator=(const InterruptsBlocked&) = delete;
-  ~InterruptsBlocked() { Call(Bsd::kThreadSigMask, kSetMask, &before_); }
+  SignalsBlocked() {
+    Call(Bsd::kThreadSigMask, darwin::MaskChange::kBlock, &kAllButFaults, &before_);
+  }
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+  ~SignalsBlocked() { Call(Bsd::kThreadSigMask, darwin::MaskChange::kSet, &before_); }
 
  private:
-  static constexpr int kAddToMask = 1;
-  static constexpr int kSetMask = 3;
-  static constexpr uint32_t kInterruptBit = 1 << (static_cast<int>(darwin::Signal::kInterrupt) - 1);
+  static constexpr uint32_t kAllButFaults = ~uint32_t{0xff8};  // SIGILL (4) to SIGSYS (12).
 
   uint32_t before_ = 0;
 };
@@ -53,7 +53,7 @@ struct Mach {
     Call(Bsd::kMprotect, pages, darwin::kPageSize, kNoAccess);
 
     std::byte* stack_top = pages + kStackSize;
-    const InterruptsBlocked blocked;
+    const SignalsBlocked blocked;
     const bool started = darwin::CreateThread(
         {function, argument, stack_top, darwin::PrepareThreadStorage(stack_top)});
     if (!started) Call(Bsd::kMunmap, pages, size);

@@ -1,5 +1,7 @@
 #include "platform/macosx/kernel/errors.h"
 
+#include "platform/platform.h"
+
 namespace ullm::darwin {
 namespace {
 
@@ -8,7 +10,7 @@ struct Description {
   const char* text;
 };
 
-// Those that opening, reading, writing or renaming a file can give.
+// Those that our calls on files and sockets can give.
 constexpr Description kDescriptions[] = {
     {1, "Operation not permitted"},
     {2, "No such file or directory"},
@@ -20,22 +22,28 @@ constexpr Description kDescriptions[] = {
     {13, "Permission denied"},
     {14, "Bad address"},
     {16, "Resource busy"},
-    {17, "File exists"},
+    {kFileExists, "File exists"},
     {18, "Cross-device link"},
     {19, "Operation not supported by device"},
     {20, "Not a directory"},
     {21, "Is a directory"},
     {kInvalidArgument, "Invalid argument"},
-    {23, "Too many open files in system"},
-    {24, "Too many open files"},
+    {kTooManyFilesInSystem, "Too many open files in system"},
+    {kTooManyFiles, "Too many open files"},
+    {25, "Inappropriate ioctl for device"},
     {26, "Text file busy"},
     {27, "File too large"},
     {28, "No space left on device"},
+    {29, "Illegal seek"},
     {30, "Read-only file system"},
+    {31, "Too many links"},
     {32, "Broken pipe"},
-    {35, "Resource temporarily unavailable"},
+    {kWouldBlock, "Resource temporarily unavailable"},
     {kNotSupported, "Operation not supported"},
+    {48, "Address already in use"},
+    {49, "Cannot assign requested address"},
     {54, "Connection reset by peer"},
+    {55, "No buffer space available"},
     {57, "Socket is not connected"},
     {60, "Operation timed out"},
     {62, "Too many levels of symbolic links"},
@@ -51,11 +59,12 @@ constexpr Description kDescriptions[] = {
 
 }  // namespace
 
-std::string DescribeError(int number) {
+Word Check(Result result) {
+  if (result.error == 0) return result.value;
   for (const Description& description : kDescriptions) {
-    if (description.number == number) return description.text;
+    if (description.number == result.error) throw platform::SystemError(description.text);
   }
-  return "Mac OS X error " + std::to_string(number);
+  throw platform::SystemError("Mac OS X error " + std::to_string(result.error));
 }
 
 }  // namespace ullm::darwin

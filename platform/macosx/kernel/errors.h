@@ -2,15 +2,20 @@
 #ifndef PLATFORM_MACOSX_KERNEL_ERRORS_H_
 #define PLATFORM_MACOSX_KERNEL_ERRORS_H_
 
-#include <string>
+#include "platform/macosx/kernel/trap.h"
 
 namespace ullm::darwin {
 
 inline constexpr int kInterrupted = 4;
+inline constexpr int kFileExists = 17;
 inline constexpr int kInvalidArgument = 22;
+inline constexpr int kTooManyFilesInSystem = 23;
+inline constexpr int kTooManyFiles = 24;
+inline constexpr int kWouldBlock = 35;
 inline constexpr int kNotSupported = 45;
 
-std::string DescribeError(int number);
+// Returns the call's value, or throws SystemError if it failed.
+Word Check(Result result);
 
 }  // namespace ullm::darwin
 

@@ -14,14 +14,15 @@ Result Trap(int number, const Arguments& arguments) {
   register Word r9 asm("r9") = arguments[6];
   Word failed = 0;
   // A BSD call skips the next instruction if it succeeds. A Mach trap never does. Apple's own
-  // stubs are functions, so the kernel may spoil any register that a function may.
+  // stubs are functions, so the kernel may overwrite any volatile register.
   asm volatile("sc\n\tli %0, 1"
                : "+r"(failed), "+r"(r0), "+r"(r3), "+r"(r4), "+r"(r5), "+r"(r6), "+r"(r7), "+r"(r8),
                  "+r"(r9)
                :
                : "r10", "r11", "r12", "ctr", "xer", "cr0", "cr1", "cr5", "cr6", "cr7", "memory");
-  if (failed != 0 && number > 0) return {.value = 0, .error = static_cast<int>(r3)};
-  return {.value = r3, .error = 0};
+  if (failed != 0 && number > 0)
+    return {.value = 0, .second_value = 0, .error = static_cast<int>(r3)};
+  return {.value = r3, .second_value = r4, .error = 0};
 }
 
 }  // namespace ullm::darwin

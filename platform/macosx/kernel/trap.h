@@ -1,4 +1,4 @@
-// The way into the kernel, and what goes into its registers.
+// System calls: the trap instruction and its arguments.
 #ifndef PLATFORM_MACOSX_KERNEL_TRAP_H_
 #define PLATFORM_MACOSX_KERNEL_TRAP_H_
 
@@ -17,7 +17,8 @@ inline constexpr size_t kPageSize = 4096;
 
 struct Result {
   Word value;
-  int error;  // Darwin's errno, or 0.
+  Word second_value;  // Only pipe() has one.
+  int error;          // Darwin's errno, or 0.
 };
 
 // BSD calls have positive numbers, and Mach traps negative ones.

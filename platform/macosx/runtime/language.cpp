@@ -35,6 +35,9 @@ int _dl_find_object(void* address, dl_find_object* found) noexcept {
 const char* gettext(const char* text) { return text; }
 const char* strerror(int /*number*/) { return "error in the C++ library"; }
 
+// Boost.System names this.
+const char* strerror_r(int number, char* /*buffer*/, size_t /*size*/) { return strerror(number); }
+
 void abort() noexcept { Panic({"aborted"}); }
 
 [[noreturn]] void __stack_chk_fail() { Panic({"the stack was overwritten"}); }

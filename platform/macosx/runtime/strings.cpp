@@ -31,4 +31,9 @@ int strcmp(const char* left, const char* right) {
   return static_cast<unsigned char>(*left) - static_cast<unsigned char>(*right);
 }
 
+char* strncpy(char* to, const char* from, size_t size) {
+  for (size_t i = 0; i < size; ++i) to[i] = *from != 0 ? *from++ : '\0';
+  return to;
+}
+
 }  // extern "C"

@@ -1,14 +1,17 @@
-// Plays xnu for one Mach-O program, as a Linux program under QEMU. It shares no code or constant
+// Emulates xnu for one Mach-O program, as a Linux program under QEMU. It shares no code or constant
 // with platform/macosx, and where 10.4 and 10.5 differ it takes the stricter.
 #ifndef TESTS_MACOSX_LOADER_LOADER_H_
 #define TESTS_MACOSX_LOADER_LOADER_H_
 
+#include <poll.h>
 #include <signal.h>
 #include <ucontext.h>
 
+#include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <ctime>
 
 namespace loader {
 
@@ -30,7 +33,7 @@ struct Machine {
 };
 inline Machine machine;
 
-// Ends the run with status 125: the program did what a Mac would not stand for.
+// Ends the run with status 125: the program did something that would fail on a Mac.
 [[noreturn, gnu::format(printf, 1, 2)]] void Refuse(const char* format, ...);
 
 template <class T>
@@ -98,10 +101,30 @@ struct Outcome {
   Word r4 = 0;
 };
 
+inline Outcome From(intptr_t result) {
+  return result == -1 ? Outcome{errno} : Outcome{0, static_cast<Word>(result)};
+}
+
+inline int Int(Word word) { return static_cast<int>(word); }
+inline char* Pointer(Word word) { return reinterpret_cast<char*>(word); }
+
 void ServeBsdCall(Registers r);
 void ServeMachTrap(Registers r);
 Outcome Sysctl(Registers r);
 uint64_t ReadNumber(const char* path, const char* format);  // By a format with one %zu.
+
+// sockets.cpp and terminal.cpp --------------------------------------------------------------------
+
+Outcome Socket(Registers r);
+Outcome Bind(Registers r);
+Outcome SocketName(Registers r);
+Outcome Accept(Registers r);
+Outcome SetSocketOption(Registers r);
+Outcome Select(Registers r);
+ssize_t Write(int file, const void* bytes, size_t size);  // Honours SO_NOSIGPIPE.
+Outcome Close(int file);
+
+Outcome Control(Registers r);
 
 // signals.cpp -------------------------------------------------------------------------------------
 
@@ -111,10 +134,10 @@ Outcome SetThreadMask(Registers r);
 void ReturnFromSignal(Registers r);
 
 void OnSignal(int linux_signal, const siginfo_t& info, Registers r);
-void DeliverSignalThatCutInto(Registers r);
+void RaiseDeferredSignals();
 
-// False if a signal came first. As in xnu, that includes one sent since the trap began.
-bool WaitForInput(int file, Registers r);
+// ppoll(), which fails if a signal comes first. As in xnu, that includes one sent since the trap.
+int Wait(pollfd* files, size_t count, const timespec* timeout, Registers r);
 
 // While this lives, a signal may end a wait inside the loader, as it would one inside xnu.
 class Interruptible {

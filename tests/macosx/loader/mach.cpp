@@ -116,7 +116,7 @@ uint32_t SendAndReceive(Registers r) {
   return kSuccess;
 }
 
-uint32_t Wait(Registers r) {
+uint32_t WaitForSemaphore(Registers r) {
   // Any wait may be cut short on a Mac, so some are here.
   thread_local uint32_t waits = 0;
   if (waits++ % 64 == 0) return kAborted;
@@ -163,7 +163,7 @@ uint32_t Perform(Registers r) {
     case 28: return kTaskPort;
     case 31: return SendAndReceive(r);
     case 33: return sem_post(Semaphore(r[3]));
-    case 36: return Wait(r);
+    case 36: return WaitForSemaphore(r);
     case 59: return sched_yield();
     case 89: return TimebaseInfo(r[3]);
     default: Refuse("Mach trap %zu is not one that both 10.4 and 10.5 are known to have", -r[0]);

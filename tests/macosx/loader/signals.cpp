@@ -1,5 +1,4 @@
 // Signals, as bsd/dev/ppc/unix_signal.c delivers them and takes them back.
-#include <poll.h>
 #include <pthread.h>
 
 #include <cerrno>
@@ -15,8 +14,8 @@ constexpr int kSignalCount = 32;
 constexpr int kDarwinBusError = 10;
 constexpr int kDarwinSegmentFault = 11;
 constexpr std::pair<int, int> kDarwinAndLinuxSignals[] = {
-    {1, SIGHUP},   {2, SIGINT},   {6, SIGABRT},  {10, SIGBUS},
-    {11, SIGSEGV}, {13, SIGPIPE}, {15, SIGTERM}, {25, SIGXFSZ}};
+    {1, SIGHUP},   {2, SIGINT},   {3, SIGQUIT},  {6, SIGABRT},  {10, SIGBUS},  {11, SIGSEGV},
+    {13, SIGPIPE}, {15, SIGTERM}, {18, SIGTSTP}, {19, SIGCONT}, {25, SIGXFSZ}, {28, SIGWINCH}};
 
 constexpr Word kDefault = 0;
 constexpr Word kIgnore = 1;
@@ -39,11 +38,13 @@ struct Delivery {
 thread_local Delivery delivery;
 
 thread_local volatile sig_atomic_t is_waiting = 0;
-thread_local volatile sig_atomic_t signal_that_cut_in = 0;
+thread_local sigset_t deferred_signals;  // Those that ended a wait inside the loader.
+
+uint32_t Bit(int darwin_signal) { return 1U << (darwin_signal - 1); }
 
 int DarwinSignal(int signal, const siginfo_t& info) {
   // To Darwin, only an address with no mapping is a segmentation fault, and page zero is mapped.
-  if (signal == SIGSEGV) {
+  if (signal == SIGSEGV && info.si_code > 0) {
     const bool mapped =
         info.si_code == SEGV_ACCERR || IsInPageZero(reinterpret_cast<Word>(info.si_addr));
     return mapped ? kDarwinBusError : kDarwinSegmentFault;
@@ -79,7 +80,9 @@ void Deliver(int signal, Word address, Registers r) {
   // UC_TRAD or, on a G5 whatever the program's width, UC_TRAD64; five more with vector registers.
   const Word style = (machine.is_g5 ? 20 : 1) + (machine.has_altivec ? 5 : 0);
   delivery = {context, style, r.all(), r.blocked_signals()};
-  sigaddset(&r.blocked_signals(), LinuxSignal(signal));
+  for (const auto& [darwin, ours] : kDarwinAndLinuxSignals) {
+    if (((action.mask | Bit(signal)) & Bit(darwin)) != 0) sigaddset(&r.blocked_signals(), ours);
+  }
   r[1] = stack;
   r[3] = action.handler;
   r[4] = style;
@@ -100,9 +103,16 @@ int LinuxSignal(Word darwin_signal) {
 
 Outcome SetAction(Registers r) {
   const int ours = LinuxSignal(r[3]);
+  if (r[5] != 0) {
+    // A signal may have been ignored since before the program started.
+    struct sigaction inherited {};
+    sigaction(ours, nullptr, &inherited);
+    Poke(r[5], inherited.sa_handler == SIG_IGN ? kIgnore : actions[r[3]].handler);
+    Poke<uint64_t>(r[5] + sizeof(Word), kPoison);
+  }
+  if (r[4] == 0) return {};
   const auto action = Peek<Action>(r[4]);
-  if (action.mask != 0 || action.flags != 0 || r[5] != 0)
-    Refuse("only a plain sigaction is served");
+  if (action.flags != 0) Refuse("sigaction's flags are not served");
   actions[r[3]] = action;
   if (action.handler > kIgnore || ours == SIGBUS || ours == SIGSEGV) {
     Intercept(ours);
@@ -118,7 +128,7 @@ Outcome SetThreadMask(Registers r) {
   const auto given = Peek<uint32_t>(r[4]);
   uint32_t before = 0;
   for (const auto& [darwin, ours] : kDarwinAndLinuxSignals) {
-    const uint32_t bit = 1U << (darwin - 1);
+    const uint32_t bit = Bit(darwin);
     if (sigismember(&r.blocked_signals(), ours) == 1) before |= bit;
     if (r[3] != kSet && (given & bit) == 0) continue;
     const bool blocked = r[3] != kUnblock && (given & bit) != 0;
@@ -138,23 +148,24 @@ void ReturnFromSignal(Registers r) {
 }
 
 void OnSignal(int linux_signal, const siginfo_t& info, Registers r) {
-  const int signal = DarwinSignal(linux_signal, info);
   if (is_waiting != 0) {
-    signal_that_cut_in = signal;
+    sigaddset(&deferred_signals, linux_signal);
   } else {
-    Deliver(signal, reinterpret_cast<Word>(info.si_addr), r);
+    Deliver(DarwinSignal(linux_signal, info), reinterpret_cast<Word>(info.si_addr), r);
   }
 }
 
-void DeliverSignalThatCutInto(Registers r) {
-  if (signal_that_cut_in != 0) Deliver(signal_that_cut_in, 0, r);
-  signal_that_cut_in = 0;
+// They are blocked here, so they arrive when the program resumes.
+void RaiseDeferredSignals() {
+  for (const auto& [darwin, ours] : kDarwinAndLinuxSignals) {
+    if (sigismember(&deferred_signals, ours) == 1) raise(ours);
+  }
+  sigemptyset(&deferred_signals);
 }
 
-bool WaitForInput(int file, Registers r) {
-  pollfd wanted = {file, POLLIN, 0};
+int Wait(pollfd* files, size_t count, const timespec* timeout, Registers r) {
   is_waiting = 1;
-  const bool ready = ppoll(&wanted, 1, nullptr, &r.blocked_signals()) > 0;
+  const int ready = ppoll(files, count, timeout, &r.blocked_signals());
   is_waiting = 0;
   return ready;
 }

@@ -70,7 +70,7 @@ void ServeSystemCall(Registers r) {
   for (const int number : {0, 5, 6, 7, 8, 9, 10, 11, 12}) r[number] = kPoison;
   r.ctr() = kPoison;
   r.cr() ^= kVolatileConditions;
-  DeliverSignalThatCutInto(r);
+  RaiseDeferredSignals();
 }
 
 [[gnu::noinline]] void Dispatch(Thread& thread, int signal, const siginfo_t& info, Registers r) {
