@@ -1,0 +1,145 @@
+#include "ullm/generate/json_schema/json_constraint.h"
+
+#include <algorithm>
+#include <limits>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "ullm/base/error.h"
+#include "ullm/generate/json_schema/automaton.h"
+
+namespace ullm {
+namespace {
+
+using State = Automaton::State;
+
+// More bytes than text has for each token. It bounds the text that is encoded to count tokens.
+constexpr size_t kGenerousTokenBytes = 16;
+
+class JsonConstraint : public Constraint {
+ public:
+  JsonConstraint(JsonSchema schema, const Tokenizer& tokenizer, size_t most_tokens)
+      : schema_(std::move(schema)),
+        tokenizer_(tokenizer),
+        automaton_(schema_.grammar()),
+        tokens_left_(most_tokens) {
+    if (!ClosesWithin(state_, tokens_left_)) tokens_left_ = std::numeric_limits<size_t>::max();
+    PlanClosing();
+  }
+
+  bool Allows(Token token) override {
+    if (tokenizer_.IsEnd(token)) return automaton_.IsComplete(state_);
+    return IsPlanned(token) || AllowsText(tokenizer_.Decode(token, false));
+  }
+
+  void Mask(std::span<float> logits) override {
+    DecodeVocabulary(logits.size());
+    const bool is_complete = automaton_.IsComplete(state_);
+    bool any = false;
+    for (size_t i = 0; i < logits.size(); ++i) {
+      const auto token = static_cast<Token>(i);
+      const std::string_view text(texts_.data() + offsets_[i], offsets_[i + 1] - offsets_[i]);
+      if (AllowsText(text) || IsPlanned(token) ||
+          (is_complete && text.empty() && tokenizer_.IsEnd(token))) {
+        any = true;
+      } else {
+        logits[i] = std::numeric_limits<float>::lowest();
+      }
+    }
+    if (!any) {
+      Fail(Fault::kUnsupported, "the model has no token for {}, which the schema needs next",
+           Quote(automaton_.Closing(state_)));
+    }
+  }
+
+  void Accept(Token token) override {
+    if (tokenizer_.IsEnd(token)) return;
+    state_ = automaton_.Trim(automaton_.Next(state_, tokenizer_.Decode(token, false)));
+    --tokens_left_;
+    closes_in_time_.clear();
+    if (IsPlanned(token)) {
+      plan_.erase(plan_.begin());
+    } else {
+      PlanClosing();
+    }
+  }
+
+  bool Finished() const override { return !automaton_.CanContinue(state_); }
+
+  std::vector<Token> Forced(size_t most) override {
+    std::string text;
+    for (State state = state_; text.size() / kGenerousTokenBytes < most;) {
+      const std::optional<char> byte = automaton_.ForcedByte(state);
+      if (!byte) break;
+      text += *byte;
+      state = automaton_.Next(state, {&*byte, 1});
+    }
+    std::vector<Token> tokens = tokenizer_.Encode(text, false);
+    tokens.resize(std::min(tokens.size(), most));
+    return tokens;
+  }
+
+ private:
+  bool IsPlanned(Token token) const { return !plan_.empty() && token == plan_.front(); }
+
+  bool AllowsText(std::string_view text) {
+    if (text.empty() || tokens_left_ == 0) return false;
+    const State next = automaton_.Next(state_, text);
+    if (next == Automaton::kDead) return false;
+    if (automaton_.ClosingSize(next) < tokens_left_) return true;
+    const auto [entry, is_new] = closes_in_time_.try_emplace(next);
+    if (is_new) entry->second = ClosesWithin(next, tokens_left_ - 1);
+    return entry->second;
+  }
+
+  // The text is encoded only if it would not fit at a token for each byte.
+  bool ClosesWithin(State state, size_t tokens) const {
+    const size_t size = automaton_.ClosingSize(state);
+    if (size <= tokens) return true;
+    if (size / kGenerousTokenBytes > tokens) return false;
+    const std::string closing = automaton_.Closing(state);
+    const std::vector<Token> encoded = tokenizer_.Encode(closing, false);
+    return encoded.size() <= tokens && tokenizer_.Decode(encoded, false) == closing;
+  }
+
+  // The rest of a text may take more tokens when it is encoded alone, so the tokens that were found
+  // to fit are kept, and the next of them is always allowed.
+  void PlanClosing() {
+    plan_.clear();
+    if (automaton_.ClosingSize(state_) <= tokens_left_) return;
+    plan_ = tokenizer_.Encode(automaton_.Closing(state_), false);
+  }
+
+  // This waits for the first Mask(), which a model that keeps to the schema never needs.
+  void DecodeVocabulary(size_t size) {
+    for (auto token = static_cast<Token>(offsets_.size() - 1); offsets_.size() <= size; ++token) {
+      if (!tokenizer_.IsEnd(token)) texts_ += tokenizer_.Decode(token, false);
+      offsets_.push_back(static_cast<uint32_t>(texts_.size()));
+    }
+  }
+
+  JsonSchema schema_;
+  const Tokenizer& tokenizer_;
+  Automaton automaton_;
+  State state_ = Automaton::kStart;
+
+  size_t tokens_left_;
+  std::vector<Token> plan_;
+  std::map<State, bool> closes_in_time_;  // For the states one token ahead.
+
+  std::string texts_;  // Of every token, end to end.
+  std::vector<uint32_t> offsets_ = {0};
+};
+
+}  // namespace
+
+std::unique_ptr<Constraint> MakeJsonConstraint(const JsonSchema& schema, const Tokenizer& tokenizer,
+                                               size_t most_tokens) {
+  return std::make_unique<JsonConstraint>(schema, tokenizer, most_tokens);
+}
+
+}  // namespace ullm

@@ -1,0 +1,33 @@
+// A JSON schema, compiled to a grammar. docs/json.md lists the keywords.
+
+#ifndef ULLM_GENERATE_JSON_SCHEMA_SCHEMA_H_
+#define ULLM_GENERATE_JSON_SCHEMA_SCHEMA_H_
+
+#include <memory>
+
+#include "ullm/base/byte_order.h"
+#include "ullm/formats/json/document.h"
+
+namespace ullm {
+
+class Grammar;
+
+// Immutable and cheap to copy, so threads may share one.
+class JsonSchema {
+ public:
+  // A keyword that would not be enforced is an Error that names it. So is a schema that no value
+  // satisfies.
+  explicit JsonSchema(const json::Value& schema);
+
+  static JsonSchema Parse(Bytes text);
+  static JsonSchema AnyObject();
+
+  const Grammar& grammar() const { return *grammar_; }
+
+ private:
+  std::shared_ptr<const Grammar> grammar_;
+};
+
+}  // namespace ullm
+
+#endif  // ULLM_GENERATE_JSON_SCHEMA_SCHEMA_H_
