@@ -15,7 +15,7 @@ void WriteToStandardError(std::string_view text) noexcept {
   try {
     platform::WriteAll(platform::kStandardError, AsBytes(text));
   } catch (const std::exception&) {
-    return;  // There is nowhere left to complain.
+    return;  // There is no other place to report this.
   }
 }
 

@@ -13,7 +13,7 @@ namespace ullm::cli {
 // Writes to standard output, unbuffered. A closed or full one is an Error.
 void Print(std::string_view text);
 
-// Writes `line` and a newline to standard error. A failure there is no reason to stop.
+// Writes `line` and a newline to standard error. Failures are ignored.
 void PrintStatus(std::string_view line);
 
 // As PrintStatus, without the newline.

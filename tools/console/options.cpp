@@ -29,25 +29,40 @@ std::string UsageLine(const Syntax& syntax) {
   return syntax.groups.empty() ? line : line + " [OPTIONS]";
 }
 
-const Option& LookUp(const Syntax& syntax, std::string_view flag) {
-  std::vector<std::string_view> names = {"--help"};
+const Option* FindOption(const Syntax& syntax, std::string_view flag) {
   for (const OptionGroup& group : syntax.groups) {
     for (const Option& option : group.options) {
-      if (flag == option.name || flag == option.letter) return option;
-      names.push_back(option.name);
+      if (flag == option.name || flag == option.letter) return &option;
     }
   }
-  if (const auto meant = Suggest(flag, names)) {
-    Fail(Fault::kArgument, "unknown option {}; did you mean {}?", Quote(flag), *meant);
+  return nullptr;
+}
+
+const Option& LookUp(const Syntax& syntax, std::span<const Alias> aliases, std::string_view flag) {
+  if (const Option* option = FindOption(syntax, flag)) return *option;
+  for (const Alias& alias : aliases) {
+    if (Format(" {} ", alias.flags).find(Format(" {} ", flag)) == std::string::npos) continue;
+    const Option* option = alias.name.empty() ? nullptr : FindOption(syntax, alias.name);
+    if (option == nullptr && !alias.name.empty()) continue;
+    if (option != nullptr && alias.advice.empty()) return *option;
+    Fail(Fault::kArgument, "unknown option {}; {}", Quote(flag), alias.advice);
+  }
+  std::vector<std::string_view> names = {"--help"};
+  for (const OptionGroup& group : syntax.groups) {
+    for (const Option& option : group.options) names.push_back(option.name);
+  }
+  if (const std::string meant = Suggest(flag, names); !meant.empty()) {
+    Fail(Fault::kArgument, "unknown option {}; did you mean {}?", Quote(flag), meant);
   }
   Fail(Fault::kArgument, "unknown option {}; see '{} --help'", Quote(flag), syntax.name);
 }
 
 void CheckOperands(const Syntax& syntax, const std::vector<std::string>& operands) {
   const std::vector<std::string_view>& wanted = syntax.operands;
-  if (operands.size() > wanted.size()) {
-    Fail(Fault::kArgument, "unexpected {} (text with spaces needs quotes); usage: {}",
-         Quote(operands[wanted.size()]), UsageLine(syntax));
+  const bool repeats = !wanted.empty() && wanted.back().ends_with("...]");
+  if (operands.size() > wanted.size() && !repeats) {
+    Fail(Fault::kArgument, "unexpected {} ({}); usage: {}", Quote(operands[wanted.size()]),
+         syntax.extra_operand_hint, UsageLine(syntax));
   }
   if (operands.size() < wanted.size() && !wanted[operands.size()].starts_with('[')) {
     Fail(Fault::kArgument, "{} is missing; usage: {}", wanted[operands.size()], UsageLine(syntax));
@@ -74,7 +89,7 @@ std::string HelpText(const Syntax& syntax) {
   return text;
 }
 
-Arguments::Arguments(const Syntax& syntax, Words words) {
+Arguments::Arguments(const Syntax& syntax, Words words, std::span<const Alias> aliases) {
   while (!words.empty()) {
     const std::string& word = words.front();
     if (word == "-h" || word == "--help") {
@@ -87,15 +102,15 @@ Arguments::Arguments(const Syntax& syntax, Words words) {
     }
     const bool is_option = word.size() > 1 && word.starts_with('-');
     if (!is_option) operands_.push_back(word);
-    words = words.subspan(is_option ? TakeOption(syntax, words) : 1);
+    words = words.subspan(is_option ? TakeOption(syntax, aliases, words) : 1);
   }
   CheckOperands(syntax, operands_);
 }
 
-size_t Arguments::TakeOption(const Syntax& syntax, Words words) {
+size_t Arguments::TakeOption(const Syntax& syntax, std::span<const Alias> aliases, Words words) {
   const size_t equals = words[0].find('=');
   const std::string flag = words[0].substr(0, equals);
-  const Option& option = LookUp(syntax, flag);
+  const Option& option = LookUp(syntax, aliases, flag);
   if (equals != std::string::npos) {
     if (option.value.empty()) Fail(Fault::kArgument, "{} takes no value", flag);
     typed_.push_back({option.name, flag, words[0].substr(equals + 1)});
@@ -113,6 +128,12 @@ size_t Arguments::TakeOption(const Syntax& syntax, Words words) {
 const Arguments::Typed* Arguments::Find(const Option& option) const {
   const auto last = std::ranges::find(typed_.rbegin(), typed_.rend(), option.name, &Typed::name);
   return last == typed_.rend() ? nullptr : &*last;
+}
+
+std::optional<std::string> Arguments::Spelling(const Option& option) const {
+  const Typed* typed = Find(option);
+  if (typed == nullptr) return std::nullopt;
+  return typed->spelling;
 }
 
 std::optional<std::string> Arguments::Text(const Option& option) const {

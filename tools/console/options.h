@@ -1,4 +1,4 @@
-// A command's syntax is a table, from which come both its parser and its --help.
+// A command's syntax is a table, which drives both the parser and --help.
 #ifndef TOOLS_CONSOLE_OPTIONS_H_
 #define TOOLS_CONSOLE_OPTIONS_H_
 
@@ -28,10 +28,19 @@ struct OptionGroup {
 };
 
 struct Syntax {
-  std::string_view name;                   // As it is typed: "ullm convert".
-  std::string_view summary;                // One line.
-  std::vector<std::string_view> operands;  // {"MODEL", "OUT.gguf"}; "[MODEL]" may be left out.
+  std::string_view name;     // As it is typed: "ullm convert".
+  std::string_view summary;  // One line.
+  // {"MODEL", "OUT.gguf"}. "[MODEL]" may be left out, and "[MODEL...]" may also be repeated.
+  std::vector<std::string_view> operands;
   std::vector<OptionGroup> groups;
+  std::string_view extra_operand_hint = "text with spaces needs quotes";
+};
+
+// Another program's spelling of an option. It applies to a command that has no such flag itself.
+struct Alias {
+  std::string_view flags;        // Separated by spaces.
+  std::string_view name;         // The command's option for the same thing, if there is one.
+  std::string_view advice = {};  // If set, the flag is refused with this instead of accepted.
 };
 
 std::string HelpText(const Syntax& syntax);
@@ -41,13 +50,14 @@ std::string HelpText(const Syntax& syntax);
 // option that was not typed; of one typed twice, the last counts.
 class Arguments {
  public:
-  Arguments(const Syntax& syntax, Words words);
+  Arguments(const Syntax& syntax, Words words, std::span<const Alias> aliases = {});
 
   // -h or --help was typed, so the rest has not been checked.
   bool wants_help() const { return wants_help_; }
   const std::vector<std::string>& operands() const { return operands_; }
 
   bool Has(const Option& option) const { return Find(option) != nullptr; }
+  std::optional<std::string> Spelling(const Option& option) const;  // The flag as it was typed.
   std::optional<std::string> Text(const Option& option) const;
   std::vector<std::string> Texts(const Option& option) const;  // Each time that it was typed.
 
@@ -76,7 +86,7 @@ class Arguments {
   };
 
   // Returns how many words the option at the front of `words` took.
-  size_t TakeOption(const Syntax& syntax, Words words);
+  size_t TakeOption(const Syntax& syntax, std::span<const Alias> aliases, Words words);
   const Typed* Find(const Option& option) const;
   static uint64_t ParseWhole(const Typed& typed, uint64_t least, uint64_t most);
 

@@ -15,7 +15,7 @@ constexpr int kFailure = 1;
 constexpr int kWrongCommandLine = 2;
 
 // The next file opened would take a closed stream's number, and get what was meant for the stream.
-// A read-only stand-in keeps the number, and writes to it still fail.
+// /dev/null, opened read-only, holds the number, and writes to it still fail.
 void HoldClosedStreams() {
   for (const platform::Handle stream :
        {platform::kStandardInput, platform::kStandardOutput, platform::kStandardError}) {
@@ -33,6 +33,7 @@ int RunProgram(int argc, char** argv, void (*body)(Words)) {
   try {
     HoldClosedStreams();
     platform::ReportWriteFailures();
+    platform::CleanUpOnSignals();
     body(std::vector<std::string>(argv + std::min(argc, 1), argv + argc));
     return 0;
   } catch (const Error& error) {

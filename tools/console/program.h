@@ -1,4 +1,4 @@
-// How a program starts and ends.
+// Start-up, and the mapping of errors to exit statuses.
 #ifndef TOOLS_CONSOLE_PROGRAM_H_
 #define TOOLS_CONSOLE_PROGRAM_H_
 

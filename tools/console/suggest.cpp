@@ -33,19 +33,18 @@ std::string_view WithoutSigils(std::string_view word) {
 
 }  // namespace
 
-std::optional<std::string_view> Suggest(std::string_view typed,
-                                        std::span<const std::string_view> known) {
+std::string Suggest(std::string_view typed, std::span<const std::string_view> known) {
   typed = WithoutSigils(typed);
-  if (typed.size() < 2) return std::nullopt;
-  std::optional<std::string_view> best;
-  size_t least = typed.size() < 5 ? 2 : 3;
+  std::string best;
+  if (typed.size() < 2) return best;
+  // Two edits turn a short word into an unrelated one.
+  size_t least = typed.size() < 7 ? 1 : 2;
   for (const std::string_view candidate : known) {
     const std::string_view name = WithoutSigils(candidate);
     const size_t distance = name.starts_with(typed) ? 0 : EditDistance(typed, name);
-    if (distance < least) {
-      least = distance;
-      best = candidate;
-    }
+    if (distance > least) continue;
+    if (distance < std::exchange(least, distance)) best.clear();
+    best.append(best.empty() ? "" : " or ").append(candidate);
   }
   return best;
 }

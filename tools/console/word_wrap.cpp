@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ullm/text/unicode_class.h"
 #include "ullm/text/utf8.h"
 
 namespace ullm::cli {
@@ -10,9 +11,6 @@ namespace {
 
 constexpr size_t kLongestWord = 20;
 constexpr size_t kTabWidth = 8;
-
-// Roughly: East Asian scripts and emoji take two cells. A wrong guess only moves a line break.
-size_t WidthOf(char32_t code) { return code >= 0x2E80 && code != kReplacementCharacter ? 2 : 1; }
 
 }  // namespace
 
@@ -27,7 +25,7 @@ std::string WordWrap::Push(std::string_view text) {
     } else {
       if (character.code == ' ' && !held_.ends_with(' ')) shown += Flush();
       const size_t width = character.code == '\t' ? kTabWidth - (column_ + held_width_) % kTabWidth
-                                                  : WidthOf(character.code);
+                                                  : CellWidth(character.code);
       Place(text.substr(0, character.size), width, shown);
     }
     text.remove_prefix(character.size);

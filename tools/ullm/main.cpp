@@ -7,6 +7,7 @@
 #include "tools/console/console.h"
 #include "tools/console/program.h"
 #include "tools/console/suggest.h"
+#include "tools/ullm/aliases.h"
 #include "tools/ullm/commands/commands.h"
 #include "tools/ullm/common/remedy.h"
 #include "tools/ullm/legacy_syntax.h"
@@ -54,8 +55,11 @@ std::string Overview(const Commands& commands) {
 [[noreturn]] void RefuseCommand(const Commands& commands, std::string_view word) {
   std::vector<std::string_view> known;
   for (const Command& command : commands) known.push_back(WordOf(command));
-  if (const auto meant = Suggest(word, known)) {
-    Fail(Fault::kArgument, "unknown command {}; did you mean '{}'?", Quote(word), *meant);
+  if (const std::string_view advice = AdviceForCommand(word); !advice.empty()) {
+    Fail(Fault::kArgument, "unknown command {}; {}", Quote(word), advice);
+  }
+  if (const std::string meant = Suggest(word, known); !meant.empty()) {
+    Fail(Fault::kArgument, "unknown command {}; did you mean '{}'?", Quote(word), meant);
   }
   Fail(Fault::kArgument, "{} is neither a command nor a file; see 'ullm --help'", Quote(word));
 }
@@ -68,7 +72,7 @@ const Command* FindCommand(const Commands& commands, std::string_view word) {
 void Dispatch(const Commands& commands, Words words) {
   const Command* command = FindCommand(commands, words[0]);
   if (command == nullptr) RefuseCommand(commands, words[0]);
-  const Arguments arguments(command->syntax, words.subspan(1));
+  const Arguments arguments(command->syntax, words.subspan(1), OptionAliases());
   if (arguments.wants_help()) return Print(HelpText(command->syntax));
   try {
     command->run(arguments);
@@ -93,7 +97,10 @@ void Main(Words words) {
     if (words.size() == 1) return Print(Overview(commands));
     return Dispatch(commands, std::vector<std::string>{words[1], "--help"});
   }
-  if (first.starts_with('-')) return Dispatch(commands, FromOriginalUllm(words));
+  if (first.starts_with('-')) {
+    RefuseLlamaCliSyntax(words);
+    return Dispatch(commands, FromOriginalUllm(words));
+  }
   if (FindCommand(commands, first) == nullptr && LooksLikePath(first)) {
     return Dispatch(commands, FromLlama2c(words));
   }

@@ -23,9 +23,17 @@ SessionOptions ReadSessionOptions(const Arguments& arguments) {
   return options;
 }
 
+void PrintWarnings(const std::string& path, const Vocabulary& vocabulary) {
+  for (const std::string& warning : vocabulary.warnings)
+    PrintNotice(Format("{}: {}", path, warning));
+}
+
 Checkpoint OpenCheckpoint(const std::string& path, const LoadOptions& options) {
   ExitIfFileShrinks(path);
-  return LoadCheckpoint(path, options);
+  Checkpoint checkpoint = LoadCheckpoint(path, options);
+  for (const std::string& warning : checkpoint.warnings) PrintNotice(warning);
+  if (checkpoint.vocabulary) PrintWarnings(path, *checkpoint.vocabulary);
+  return checkpoint;
 }
 
 Tokenizer TokenizerOf(const Model& model) {

@@ -30,7 +30,9 @@ inline OptionGroup EngineOptions() {
 LoadOptions ReadLoadOptions(const Arguments& arguments);
 SessionOptions ReadSessionOptions(const Arguments& arguments);
 
-// LoadCheckpoint, with a message ready in case the file shrinks while it is mapped.
+void PrintWarnings(const std::string& path, const Vocabulary& vocabulary);
+
+// LoadCheckpoint, with its warnings printed, and a message ready in case the mapped file shrinks.
 Checkpoint OpenCheckpoint(const std::string& path, const LoadOptions& options);
 
 // Errors name the model's file.

@@ -1,5 +1,7 @@
 #include "tools/ullm/common/sampling_options.h"
 
+#include "tools/console/console.h"
+#include "ullm/base/error.h"
 #include "ullm/generate/stop_filter.h"
 
 namespace ullm::cli {
@@ -19,6 +21,24 @@ Option WithDefault(Option option, Value value) {
   return option;
 }
 
+// In llama.cpp, -p is the prompt and -t is the thread count.
+void CheckLlamaCppHabits(const Arguments& arguments) {
+  if (arguments.Spelling(kTopP) == kTopP.letter) {
+    const std::string value = arguments.Text(kTopP).value_or("");
+    if (value.find_first_not_of("0123456789.,eE+-") != std::string::npos) {
+      Fail(Fault::kArgument, "-p is top-p, a number from 0 to 1, not {}; a prompt goes after -i",
+           Quote(value));
+    }
+  }
+  if (arguments.Spelling(kTemperature) == kTemperature.letter) {
+    const std::string value = arguments.Text(kTemperature).value_or("");
+    if (value.find_first_not_of("0123456789") == std::string::npos &&
+        arguments.Real(kTemperature, 0) >= 2) {
+      PrintNotice(Format("-t {0} sets the temperature; for threads, use --threads {0}", value));
+    }
+  }
+}
+
 }  // namespace
 
 OptionGroup SamplingOptions(const SamplerOptions& defaults) {
@@ -29,6 +49,7 @@ OptionGroup SamplingOptions(const SamplerOptions& defaults) {
 }
 
 SamplerOptions ReadSamplerOptions(const Arguments& arguments, const SamplerOptions& defaults) {
+  CheckLlamaCppHabits(arguments);
   return {
       .repeat_penalty = arguments.Real(kRepeatPenalty, 0.01F).value_or(defaults.repeat_penalty),
       .temperature = arguments.Real(kTemperature, 0).value_or(defaults.temperature),

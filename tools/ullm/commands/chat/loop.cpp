@@ -112,8 +112,8 @@ void ChatLoop::Obey(std::string_view name, const std::string& argument) {
     }
     return (this->*command.obey)(argument);
   }
-  if (const auto meant = Suggest(name, known)) {
-    Fail(Fault::kArgument, "unknown command {}; did you mean {}?", name, *meant);
+  if (const auto meant = Suggest(name, known); !meant.empty()) {
+    Fail(Fault::kArgument, "unknown command {}; did you mean {}?", name, meant);
   }
   Fail(Fault::kArgument, "unknown command {}; see /help, or put a space first to send it", name);
 }

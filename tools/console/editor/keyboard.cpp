@@ -1,0 +1,189 @@
+#include "tools/console/editor/keyboard.h"
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+#include <utility>
+
+#include "tools/console/editor/line.h"
+#include "ullm/base/byte_order.h"
+#include "ullm/text/utf8.h"
+
+namespace ullm::cli {
+namespace {
+
+using platform::TerminalEvent;
+
+constexpr char kEscape = '\x1b';
+constexpr std::string_view kPasteStart = "\x1b[200~";
+constexpr std::string_view kPasteEnd = "\x1b[201~";
+
+// A person pauses for longer than this after Return, and a paste does not.
+constexpr double kPasteGapSeconds = 0.05;
+// How long to wait for the rest of an escape sequence, a character or a bracketed paste.
+constexpr double kSequenceGapSeconds = 0.3;
+constexpr double kBracketGapSeconds = 5;
+
+struct Binding {
+  std::string_view bytes;
+  Key::Code code;
+};
+
+// xterm, Terminal, rxvt and the Linux console each send their own sequences. \33 is Escape.
+// clang-format off
+constexpr Binding kBindings[] = {
+    {"\1", Key::kHome},        {"\2", Key::kLeft},         {"\3", Key::kInterrupt},
+    {"\4", Key::kEndOrDelete}, {"\5", Key::kEnd},          {"\6", Key::kRight},
+    {"\7", Key::kCancel},      {"\b", Key::kBackspace},    {"\t", Key::kTab},
+    {"\13", Key::kKillToEnd},  {"\14", Key::kClearScreen}, {"\16", Key::kDown},
+    {"\20", Key::kUp},         {"\22", Key::kSearch},      {"\24", Key::kTranspose},
+    {"\25", Key::kKillToStart}, {"\27", Key::kKillToSpace}, {"\31", Key::kYank},
+    {"\177", Key::kBackspace}, {"\33", Key::kCancel},
+    {"\33[A", Key::kUp},       {"\33OA", Key::kUp},
+    {"\33[B", Key::kDown},     {"\33OB", Key::kDown},
+    {"\33[C", Key::kRight},    {"\33OC", Key::kRight},
+    {"\33[D", Key::kLeft},     {"\33OD", Key::kLeft},
+    {"\33[H", Key::kHome},     {"\33OH", Key::kHome}, {"\33[1~", Key::kHome}, {"\33[7~", Key::kHome},
+    {"\33[F", Key::kEnd},      {"\33OF", Key::kEnd},  {"\33[4~", Key::kEnd},  {"\33[8~", Key::kEnd},
+    {"\33[3~", Key::kDelete},
+    {"\33b", Key::kWordLeft},  {"\33[1;5D", Key::kWordLeft},  {"\33[1;3D", Key::kWordLeft},
+    {"\33f", Key::kWordRight}, {"\33[1;5C", Key::kWordRight}, {"\33[1;3C", Key::kWordRight},
+    {"\33[5D", Key::kWordLeft}, {"\33[5C", Key::kWordRight},
+    {"\33d", Key::kKillWordRight}, {"\33\177", Key::kKillWordLeft}, {"\33\b", Key::kKillWordLeft},
+};
+// clang-format on
+
+bool IsReturn(char byte) { return byte == '\r' || byte == '\n'; }
+bool IsControl(unsigned char byte) { return byte < ' ' || byte == 0x7f; }
+
+// The size of the escape sequence that `bytes` begins with, or npos if it is unfinished.
+size_t SequenceSize(std::string_view bytes) {
+  if (bytes.size() < 2) return std::string_view::npos;
+  if (bytes[1] == kEscape || bytes[1] == '\3') return 1;
+  if (bytes[1] != '[' && bytes[1] != 'O') return 1 + FirstCharacter(bytes.substr(1)).size;
+  // The Linux console's function keys begin with two brackets.
+  const size_t last = bytes.find_first_not_of("0123456789:;<=>?$[", 2);
+  return last == std::string_view::npos ? last : last + 1;
+}
+
+// How long to wait for more input before `bytes` is decoded.
+double PatienceAfter(std::string_view bytes) {
+  if (bytes.empty()) return 0;
+  const size_t paste = bytes.rfind(kPasteStart);
+  if (paste != std::string_view::npos && bytes.find(kPasteEnd, paste) == std::string_view::npos) {
+    return kBracketGapSeconds;
+  }
+  const size_t escape = bytes.rfind(kEscape);
+  if (escape != std::string_view::npos &&
+      SequenceSize(bytes.substr(escape)) == std::string_view::npos) {
+    return kSequenceGapSeconds;
+  }
+  for (size_t size = 1; size < 4 && size <= bytes.size(); ++size) {
+    const Character last = FirstCharacter(bytes.substr(bytes.size() - size));
+    if (last.state == Character::State::kUnfinished) return kSequenceGapSeconds;
+  }
+  return IsReturn(bytes.back()) ? kPasteGapSeconds : 0;
+}
+
+// Line ends become LF, and escape sequences, such as the colours in a copied log, are dropped.
+Key TextKey(std::string_view bytes) {
+  std::string text;
+  while (!bytes.empty()) {
+    if (bytes.starts_with("\r\n")) bytes.remove_prefix(1);
+    text += bytes[0] == '\r' ? '\n' : bytes[0];
+    bytes.remove_prefix(bytes.starts_with("\33[") ? std::min(SequenceSize(bytes), bytes.size())
+                                                  : 1);
+  }
+  return {Key::kText, ToCodePoints(text)};
+}
+
+// Decodes the first key of `burst`, which is input that came without a pause. Returns its size.
+size_t Decode(std::string_view burst, std::deque<Key>& keys) {
+  if (burst.starts_with(kPasteStart)) {
+    const size_t end = std::min(burst.find(kPasteEnd), burst.size());
+    keys.push_back(TextKey(burst.substr(0, end)));
+    return std::min(end + kPasteEnd.size(), burst.size());
+  }
+  if (IsReturn(burst[0])) {
+    const size_t size = burst.starts_with("\r\n") ? 2 : 1;
+    const char next = size < burst.size() ? burst[size] : '\0';
+    const bool is_pasted = !IsControl(next) || IsReturn(next) || next == '\t';
+    keys.push_back({is_pasted ? Key::kPastedEnter : Key::kEnter});
+    return size;
+  }
+  if (!IsControl(burst[0])) {
+    const auto size = static_cast<size_t>(std::ranges::find_if(burst, IsControl) - burst.begin());
+    keys.push_back(TextKey(burst.substr(0, size)));
+    return size;
+  }
+  const std::string_view bytes = burst.substr(0, burst[0] == kEscape ? SequenceSize(burst) : 1);
+  const Binding* const binding = std::ranges::find(kBindings, bytes, &Binding::bytes);
+  if (binding != std::end(kBindings)) keys.push_back({binding->code});
+  if (bytes.size() == 2 && IsReturn(bytes[1])) keys.push_back({Key::kText, U"\n"});
+  return bytes.size();
+}
+
+void DecodeAll(std::string_view burst, std::deque<Key>& keys) {
+  while (!burst.empty()) burst.remove_prefix(Decode(burst, keys));
+}
+
+}  // namespace
+
+Keyboard::Keyboard() {
+  // Finished lines and Ctrl-D that were typed ahead must be read in the mode that they were typed
+  // in.
+  while (!closed_ && platform::WaitForInput(0) == TerminalEvent::kInput) {
+    DecodeAll(ReadAvailable(), keys_);
+  }
+  raw_mode_.emplace(platform::kStandardError, "\33[?2004h", "\33[?2004l");  // Bracketed paste.
+}
+
+bool Keyboard::Wait(double seconds) {
+  if (keys_.empty()) Poll(seconds);
+  if (keys_.empty() && closed_) keys_.push_back({Key::kClosed});
+  return HasKey();
+}
+
+Key Keyboard::Next() {
+  while (!Wait(-1)) {
+  }
+  Key key = std::move(keys_.front());
+  keys_.pop_front();
+  return key;
+}
+
+bool Keyboard::TakeInterrupt() {
+  Poll(0);
+  const auto found = std::ranges::find(keys_, Key::kInterrupt, &Key::code);
+  if (found == keys_.end()) return false;
+  keys_.erase(keys_.begin(), found + 1);
+  return true;
+}
+
+void Keyboard::Poll(double seconds) {
+  std::string burst;
+  while (!closed_) {
+    const TerminalEvent event = platform::WaitForInput(seconds);
+    if (event == TerminalEvent::kTimeout) break;
+    if (event == TerminalEvent::kInput) burst += ReadAvailable();
+    if (event == TerminalEvent::kResized) keys_.push_back({Key::kResized});
+    if (event == TerminalEvent::kResumed) keys_.push_back({Key::kResumed});
+    if (platform::TakeInterrupt()) keys_.push_back({Key::kInterrupt});
+    seconds = PatienceAfter(burst);
+  }
+  DecodeAll(burst, keys_);
+}
+
+std::string Keyboard::ReadAvailable() {
+  std::array<std::byte, 4096> chunk;
+  size_t count = 0;
+  try {
+    count = platform::Read(platform::kStandardInput, chunk);
+  } catch (const platform::SystemError&) {
+    count = 0;  // The terminal has hung up.
+  }
+  closed_ = count == 0;
+  return std::string(AsText(std::span(chunk).first(count)));
+}
+
+}  // namespace ullm::cli

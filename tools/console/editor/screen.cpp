@@ -1,0 +1,119 @@
+#include "tools/console/editor/screen.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "platform/terminal.h"
+#include "tools/console/console.h"
+#include "ullm/base/format.h"
+#include "ullm/text/unicode_class.h"
+
+namespace ullm::cli {
+namespace {
+
+constexpr size_t kTabWidth = 8;
+
+// Down is a newline, because the row may not exist yet and the window may have to scroll.
+std::string MoveToRow(size_t from, size_t to) {
+  return to < from ? Format("\r\33[{}A", from - to) : "\r" + std::string(to - from, '\n');
+}
+
+}  // namespace
+
+size_t CellsOf(std::u32string_view text) {
+  size_t cells = 0;
+  for (const char32_t code : text) cells += CellWidth(code);
+  return cells;
+}
+
+size_t WindowRows() {
+  const int rows = platform::TerminalSize(platform::kStandardError).rows;
+  return rows > 0 ? static_cast<size_t>(rows) : 24;
+}
+
+size_t WindowColumns() {
+  const int columns = platform::TerminalSize(platform::kStandardError).columns;
+  return columns > 0 ? static_cast<size_t>(columns) : 80;
+}
+
+void Screen::Draw(std::string_view prompt, const Line& line) {
+  Layout layout = Wrap(prompt, line);
+  const size_t height = std::min(WindowRows(), layout.rows.size());
+  const size_t row = layout.cursor.row;
+  top_ = std::min({top_, row, layout.rows.size() - height});
+  if (row >= top_ + height) top_ = row + 1 - height;
+  layout.rows.resize(top_ + height);
+  layout.rows.erase(layout.rows.begin(), layout.rows.begin() + static_cast<ptrdiff_t>(top_));
+  layout.cursor.row -= top_;
+  Show(std::move(layout));
+}
+
+void Screen::Finish(std::string_view prompt, const Line& line) {
+  Show(Wrap(prompt, {line.text, line.text.size()}));
+  if (cursor_.column > 0) PrintStatus("");
+  Forget();
+}
+
+// Rows are broken here and not by the terminal, because terminals differ at the right margin.
+Screen::Layout Screen::Wrap(std::string_view prompt, const Line& line) {
+  const size_t columns = WindowColumns();
+  const size_t indent = CellsOf(ToCodePoints(prompt));
+  Layout layout = {{Paint(Style::kAccent, prompt, platform::kStandardError)},
+                   {},
+                   line.cursor == line.text.size()};
+  size_t column = indent;
+  const auto new_row = [&](size_t spaces) {
+    layout.rows.emplace_back(spaces, ' ');
+    column = spaces;
+  };
+  for (size_t start = 0;;) {
+    const size_t end = line.CharacterAfter(start);
+    const std::u32string_view character = std::u32string_view(line.text).substr(start, end - start);
+    size_t cells = CellsOf(character);
+    // The cursor needs a cell even at a newline or at the end of the text.
+    if (column + std::max<size_t>(cells, 1) > columns) new_row(0);
+    if (start <= line.cursor) layout.cursor = {layout.rows.size() - 1, column};
+    if (character.empty()) return layout;
+
+    if (character == U"\n") {
+      new_row(indent);
+    } else if (character == U"\t") {
+      cells = std::min(kTabWidth - column % kTabWidth, columns - column);
+      layout.rows.back().append(cells, ' ');
+    } else {
+      layout.rows.back() += ToUtf8(character);
+    }
+    column += cells;
+    start = end;
+  }
+}
+
+void Screen::Show(Layout layout) {
+  const std::vector<std::string>& rows = layout.rows;
+  const size_t last = rows.size() - 1;
+  const auto same = static_cast<size_t>(std::ranges::mismatch(rows, rows_).in1 - rows.begin());
+  const size_t first = std::min(same, last);
+  const bool changed = rows != rows_;
+
+  std::string output;
+  if (changed && cursor_at_end_ && first + 1 == rows_.size() &&
+      rows[first].starts_with(rows_[first]) && rows.size() >= rows_.size()) {
+    output =
+        rows[first].substr(rows_[first].size());  // Typing at the end echoes only the new text.
+  } else if (changed) {
+    if (!rows_.empty()) output = MoveToRow(cursor_.row, first) + "\33[J";
+    output += rows[first];
+  }
+  for (size_t row = first + 1; row <= last; ++row) output += '\n' + rows[row];
+
+  if (!layout.cursor_at_end || (!changed && !cursor_at_end_)) {
+    output += MoveToRow(changed ? last : cursor_.row, layout.cursor.row);
+    if (layout.cursor.column > 0) output += Format("\33[{}C", layout.cursor.column);
+  }
+  PrintPrompt(output);
+  rows_ = std::move(layout.rows);
+  cursor_ = layout.cursor;
+  cursor_at_end_ = layout.cursor_at_end;
+}
+
+}  // namespace ullm::cli
