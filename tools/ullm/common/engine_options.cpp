@@ -32,7 +32,7 @@ Checkpoint OpenCheckpoint(const std::string& path, const LoadOptions& options) {
   ExitIfFileShrinks(path);
   Checkpoint checkpoint = LoadCheckpoint(path, options);
   for (const std::string& warning : checkpoint.warnings) PrintNotice(warning);
-  if (checkpoint.vocabulary) PrintWarnings(path, *checkpoint.vocabulary);
+  PrintWarnings(path, checkpoint.vocabulary);
   return checkpoint;
 }
 
