@@ -33,7 +33,7 @@ PORTABLE_HEADERS = re.compile(
     |unordered_map|unordered_set|utility|variant|vector
     |cfloat|climits|cmath|cstddef|cstdint|cstdlib|cstring|stddef\.h|stdint\.h
     |altivec\.h|immintrin\.h|fmt/(core|format)\.h|nlohmann/json(_fwd)?\.hpp|protozero/.*
-    |boost/(endian|nowide/utf|beast/http)/.*""",
+    |boost/(endian|nowide/utf|beast)/.*""",
     re.VERBOSE,
 )
 UNPORTABLE_WORDS = re.compile(
@@ -68,9 +68,10 @@ def faults(path, text):
         yield from (f"uses {match[0]}" for match in UNPORTABLE_WORDS.finditer(code))
 
 
-@pytest.mark.parametrize("folder", ["platform", "ullm", "tools/console", "tools/ullm"])
+@pytest.mark.parametrize("folder", ["platform", "ullm", "tools"])
 def test_sources_keep_the_rules(folder):
     files = [file for file in (ROOT / folder).rglob("*") if file.suffix in SUFFIXES]
+    files = [file for file in files if "measure" not in file.parts]  # QEMU's plug-ins.
     assert files
     sources = {file.relative_to(ROOT).as_posix(): file.read_text() for file in files}
     assert [f"{path} {fault}" for path in sources for fault in faults(path, sources[path])] == []

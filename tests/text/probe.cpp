@@ -7,7 +7,7 @@
 #include <cstdio>
 #include <vector>
 
-#include "ullm/chat/layout.h"
+#include "ullm/chat/old_layout.h"
 #include "ullm/formats/json/json.h"
 #include "ullm/formats/load.h"
 

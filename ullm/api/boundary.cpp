@@ -9,8 +9,8 @@ namespace {
 
 // A field that a later version adds must not land in an earlier caller's unwritten padding.
 static_assert(sizeof(ullm_model_options) == 3 * sizeof(size_t));
-static_assert(sizeof(ullm_session_options) == 5 * sizeof(size_t));
-static_assert(sizeof(ullm_generate_options) == 6 * sizeof(size_t) + 4 * sizeof(float));
+static_assert(sizeof(ullm_session_options) == 8 * sizeof(size_t));
+static_assert(sizeof(ullm_generate_options) == 9 * sizeof(size_t) + 4 * sizeof(float));
 
 // Anything larger is a field that was never set.
 constexpr size_t kLargestOptions = 1024;
@@ -18,9 +18,18 @@ constexpr size_t kLargestOptions = 1024;
 // Not a string, since it must also tell of a lack of memory.
 thread_local char last_error[2048];
 
-ullm_status Record(ullm_status status, std::string_view message) {
-  last_error[message.copy(last_error, sizeof(last_error) - 1)] = '\0';
+ullm_status Record(ullm_status status, std::string_view message, std::string_view remedy = "") {
+  constexpr size_t kRoom = sizeof(last_error) - 1;
+  size_t size = message.copy(last_error, kRoom);
+  size += remedy.copy(last_error + size, kRoom - size);
+  last_error[size] = '\0';
   return status;
+}
+
+std::string_view RemedyFor(Setting setting) {
+  if (setting == Setting::kTokenizer) return "; name the model's tokenizer in `tokenizer_path`";
+  if (setting == Setting::kChatLayout) return "; name a layout to ullm_chat_reset";
+  return "";
 }
 
 ullm_status StatusOf(Fault fault) {
@@ -53,7 +62,7 @@ ullm_status RecordFailure() noexcept {
   try {
     throw;
   } catch (const Error& error) {
-    return Record(StatusOf(error.fault()), error.what());
+    return Record(StatusOf(error.fault()), error.what(), RemedyFor(error.setting()));
   } catch (const BufferTooSmall& error) {
     return Record(ULLM_ERROR_BUFFER, error.what());
   } catch (const std::bad_alloc&) {
@@ -65,11 +74,16 @@ ullm_status RecordFailure() noexcept {
   }
 }
 
-void CopyOptions(const void* given, std::span<std::byte> known) {
+size_t SizeOfStruct(const void* given) {
   const size_t size = *static_cast<const size_t*>(given);
   if (size == 0 || size % sizeof(float) != 0 || size > kLargestOptions) {
     Fail(Fault::kArgument, "the options' `size` is {}; set it to the struct's sizeof", size);
   }
+  return size;
+}
+
+void CopyOptions(const void* given, std::span<std::byte> known) {
+  const size_t size = SizeOfStruct(given);
   const std::span bytes(static_cast<const std::byte*>(given), size);
   const size_t shared = std::min(size, known.size());
   if (std::ranges::any_of(bytes.subspan(shared), [](std::byte b) { return b != std::byte{0}; })) {

@@ -45,6 +45,9 @@ std::span<T> ArrayOf(T* data, size_t count, std::string_view name) {
   return {count == 0 ? data : NotNull(data, name), count};
 }
 
+// The `size` that a caller's struct begins with, if it is plausible.
+size_t SizeOfStruct(const void* given);
+
 void CopyOptions(const void* given, std::span<std::byte> known);
 
 // Fields that an older caller lacks are zero. Those that only a newer one has must be zero.

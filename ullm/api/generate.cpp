@@ -1,8 +1,11 @@
-#include <algorithm>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "ullm/api/handles.h"
+#include "ullm/chat/transcript.h"
+#include "ullm/generate/json_schema/schema.h"
+#include "ullm/text/utf8.h"
 
 namespace ullm::api {
 namespace {
@@ -43,7 +46,7 @@ ullm_stop_reason ToStopReason(StopReason reason) {
   return ULLM_STOP_CANCELLED;
 }
 
-// All that ullm_generate and ullm_chat share. `produce` does the generating.
+// All that the generating calls share. `produce` turns the request into an outcome.
 template <class Produce>
 ullm_status Stream(ullm_session* session, const ullm_generate_options* given,
                    ullm_text_callback callback, void* user_data, ullm_stop_reason* reason,
@@ -51,37 +54,38 @@ ullm_status Stream(ullm_session* session, const ullm_generate_options* given,
   return Guarded([&] {
     NotNull(callback, "callback");
     const ullm_generate_options options = ReadOptions(given);
-    Sampler sampler(ToSamplerOptions(options), NotNull(session, "session")->engine.kernels());
+    const Kernels& kernels = NotNull(session, "session")->engine.session().kernels();
+    Sampler sampler(ToSamplerOptions(options), kernels);
+    std::optional<JsonSchema> schema;
+    if (options.json_schema != nullptr) schema = JsonSchema::Parse(AsBytes(options.json_schema));
+    Request request = {sampler, ToStopRules(options), {}, schema ? &*schema : nullptr};
 
     bool cancelled = false;
-    const auto tell = [&](std::string_view text) {
-      cancelled = cancelled || callback(std::string(text).c_str(), text.size(), user_data) != 0;
+    const auto tell = [&](ullm_text_callback to, const std::string& text) {
+      cancelled = cancelled || (to != nullptr && to(text.c_str(), text.size(), user_data) != 0);
       return cancelled;
     };
-    Callbacks callbacks;
-    callbacks.on_text = tell;
-    callbacks.cancelled = [&] { return tell(""); };
+    request.callbacks.on_text = [&](auto text) { tell(callback, PrintableText(text)); };
+    request.callbacks.on_thinking = [&](auto text) { tell(options.thinking, PrintableText(text)); };
+    request.callbacks.cancelled = [&] { return tell(callback, ""); };
+    request.callbacks.on_progress = [&](size_t done, size_t total) {
+      if (options.progress != nullptr) options.progress(done, total, user_data);
+    };
 
-    const Outcome outcome = produce(sampler, ToStopRules(options), callbacks);
+    const Outcome outcome = produce(request);
+    session->usage = {0,
+                      outcome.prompt_tokens,
+                      outcome.cached_tokens,
+                      outcome.tokens.size(),
+                      outcome.passes,
+                      outcome.guessed};
     if (reason != nullptr) *reason = cancelled ? ULLM_STOP_CANCELLED : ToStopReason(outcome.reason);
   });
 }
 
-Layout ChooseLayout(const Vocabulary& vocabulary, const char* name) {
-  if (name != nullptr) {
-    if (const auto layout = LayoutNamed(name)) return *layout;
-    Fail(Fault::kArgument, "there is no layout {}; give one of {}", Quote(name), LayoutNames());
-  }
-  if (const auto layout = DetectLayout(vocabulary.chat_template)) return *layout;
-  Fail(Fault::kUnsupported, "the model's chat template is unknown; give ullm_chat_reset one of {}",
-       LayoutNames());
-}
-
-void ResetConversation(ullm_session& session, const char* system_prompt, const char* layout) {
-  const Tokenizer& tokenizer = session.loaded->tokenizer;
-  Conversation fresh(session.engine, tokenizer, ChooseLayout(tokenizer.vocabulary(), layout));
-  if (system_prompt != nullptr) fresh.SetSystem(system_prompt);
-  session.conversation = std::move(fresh);
+void SetLayout(ullm_session& session, const char* name) {
+  session.engine.SetLayout({.layout = name != nullptr ? name : "", .think = session.thinks});
+  session.has_layout = true;
 }
 
 }  // namespace
@@ -92,31 +96,54 @@ extern "C" {
 ullm_status ullm_generate(ullm_session* session, const char* prompt,
                           const ullm_generate_options* options, ullm_text_callback callback,
                           void* user_data, ullm_stop_reason* reason) {
-  const auto produce = [&](Sampler& sampler, const StopRules& rules, const Callbacks& callbacks) {
-    Session& engine = session->engine;
-    const Tokenizer& tokenizer = session->loaded->tokenizer;
-    const std::vector<Token> tokens = EncodePrompt(tokenizer, NotNull(prompt, "prompt"));
-    if (tokens.size() > engine.context()) {
-      Fail(Fault::kContextFull, "the prompt has {} tokens, and the context holds {}", tokens.size(),
-           engine.context());
-    }
-    return Generate(engine, tokenizer, sampler, Rewind(engine, tokens), rules, callbacks);
-  };
-  return Stream(session, options, callback, user_data, reason, produce);
+  return Stream(session, options, callback, user_data, reason, [&](const Request& request) {
+    Engine& engine = session->engine;
+    return engine.Complete(engine.EncodePrompt(NotNull(prompt, "prompt")), request);
+  });
 }
 
 ullm_status ullm_chat(ullm_session* session, const char* message,
                       const ullm_generate_options* options, ullm_text_callback callback,
                       void* user_data, ullm_stop_reason* reason) {
-  const auto produce = [&](Sampler& sampler, const StopRules& rules, const Callbacks& callbacks) {
-    if (!session->conversation) ResetConversation(*session, nullptr, nullptr);
-    return session->conversation->Say(NotNull(message, "message"), sampler, rules, callbacks);
-  };
-  return Stream(session, options, callback, user_data, reason, produce);
+  return Stream(session, options, callback, user_data, reason, [&](const Request& request) {
+    if (!session->has_layout) SetLayout(*session, nullptr);
+    return session->conversation.Say(NotNull(message, "message"), request);
+  });
+}
+
+ullm_status ullm_reply(ullm_session* session, const ullm_message* messages, size_t count,
+                       const ullm_generate_options* options, ullm_text_callback callback,
+                       void* user_data, ullm_stop_reason* reason) {
+  return Stream(session, options, callback, user_data, reason, [&](const Request& request) {
+    std::vector<Message> list;
+    for (const ullm_message& message : ArrayOf(messages, count, "messages")) {
+      list.push_back({NotNull(message.role, "role"), NotNull(message.content, "content")});
+    }
+    CheckTranscript(list);
+    if (!session->has_layout) SetLayout(*session, nullptr);
+    return session->engine.Reply(list, request);
+  });
 }
 
 ullm_status ullm_chat_reset(ullm_session* session, const char* system_prompt, const char* layout) {
-  return Guarded([&] { ResetConversation(*NotNull(session, "session"), system_prompt, layout); });
+  return Guarded([&] {
+    SetLayout(*NotNull(session, "session"), layout);
+    session->conversation.Load({});
+    if (system_prompt != nullptr) session->conversation.SetSystem(system_prompt);
+  });
+}
+
+ullm_status ullm_chat_save(const ullm_session* session, const char* path) {
+  return Guarded([&] {
+    SaveTranscript(NotNull(path, "path"), NotNull(session, "session")->conversation.messages(),
+                   {.keeps_tokens = true});
+  });
+}
+
+ullm_status ullm_chat_load(ullm_session* session, const char* path) {
+  return Guarded([&] {
+    NotNull(session, "session")->conversation.Load(LoadTranscript(NotNull(path, "path")));
+  });
 }
 
 }  // extern "C"

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "ullm/api/handles.h"
-#include "ullm/formats/load.h"
+#include "ullm/generate/prompt.h"
 
 namespace ullm::api {
 namespace {
@@ -39,8 +39,7 @@ ullm_status ullm_model_load(const char* path, const ullm_model_options* options,
                             ullm_model** model) {
   return Guarded([&] {
     *NotNull(model, "model") = nullptr;
-    *model = new ullm_model{std::make_shared<LoadedModel>(
-        LoadCheckpoint(NotNull(path, "path"), ToLoadOptions(ReadOptions(options))))};
+    *model = new ullm_model{LoadModel(NotNull(path, "path"), ToLoadOptions(ReadOptions(options)))};
   });
 }
 
@@ -48,6 +47,12 @@ void ullm_model_free(ullm_model* model) { delete model; }
 
 size_t ullm_model_vocabulary_size(const ullm_model* model) {
   return model != nullptr ? model->loaded->model.shape().vocab : 0;
+}
+
+const char* ullm_model_warning(const ullm_model* model, size_t index) {
+  if (model == nullptr) return nullptr;
+  const auto& warnings = model->loaded->model.checkpoint().warnings;
+  return index < warnings.size() ? warnings[index].c_str() : nullptr;
 }
 
 int ullm_model_is_end(const ullm_model* model, ullm_token token) {

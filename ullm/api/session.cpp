@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <cstring>
+
 #include "ullm/api/handles.h"
 
 namespace ullm::api {
@@ -13,6 +16,12 @@ SessionOptions ToSessionOptions(const ullm_session_options& options) {
           .kv = options.kv != nullptr ? ChooseKvType(options.kv) : std::nullopt};
 }
 
+DraftOptions ToDraftOptions(const ullm_session_options& options) {
+  if ((options.flags & ULLM_SESSION_NO_DRAFT) != 0) return {.tokens = 0};
+  return {.tokens = options.draft_tokens != 0 ? options.draft_tokens : kDefaultDraftTokens,
+          .model = options.draft != nullptr ? options.draft->loaded : nullptr};
+}
+
 }  // namespace
 
 #pragma GCC visibility push(default)
@@ -23,24 +32,26 @@ ullm_status ullm_session_create(const ullm_model* model, const ullm_session_opti
   return Guarded([&] {
     *NotNull(session, "session") = nullptr;
     const auto& loaded = NotNull(model, "model")->loaded;
-    const SessionOptions chosen = ToSessionOptions(ReadOptions(options));
-    *session = new ullm_session{loaded, Session(loaded->model, chosen), std::nullopt};
+    const ullm_session_options given = ReadOptions(options);
+    CheckFlags(given.flags, ULLM_SESSION_NO_DRAFT | ULLM_SESSION_THINK);
+    *session = new ullm_session{Engine(loaded, ToSessionOptions(given), ToDraftOptions(given)),
+                                (given.flags & ULLM_SESSION_THINK) != 0};
   });
 }
 
 void ullm_session_free(ullm_session* session) { delete session; }
 
 size_t ullm_session_context(const ullm_session* session) {
-  return session != nullptr ? session->engine.context() : 0;
+  return session != nullptr ? session->engine.session().context() : 0;
 }
 
 size_t ullm_session_length(const ullm_session* session) {
-  return session != nullptr ? session->engine.tokens().size() : 0;
+  return session != nullptr ? session->engine.session().tokens().size() : 0;
 }
 
 ullm_status ullm_session_truncate(ullm_session* session, size_t length) {
   return Guarded([&] {
-    Session& engine = NotNull(session, "session")->engine;
+    Session& engine = NotNull(session, "session")->engine.session();
     if (length < engine.tokens().size()) engine.Truncate(length);
   });
 }
@@ -49,11 +60,19 @@ ullm_status ullm_eval(ullm_session* session, const ullm_token* tokens, size_t co
                       const float** logits) {
   return Guarded([&] {
     if (logits != nullptr) *logits = nullptr;
-    Session& engine = NotNull(session, "session")->engine;
+    Session& engine = NotNull(session, "session")->engine.session();
     if (count == 0) Fail(Fault::kArgument, "there are no tokens to evaluate");
     const auto batch = ArrayOf(tokens, count, "tokens");
     if (logits == nullptr) return engine.Feed(batch);
     *logits = engine.Eval(batch).data();
+  });
+}
+
+ullm_status ullm_session_usage(const ullm_session* session, ullm_usage* usage) {
+  return Guarded([&] {
+    ullm_usage known = NotNull(session, "session")->usage;
+    known.size = SizeOfStruct(NotNull(usage, "usage"));
+    std::memcpy(usage, &known, std::min(known.size, sizeof known));
   });
 }
 

@@ -60,6 +60,9 @@ void ullm_model_free(ullm_model* model);
 /* How many tokens there are, and so how many logits. */
 size_t ullm_model_vocabulary_size(const ullm_model* model);
 
+/* Something odd in the model's files that did not stop it from loading, or null past the last. */
+const char* ullm_model_warning(const ullm_model* model, size_t index);
+
 /* Whether `token` ends a text or a turn. */
 int ullm_model_is_end(const ullm_model* model, ullm_token token);
 
@@ -77,12 +80,21 @@ ullm_status ullm_detokenize(const ullm_model* model, const ullm_token* tokens, s
 
 /* Sessions: a sequence of tokens on a model ---------------------------------------------------- */
 
+/* Never guess tokens ahead. The text is the same either way. */
+#define ULLM_SESSION_NO_DRAFT 1UL
+/* Let a model that can think do so before each reply. */
+#define ULLM_SESSION_THINK 2UL
+
 typedef struct ullm_session_options {
   size_t size;
   size_t context;      /* In tokens. Default: the model's, up to a size that suits old machines. */
   size_t threads;      /* Default: one for each CPU. */
   const char* kernels; /* As --kernels. Default: the best that this CPU has. */
   const char* kv;      /* As --kv. Default: "q8" if the model is quantised, and otherwise "f32". */
+  const ullm_model*
+      draft;           /* A smaller model of the same vocabulary, to guess with. Default: none. */
+  size_t draft_tokens; /* As --draft-tokens. */
+  unsigned long flags; /* ULLM_SESSION_... */
 } ullm_session_options;
 
 /* On failure, *session is null. */
@@ -109,6 +121,14 @@ ullm_status ullm_eval(ullm_session* session, const ullm_token* tokens, size_t co
 /* Go on past the tokens that end a text. */
 #define ULLM_GENERATE_IGNORE_EOS 1UL
 
+/* Gets each stretch of new text: whole characters, no controls but newline and tab, and then a NUL.
+ * It also gets "" between steps, so that even a long prompt can be cancelled. Returning anything
+ * but 0 cancels, which is no error, and it is not called again. It must not use the session. */
+typedef int (*ullm_text_callback)(const char* text, size_t length, void* user_data);
+
+/* Gets how many of a prompt's new tokens have been read, before each batch and after the last. */
+typedef void (*ullm_progress_callback)(size_t done, size_t total, void* user_data);
+
 typedef struct ullm_generate_options {
   size_t size;
   size_t max_tokens;       /* New ones. Default: no limit. */
@@ -120,12 +140,10 @@ typedef struct ullm_generate_options {
   unsigned long seed;      /* Default: from the clock. */
   const char* const* stop; /* Texts that end the output and are left out of it; then a null. */
   unsigned long flags;     /* ULLM_GENERATE_... */
+  const char* json_schema; /* The text is JSON that this schema accepts. Default: any text. */
+  ullm_progress_callback progress; /* This and the next get the call's `user_data`. */
+  ullm_text_callback thinking;     /* Gets what the model thinks before its reply. */
 } ullm_generate_options;
-
-/* Gets each stretch of new text: whole characters, no controls but newline and tab, and then a NUL.
- * It also gets "" between steps, so that even a long prompt can be cancelled. Returning anything
- * but 0 cancels, which is no error, and it is not called again. It must not use the session. */
-typedef int (*ullm_text_callback)(const char* text, size_t length, void* user_data);
 
 typedef int ullm_stop_reason;
 #define ULLM_STOP_END_TOKEN 1
@@ -149,6 +167,33 @@ ullm_status ullm_chat(ullm_session* session, const char* message,
 /* Starts a new conversation, with a system prompt and a layout that is named as for --template.
  * Null stands for the model's own, which a session has until this is called. */
 ullm_status ullm_chat_reset(ullm_session* session, const char* system_prompt, const char* layout);
+
+/* Write and read the conversation that ullm_chat keeps, as a transcript. */
+ullm_status ullm_chat_save(const ullm_session* session, const char* path);
+ullm_status ullm_chat_load(ullm_session* session, const char* path);
+
+typedef struct ullm_message {
+  const char* role; /* "system" first if at all, and then "user" and "assistant" in turn. */
+  const char* content;
+} ullm_message;
+
+/* As ullm_chat, for a conversation that the caller keeps. The last message is the user's. As far as
+ * the messages agree with what the session holds, nothing is evaluated again. */
+ullm_status ullm_reply(ullm_session* session, const ullm_message* messages, size_t count,
+                       const ullm_generate_options* options, ullm_text_callback callback,
+                       void* user_data, ullm_stop_reason* reason);
+
+typedef struct ullm_usage {
+  size_t size; /* Set it to the struct's sizeof before the call. */
+  size_t prompt_tokens;
+  size_t cached_tokens; /* Those of the prompt that were not read again. */
+  size_t generated_tokens;
+  size_t passes;  /* Over the weights, after the prompt. */
+  size_t guessed; /* Tokens that were guessed rightly, each of which saved a pass. */
+} ullm_usage;
+
+/* What the session's last ullm_generate, ullm_chat or ullm_reply took. */
+ullm_status ullm_session_usage(const ullm_session* session, ullm_usage* usage);
 
 #ifdef __cplusplus
 }

@@ -8,7 +8,7 @@
 #include "ullm/chat/transcript.h"
 #include "ullm/generate/continuation.h"
 
-namespace ullm {
+namespace ullm::inline old {
 namespace {
 
 // A pause before a reply is better than one just after it has begun.
@@ -171,4 +171,4 @@ void Conversation::DiscardTokens() {
   reply_start_ = 0;
 }
 
-}  // namespace ullm
+}  // namespace ullm::inline old

@@ -7,10 +7,10 @@
 #include <string_view>
 #include <vector>
 
-#include "ullm/chat/layout.h"
+#include "ullm/chat/old_layout.h"
 #include "ullm/generate/generate.h"
 
-namespace ullm {
+namespace ullm::inline old {
 
 // A chat on a session. Only what the session has not seen is evaluated, so the session may also be
 // used for other things between turns, at the cost of reading the conversation again.
@@ -70,6 +70,6 @@ class Conversation {
   size_t reply_start_ = 0;  // Likewise for its reply.
 };
 
-}  // namespace ullm
+}  // namespace ullm::inline old
 
 #endif  // ULLM_CHAT_CONVERSATION_H_

@@ -1,28 +1,18 @@
 #include "ullm/chat/layout.h"
 
 #include <algorithm>
-#include <array>
-#include <iterator>
 #include <utility>
 
-#include "ullm/base/format.h"
+#include "ullm/base/error.h"
+#include "ullm/chat/template.h"
 #include "ullm/text/unicode_class.h"
 #include "ullm/text/utf8.h"
 
 namespace ullm {
 namespace {
 
-using enum Layout;
-
-constexpr std::string_view kTurnStart = "<|im_start|>";
-constexpr std::string_view kTurnEnd = "<|im_end|>";
-constexpr std::string_view kHeaderStart = "<|start_header_id|>";
-constexpr std::string_view kHeaderEnd = "<|end_header_id|>";
-constexpr std::string_view kEndOfTurn = "<|eot_id|>";
-constexpr std::array kMarkers = {kTurnStart, kTurnEnd, kHeaderStart, kHeaderEnd, kEndOfTurn};
-
-// As Jinja's trim, which also counts the four ASCII separators as white space.
-std::string_view Trim(std::string_view text) {
+// As Python's strip(), which also counts the four ASCII separators as white space.
+std::string_view Strip(std::string_view text, bool left = true, bool right = true) {
   size_t begin = text.size();
   size_t end = 0;
   for (size_t at = 0; at < text.size();) {
@@ -34,189 +24,218 @@ std::string_view Trim(std::string_view text) {
     }
     at += character.size;
   }
-  return begin < end ? text.substr(begin, end - begin) : "";
+  if (begin > end) return "";
+  return text.substr(0, right ? end : text.size()).substr(left ? begin : 0);
 }
 
-// Gathers text and control tokens. The text between two control tokens is encoded in one piece, as
-// it was when the model was trained.
-class Script {
- public:
-  explicit Script(const Tokenizer& tokenizer) : tokenizer_(tokenizer) {}
-
-  Script& Text(std::string_view text) {
-    text_ += text;
-    return *this;
+std::string_view Trimmed(Trim trim, std::string_view role, std::string_view text) {
+  const bool is_reply = role == kAssistantRole;
+  const bool is_system = role == kSystemRole;
+  switch (trim) {
+    case Trim::kNone:
+      return text;
+    case Trim::kReplyStart:
+      return is_reply ? Strip(text, true, false) : text;
+    case Trim::kReplyNewlines:
+      if (is_reply) return text.substr(std::min(text.find_first_not_of('\n'), text.size()));
+      return is_system ? Strip(text, false, true) : text;
+    case Trim::kReplies:
+      return is_reply ? Strip(text) : text;
+    case Trim::kTurns:
+      return is_system ? text : Strip(text);
+    case Trim::kAll:
+      break;
   }
+  return Strip(text);
+}
 
-  Script& Control(Token token) {
-    if (token == kNoToken) return *this;
-    Flush();
-    tokens_.push_back(token);
-    starts_text_ = true;
-    return *this;
+// Adds each <...> and [...] in `text`.
+void AddMarkers(std::string_view text, std::vector<std::string>& markers) {
+  for (size_t at = text.find_first_of("<["); at != std::string_view::npos;) {
+    const size_t end = text.find(text[at] == '<' ? '>' : ']', at);
+    if (end == std::string_view::npos) return;
+    const std::string marker(text.substr(at, end + 1 - at));
+    if (IsUtf8(marker) && std::ranges::count(markers, marker) == 0) markers.push_back(marker);
+    at = text.find_first_of("<[", end);
   }
-
-  // Some models learnt their markers as ordinary text.
-  Script& Marker(std::string_view marker) {
-    const Token token = tokenizer_.Find(marker);
-    return token == kNoToken ? Text(marker) : Control(token);
-  }
-
-  // What comes next carries on from text that was encoded earlier.
-  void Continue() { starts_text_ = false; }
-
-  std::vector<Token> Finish() {
-    Flush();
-    return std::move(tokens_);
-  }
-
- private:
-  void Flush() {
-    for (const Token token : tokenizer_.Encode(std::exchange(text_, {}), starts_text_)) {
-      const auto* marker = std::ranges::find(kMarkers, TextOf(token));
-      if (marker == kMarkers.end()) {
-        tokens_.push_back(token);
-        continue;
-      }
-      // Some vocabularies leave their markers unprotected. Cut in two, one is harmless text.
-      for (const std::string_view half : {marker->substr(0, 1), marker->substr(1)}) {
-        std::ranges::copy(tokenizer_.Encode(half, false), std::back_inserter(tokens_));
-      }
-    }
-  }
-
-  std::string_view TextOf(Token token) const {
-    return tokenizer_.vocabulary().pieces[static_cast<size_t>(token)].text;
-  }
-
-  const Tokenizer& tokenizer_;
-  std::vector<Token> tokens_;
-  std::string text_;
-  bool starts_text_ = true;
-};
-
-// The five layouts, as what opens a turn, what fills it and what closes it.
-class Turns {
- public:
-  Turns(const Tokenizer& tokenizer, Layout layout)
-      : tokenizer_(tokenizer), layout_(layout), script_(tokenizer) {}
-
-  // Llama 2 gives each exchange a BOS, and SmolLM2's BOS is ChatML's own first marker.
-  void Begin() {
-    const Vocabulary& vocabulary = tokenizer_.vocabulary();
-    first_ = true;
-    if (layout_ == kLlama2) return;
-    if (layout_ == kChatMl && vocabulary.bos == tokenizer_.Find(kTurnStart)) return;
-    if (vocabulary.add_bos || layout_ == kLlama3) script_.Control(vocabulary.bos);
-  }
-
-  void Open(std::string_view role) {
-    const std::string_view line_break = std::exchange(first_, false) ? "" : "\n";
-    switch (layout_) {
-      case kPlain:
-        if (role != kAssistantRole) script_.Text(line_break);
-        break;
-      case kLlama2:
-        if (role != kAssistantRole) script_.Control(tokenizer_.vocabulary().bos).Text("[INST] ");
-        break;
-      case kChatMl:
-        script_.Text(line_break).Marker(kTurnStart).Text(role).Text("\n");
-        break;
-      case kZephyr:
-        script_.Text(line_break).Text("<|").Text(role).Text("|>\n");
-        break;
-      case kLlama3:
-        script_.Marker(kHeaderStart).Text(role).Marker(kHeaderEnd).Text("\n\n");
-        break;
-    }
-  }
-
-  void Write(std::string_view role, std::string_view content) {
-    Open(role);
-    if (layout_ != kLlama2) {
-      script_.Text(content);
-      Close();
-    } else if (role == kAssistantRole) {
-      script_.Text(" ").Text(content).Text(" ");
-      Close();
-    } else {
-      script_.Text(content).Text(" [/INST]");
-    }
-  }
-
-  void Close() {
-    if (layout_ == kChatMl) script_.Marker(kTurnEnd);
-    if (layout_ == kLlama3) script_.Marker(kEndOfTurn);
-    if (layout_ == kLlama2 || layout_ == kZephyr) script_.Control(tokenizer_.vocabulary().eos);
-  }
-
-  Script& script() { return script_; }
-
- private:
-  const Tokenizer& tokenizer_;
-  Layout layout_;
-  Script script_;
-  bool first_ = false;
-};
-
-// Only the two Llamas' templates trim what they are given.
-std::string_view Prepare(Layout layout, std::string_view content) {
-  return layout == kLlama2 || layout == kLlama3 ? Trim(content) : content;
 }
 
 }  // namespace
 
-ChatLayout::ChatLayout(const Tokenizer& tokenizer, Layout layout, uint64_t unix_seconds)
-    : tokenizer_(&tokenizer),
-      layout_(layout),
-      end_of_turn_(layout == kChatMl   ? tokenizer.Find(kTurnEnd)
-                   : layout == kLlama3 ? tokenizer.Find(kEndOfTurn)
-                                       : kNoToken) {
-  const std::string& chat_template = tokenizer.vocabulary().chat_template;
-  if (DetectLayout(chat_template) != layout) return;
-  default_system_ = DefaultSystemMessage(chat_template);
-  if (layout == kLlama3) dated_header_ = DatedHeader(chat_template, unix_seconds);
+std::string LayoutNames() {
+  std::string names;
+  std::string_view last;
+  for (const LayoutSpec& spec : AllLayouts()) {
+    if (std::exchange(last, spec.name) == spec.name) continue;
+    names.append(names.empty() ? "" : ", ").append(spec.name);
+  }
+  return names;
+}
+
+ChatLayout::ChatLayout(const Tokenizer& tokenizer, const ChatOptions& options,
+                       uint64_t unix_seconds)
+    : tokenizer_(&tokenizer), thinks_(options.think) {
+  const std::string& jinja = tokenizer.vocabulary().chat_template;
+  std::string_view name = options.layout;
+  if (name.empty() && jinja.empty()) name = AllLayouts().front().name;
+  const ChatTemplate source(jinja, unix_seconds);
+  for (const LayoutSpec& spec : AllLayouts().subspan(1)) {
+    if (!Matches(spec, source)) continue;
+    if (name.empty() || name == spec.name) return;
+    break;
+  }
+  if (name.empty()) {
+    Fail(Fault::kUnsupported, Setting::kChatLayout, "its chat template is of an unknown kind");
+  }
+  const LayoutSpec* named = nullptr;
+  for (const LayoutSpec& spec : AllLayouts()) {
+    if (spec.name == name) named = &spec;
+  }
+  if (named == nullptr) {
+    Fail(Fault::kArgument, "there is no layout {}; give one of {}", Quote(name), LayoutNames());
+  }
+  Adopt(*named, nullptr);
+}
+
+// `source` is null unless it is the template that `spec` stands for.
+void ChatLayout::Adopt(const LayoutSpec& spec, const ChatTemplate* source) {
+  spec_ = &spec;
+  markers_.clear();
+  for (const TurnSpec& turn : {spec.user, spec.assistant}) {
+    AddMarkers(Markup(turn.open).text + Markup(turn.close).text, markers_);
+  }
+  if (spec.system_place == SystemPlace::kOwnTurn) AddMarkers(spec.system.open, markers_);
+
+  // Llama 2 gives each turn a BOS, and SmolLM2's BOS is ChatML's own first marker.
+  const std::string bos = Markup("{bos}").text;
+  const bool wants_bos = source != nullptr ? source->Has("bos_token") || source->Has(bos)
+                                           : spec.needs_bos || tokenizer_->vocabulary().add_bos;
+  opens_with_bos_ = wants_bos && std::ranges::count(markers_, bos) == 0;
+
+  default_system_ = source != nullptr ? source->DefaultSystemMessage(thinks_) : "";
+  system_header_ = source != nullptr ? source->SystemHeader(thinks_) : "";
+}
+
+// A template that always writes some text of its own, such as a prompt about tools, only looks like
+// the layout. Adopts `spec` to find that out.
+bool ChatLayout::Matches(const LayoutSpec& spec, const ChatTemplate& source) {
+  const auto has = [&](std::string_view text) { return source.Has(text); };
+  const auto lacks = [&](std::string_view text) { return text.empty() || !source.Has(text); };
+  if (!std::ranges::all_of(spec.has, has) || !std::ranges::all_of(spec.lacks, lacks)) return false;
+
+  Adopt(spec, &source);
+  const std::vector<Message> sample = {{std::string(kSystemRole), " "},
+                                       {std::string(kUserRole), ""}};
+  const std::string written = RenderText(sample);
+  return std::ranges::all_of(source.fixed_text(), [&](const std::string& text) {
+    return written.find(Strip(text)) != std::string::npos;
+  });
+}
+
+ChatLayout::Part ChatLayout::Markup(std::string_view text) const {
+  const Vocabulary& vocabulary = tokenizer_->vocabulary();
+  Part part = {std::string(text), true};
+  for (const auto& [name, token] :
+       {std::pair("{bos}", vocabulary.bos), {"{eos}", vocabulary.eos}}) {
+    if (const size_t at = part.text.find(name); at != std::string::npos) {
+      part.text.replace(at, std::string_view(name).size(), tokenizer_->Spell(token));
+    }
+  }
+  return part;
+}
+
+std::vector<ChatLayout::Part> ChatLayout::Parts(std::span<const Message> messages) const {
+  const LayoutSpec& spec = *spec_;
+  const bool has_system = !messages.empty() && messages.front().role == kSystemRole;
+  std::string_view system = has_system ? messages.front().content : default_system_;
+  system = Trimmed(spec.trim, kSystemRole, system);
+  if (has_system) messages = messages.subspan(1);
+  const std::string_view no_thinking = thinks_ ? "" : spec.no_thinking;
+
+  std::vector<Part> parts;
+  const auto markup = [&](std::string_view text) { parts.push_back(Markup(text)); };
+  const auto write_system = [&] {
+    if (system.empty() && system_header_.empty()) return;
+    markup(spec.system.open);
+    parts.push_back({system_header_ + std::string(system)});
+    markup(spec.system.close);
+  };
+
+  if (opens_with_bos_) markup("{bos}");
+  if (spec.system_place == SystemPlace::kOwnTurn) write_system();
+  for (const Message& message : messages) {
+    const std::string_view text = Trimmed(spec.trim, message.role, message.content);
+    if (message.role == kAssistantRole) {
+      markup(spec.assistant.open);
+      if (spec.keeps_no_thinking) markup(no_thinking);
+      parts.push_back({Format("{}{}{}", spec.reply_padding.open, text, spec.reply_padding.close)});
+      if (HasUsableTokens(message)) parts.back().tokens = message.tokens;
+      markup(spec.assistant.close);
+      continue;
+    }
+    const bool own_turn = message.role == kSystemRole && spec.system_place == SystemPlace::kOwnTurn;
+    const TurnSpec& turn = own_turn ? spec.system : spec.user;
+    markup(turn.open);
+    if ((spec.system_place == SystemPlace::kInFirstMessage && &message == &messages.front()) ||
+        (spec.system_place == SystemPlace::kInLastMessage && &message == &messages.back())) {
+      write_system();
+    }
+    parts.push_back({std::string(text)});
+    markup(turn.close);
+  }
+  if (!messages.empty() && messages.back().role != kAssistantRole) {
+    markup(spec.assistant.open);
+    markup(thinks_ ? spec.thinking : no_thinking);
+  }
+  return parts;
+}
+
+// They may come from a file, or from another model.
+bool ChatLayout::HasUsableTokens(const Message& reply) const {
+  const auto is_text = [&](Token token) {
+    const std::string text = tokenizer_->Decode(token, false);
+    return !text.empty() && std::ranges::count(markers_, text) == 0;
+  };
+  return !reply.tokens.empty() && std::ranges::all_of(reply.tokens, is_text) &&
+         PrintableText(tokenizer_->Decode(reply.tokens, !spec_->reply_padding.open.empty())) ==
+             PrintableText(reply.content);
 }
 
 std::vector<Token> ChatLayout::Render(std::span<const Message> messages) const {
-  const bool has_system = !messages.empty() && messages.front().role == kSystemRole;
-  const std::string_view system = has_system ? messages.front().content : default_system_;
-  if (has_system) messages = messages.subspan(1);
-
-  Turns turns(*tokenizer_, layout_);
-  turns.Begin();
-  std::string preface;  // Llama 2 has no system turn, and puts that text in the user's first.
-  if (layout_ == kLlama2) {
-    if (!system.empty()) preface = Format("<<SYS>>\n{}\n<</SYS>>\n\n", system);
-  } else if (!system.empty() || !dated_header_.empty()) {
-    turns.Write(kSystemRole, Format("{}{}", dated_header_, Prepare(layout_, system)));
+  const std::vector<std::string_view> markers(markers_.begin(), markers_.end());
+  std::vector<Token> tokens;
+  std::vector<Segment> segments;
+  const auto append = [&](std::span<const Token> more) {
+    tokens.insert(tokens.end(), more.begin(), more.end());
+  };
+  const auto encode = [&] {
+    append(tokenizer_->EncodeSegments(std::exchange(segments, {}), markers,
+                                      tokens.empty() ? kNoToken : tokens.back()));
+  };
+  const std::vector<Part> parts = Parts(messages);
+  for (const Part& part : parts) {
+    if (part.tokens.empty()) {
+      segments.push_back({part.text, part.trusted});
+    } else {
+      encode();
+      append(part.tokens);
+    }
   }
-  for (const Message& message : messages) {
-    turns.Write(message.role, Prepare(layout_, std::exchange(preface, {}) + message.content));
-  }
-  if (!messages.empty() && messages.back().role != kAssistantRole) turns.Open(kAssistantRole);
-  return turns.script().Finish();
+  encode();
+  return tokens;
 }
 
-std::vector<Token> ChatLayout::NextTurn(std::string_view user) const {
-  Turns turns(*tokenizer_, layout_);
-  const bool follows_control = layout_ == kLlama2 || layout_ == kZephyr || end_of_turn_ != kNoToken;
-  if (!follows_control) turns.script().Continue();
-  turns.Write(kUserRole, Prepare(layout_, user));
-  turns.Open(kAssistantRole);
-  return turns.script().Finish();
+std::string ChatLayout::RenderText(std::span<const Message> messages) const {
+  std::string text;
+  for (const Part& part : Parts(messages)) text += part.text;
+  return text;
 }
 
-std::vector<Token> ChatLayout::CloseReply() const {
-  Turns turns(*tokenizer_, layout_);
-  turns.script().Continue();
-  turns.Close();
-  return turns.script().Finish();
-}
-
-// The story models end with BOS, and a model that opens another turn has finished its own.
-bool ChatLayout::EndsReply(Token token) const {
-  return tokenizer_->IsEnd(token) || token == end_of_turn_ || token == tokenizer_->vocabulary().bos;
+TextFormat ChatLayout::reply_format() const {
+  return {.starts_text = !spec_->reply_padding.open.empty(),
+          .end_markers = markers_,
+          .may_think = thinks_,
+          .is_thinking = thinks_ && !spec_->thinking.empty()};
 }
 
 }  // namespace ullm

@@ -1,4 +1,3 @@
-// How each family of models expects a conversation to be written out.
 #ifndef ULLM_CHAT_LAYOUT_H_
 #define ULLM_CHAT_LAYOUT_H_
 
@@ -8,59 +7,64 @@
 #include <string_view>
 #include <vector>
 
-#include "ullm/chat/template.h"
+#include "ullm/chat/layout_table.h"
+#include "ullm/chat/message.h"
+#include "ullm/generate/text_stream.h"
 #include "ullm/text/tokenizer.h"
 
 namespace ullm {
 
-inline constexpr std::string_view kSystemRole = "system";
-inline constexpr std::string_view kUserRole = "user";
-inline constexpr std::string_view kAssistantRole = "assistant";
+class ChatTemplate;
 
-struct Message {
-  std::string role;
-  std::string content;
-
-  bool operator==(const Message&) const = default;
+struct ChatOptions {
+  std::string layout = "";  // A name from the table. Empty: as the model's template says.
+  bool think = false;       // Let a model that can think do so before it replies.
 };
 
+std::string LayoutNames();  // "plain, chatml, ...", for help and errors.
+
 // Writes conversations as one model's tokens. No message ever becomes a control token.
-//
-// Turn by turn, with the replies' tokens kept as they were generated, a conversation is
-//
-//   Render({system, user}), reply, CloseReply(), NextTurn(user), reply, CloseReply(), ...
 class ChatLayout {
  public:
-  // `tokenizer` must outlive it. Llama 3.2 is told the date, which is taken from `unix_seconds`.
-  ChatLayout(const Tokenizer& tokenizer, Layout layout, uint64_t unix_seconds);
+  // `tokenizer` must outlive it. Some models are told the date, which comes from `unix_seconds`.
+  // A name or a template that is unknown is an Error.
+  ChatLayout(const Tokenizer& tokenizer, const ChatOptions& options, uint64_t unix_seconds);
 
   // A conversation from its start, BOS included. If the first message is not the system's, the
-  // model's default stands in. If the last is the user's, the tokens end by opening a reply; if it
-  // is the assistant's, by closing it.
+  // model's default stands in. If the last is the user's, the tokens end by opening a reply.
   std::vector<Token> Render(std::span<const Message> messages) const;
 
-  // What follows a closed reply: the user's message, and the opening of the next reply.
-  std::vector<Token> NextTurn(std::string_view user) const;
+  // The same as text, to show or to compare.
+  std::string RenderText(std::span<const Message> messages) const;
 
-  // What follows a reply's text, in place of whichever token ended it. Empty for kPlain.
-  std::vector<Token> CloseReply() const;
+  TextFormat reply_format() const;
 
-  // Whether the model has finished its reply by giving `token`.
-  bool EndsReply(Token token) const;
-
-  // Whether a reply's first piece has a space before it that is no part of the reply. This is
-  // Tokenizer::Decode()'s `starts_text`.
-  bool ReplyStartsText() const { return layout_ == Layout::kLlama2; }
-
-  Layout layout() const { return layout_; }
+  std::string_view name() const { return spec_->name; }
+  bool can_think() const { return !spec_->no_thinking.empty(); }
   const std::string& default_system() const { return default_system_; }  // Often empty.
+  const Tokenizer& tokenizer() const { return *tokenizer_; }
 
  private:
+  // The layout's own text, a message's text, or a reply as it was generated.
+  struct Part {
+    std::string text;
+    bool trusted = false;
+    std::span<const Token> tokens = {};
+  };
+
+  void Adopt(const LayoutSpec& spec, const ChatTemplate* source);
+  bool Matches(const LayoutSpec& spec, const ChatTemplate& source);
+  std::vector<Part> Parts(std::span<const Message> messages) const;
+  Part Markup(std::string_view text) const;
+  bool HasUsableTokens(const Message& reply) const;
+
   const Tokenizer* tokenizer_;
-  Layout layout_;
+  bool thinks_;
+  const LayoutSpec* spec_ = nullptr;
+  bool opens_with_bos_ = false;
   std::string default_system_;
-  std::string dated_header_;
-  Token end_of_turn_;
+  std::string system_header_;
+  std::vector<std::string> markers_;  // Such as <|im_end|> and [INST].
 };
 
 }  // namespace ullm

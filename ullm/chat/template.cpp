@@ -1,7 +1,6 @@
 #include "ullm/chat/template.h"
 
 #include <algorithm>
-#include <array>
 #include <chrono>
 
 #include "ullm/base/format.h"
@@ -9,112 +8,153 @@
 namespace ullm {
 namespace {
 
-// In the order of Layout.
-constexpr std::array<std::string_view, 5> kNames = {"plain", "llama2", "chatml", "zephyr",
-                                                    "llama3"};
-
-bool Has(std::string_view source, std::string_view text) {
-  return source.find(text) != std::string_view::npos;
-}
-
-// What follows the first `text` in `source`, or nothing.
-std::string_view After(std::string_view source, std::string_view text) {
-  const size_t at = source.find(text);
-  return at == std::string_view::npos ? "" : source.substr(at + text.size());
-}
-
-// The characters of a Jinja string, from just inside it to the closing `quote`.
-std::string ReadString(std::string_view source, char quote) {
+// Takes a string literal from the front of `source`, and returns its characters.
+std::string TakeString(std::string_view& source) {
   std::string text;
-  for (size_t i = 0; i < source.size() && source[i] != quote; ++i) {
+  size_t i = 1;
+  for (; i < source.size() && source[i] != source[0]; ++i) {
     const bool escaped = source[i] == '\\' && i + 1 < source.size();
     const char c = source[escaped ? ++i : i];
-    text += escaped && c == 'n' ? '\n' : escaped && c == 't' ? '\t' : c;
+    if (c != '\r') text += escaped && c == 'n' ? '\n' : escaped && c == 't' ? '\t' : c;
   }
+  source.remove_prefix(std::min(i + 1, source.size()));
   return text;
 }
 
-// The first string literal in `source` that begins with `start`, without that start.
-std::string StringStarting(std::string_view source, std::string_view start) {
-  const char quote = Has(source, Format("\"{}", start)) ? '"' : '\'';
-  return ReadString(After(source, Format("{}{}", quote, start)), quote);
-}
-
-// The first text that is not empty in `set NAME = '...'`.
-std::string Assigned(std::string_view source, std::string_view name) {
-  const std::string assignment = Format("set {} = ", name);
-  while (!(source = After(source, assignment)).empty()) {
-    if (source[0] != '"' && source[0] != '\'') continue;
-    if (std::string text = ReadString(source.substr(1), source[0]); !text.empty()) return text;
+size_t FindTag(std::string_view source) {
+  size_t at = source.find('{');
+  while (at < source.size() - 1 && source[at + 1] != '{' && source[at + 1] != '%' &&
+         source[at + 1] != '#') {
+    at = source.find('{', at + 1);
   }
-  return "";
-}
-
-// A whole ChatML system turn inside one literal, as SmolLM2 has it.
-std::string LiteralSystemTurn(std::string_view source) {
-  constexpr std::string_view kOpening = "<|im_start|>system";
-  constexpr int kMostTries = 16;
-  std::string_view rest = source;
-  for (int i = 0; i < kMostTries && !(rest = After(rest, kOpening)).empty(); ++i) {
-    const std::string_view before = source.substr(0, source.size() - rest.size() - kOpening.size());
-    if (!before.ends_with('\'') && !before.ends_with('"')) continue;
-    const std::string turn = ReadString(rest, before.back());
-    const size_t end = turn.find("<|im_end|>");
-    if (turn.starts_with('\n') && end != std::string::npos) return turn.substr(1, end - 1);
-  }
-  return "";
-}
-
-std::string FormatDate(uint64_t unix_seconds) {
-  namespace chrono = std::chrono;
-  constexpr std::string_view kMonths = "JanFebMarAprMayJunJulAugSepOctNovDec";
-  constexpr uint64_t kSecondsInDay = 86400;
-  const chrono::year_month_day date{chrono::sys_days{chrono::days{unix_seconds / kSecondsInDay}}};
-  return Format("{:02} {} {}", unsigned{date.day()},
-                kMonths.substr(3 * (unsigned{date.month()} - 1), 3), int{date.year()});
+  return at < source.size() - 1 ? at : source.size();
 }
 
 }  // namespace
 
-std::string_view NameOf(Layout layout) { return kNames[static_cast<size_t>(layout)]; }
-
-std::optional<Layout> LayoutNamed(std::string_view name) {
-  const auto* found = std::ranges::find(kNames, name);
-  if (found == kNames.end()) return std::nullopt;
-  return static_cast<Layout>(found - kNames.begin());
+ChatTemplate::ChatTemplate(std::string_view source, uint64_t unix_seconds)
+    : unix_seconds_(unix_seconds) {
+  for (int depth = 0; !source.empty();) {
+    const std::string_view text = source.substr(0, FindTag(source));
+    code_ += text;
+    if (depth == 0) fixed_text_.emplace_back(text);
+    source.remove_prefix(text.size());
+    if (source.starts_with("{#")) {
+      source.remove_prefix(std::min(source.find("#}"), source.size() - 2) + 2);
+    } else if (!source.empty()) {
+      ReadTag(source, depth);
+    }
+  }
 }
 
-std::string LayoutNames() {
-  std::string names;
-  for (const std::string_view name : kNames) names.append(names.empty() ? "" : ", ").append(name);
-  return names;
+void ChatTemplate::ReadTag(std::string_view& source, int& depth) {
+  const bool prints = source.starts_with("{{");
+  const std::string_view close = prints ? "}}" : "%}";
+  const size_t start = code_.size();
+  while (!source.empty() && !source.starts_with(close)) {
+    if (source[0] != '"' && source[0] != '\'') {
+      if (static_cast<unsigned char>(source[0]) > ' ') code_ += source[0];
+      source.remove_prefix(1);
+      continue;
+    }
+    const bool is_argument = code_.ends_with('[') || code_.ends_with('(');
+    const std::string text = TakeString(source);
+    literals_.push_back({code_.size(), code_.size() + text.size() + 2});
+    code_ += '\'' + text + '\'';
+    if (prints && depth == 0 && !is_argument) fixed_text_.push_back(text);
+  }
+  if (code_.ends_with('-')) code_.pop_back();
+  code_ += close;
+  source.remove_prefix(std::min(close.size(), source.size()));
+
+  std::string_view statement = std::string_view(code_).substr(start);
+  statement.remove_prefix(std::min(statement.find_first_not_of("{%-+"), statement.size()));
+  for (const std::string_view block : {"if", "for", "macro"}) {
+    if (!prints && statement.starts_with(block)) ++depth;
+    if (!prints && statement.starts_with(Format("end{}", block))) --depth;
+  }
 }
 
-// Relatives that differ are left unknown: Phi-4 by its <|im_sep|>, Phi-3 by its <|end|>, and
-// Mistral by its lack of <<SYS>>.
-std::optional<Layout> DetectLayout(std::string_view chat_template) {
-  const auto has = [&](auto... texts) { return (Has(chat_template, texts) && ...); };
-  if (chat_template.empty()) return Layout::kPlain;
-  if (has("<|start_header_id|>", "<|end_header_id|>", "<|eot_id|>")) return Layout::kLlama3;
-  if (has("<|im_start|>", "<|im_end|>") && !has("<|im_sep|>")) return Layout::kChatMl;
-  if (has("<|user|>", "<|assistant|>", "eos_token") && !has("<|end|>")) return Layout::kZephyr;
-  if (has("[INST]", "[/INST]", "<<SYS>>")) return Layout::kLlama2;
-  return std::nullopt;
-}
-
-std::string DefaultSystemMessage(std::string_view chat_template) {
+std::string ChatTemplate::DefaultSystemMessage(bool thinks) const {
   // Llama 2's own template carries a message that it has switched off.
-  if (Has(chat_template, "elif false == true")) return "";
-  const std::string literal = LiteralSystemTurn(chat_template);
-  return literal.empty() ? Assigned(chat_template, "system_message") : literal;
+  if (Has("eliffalse==true")) return "";
+  if (Has("Reasoning Mode: ")) return StartingWith("You are ", thinks ? 0 : 1);
+
+  constexpr std::string_view kChatMlOpen = "<|im_start|>system\n";
+  for (const Literal& literal : literals_) {
+    const std::string_view text = TextOf(literal);
+    const size_t end = text.find("<|im_end|>");
+    if (text.starts_with(kChatMlOpen) && end != std::string_view::npos) {
+      return std::string(text.substr(0, end).substr(kChatMlOpen.size()));
+    }
+  }
+  const std::string message = Assigned("setsystem_message=");
+  if (message.empty()) return Assigned("default_system_message=");
+  // Granite 3 ends it by whether there are tools or documents.
+  constexpr std::string_view kWithNeither = " You are a helpful AI assistant.";
+  return message + std::string(Has(Format("+'{}'", kWithNeither)) ? kWithNeither : "");
 }
 
-std::string DatedHeader(std::string_view chat_template, uint64_t unix_seconds) {
-  if (!Has(chat_template, "Cutting Knowledge Date: ")) return "";
-  return Format("Cutting Knowledge Date: {}Today Date: {}\n\n",
-                StringStarting(chat_template, "Cutting Knowledge Date: "),
-                Has(chat_template, "strftime_now") ? FormatDate(unix_seconds)
-                                                   : Assigned(chat_template, "date_string"));
+std::string ChatTemplate::SystemHeader(bool thinks) const {
+  if (Has("Reasoning Mode: ")) {
+    const std::string date = Has("Today Date: ") ? "Today Date: " + Assigned("today=") + '\n' : "";
+    return Format("## Metadata\n\n{}{}Reasoning Mode: {}\n\n## Custom Instructions\n\n",
+                  StartingWith("Knowledge Cutoff Date: "), date, thinks ? "/think" : "/no_think");
+  }
+  if (!Has("Today Date: ")) return "";
+  return Format("{}Today Date: {}\n\n", StartingWith("Cutting Knowledge Date: "),
+                Assigned("date_string="));
+}
+
+std::string_view ChatTemplate::TextOf(const Literal& literal) const {
+  return std::string_view(code_).substr(literal.begin + 1, literal.end - literal.begin - 2);
+}
+
+// The first string that begins with `start`, after `skip` others that do.
+std::string ChatTemplate::StartingWith(std::string_view start, size_t skip) const {
+  for (const Literal& literal : literals_) {
+    if (TextOf(literal).starts_with(start) && skip-- == 0) return std::string(TextOf(literal));
+  }
+  return "";
+}
+
+// The first value that follows `assignment` and is not empty. It may be a sum of strings and dates.
+std::string ChatTemplate::Assigned(std::string_view assignment) const {
+  constexpr std::string_view kNow = "strftime_now(";
+  std::string value;
+  size_t end = 0;  // Of the last term of `value`.
+  for (const Literal& literal : literals_) {
+    std::string_view before = std::string_view(code_).substr(end, literal.begin - end);
+    const bool is_date = before.ends_with(kNow);
+    if (is_date) before.remove_suffix(kNow.size());
+    if (!value.empty() && before != "+" && before != "~") break;
+    if (value.empty() && !before.ends_with(assignment)) continue;
+    value += is_date ? Date(TextOf(literal)) : std::string(TextOf(literal));
+    end = std::min(literal.end + (is_date && code_[literal.end] == ')' ? 1 : 0), code_.size());
+  }
+  return value;
+}
+
+std::string ChatTemplate::Date(std::string_view format) const {
+  namespace chrono = std::chrono;
+  constexpr std::string_view kMonths[] = {"January",   "February", "March",    "April",
+                                          "May",       "June",     "July",     "August",
+                                          "September", "October",  "November", "December"};
+  constexpr uint64_t kSecondsInDay = 86400;
+  const chrono::year_month_day date{chrono::sys_days{chrono::days{unix_seconds_ / kSecondsInDay}}};
+  const std::string_view month = kMonths[unsigned{date.month()} - 1];
+
+  std::string text;
+  for (size_t i = 0; i < format.size(); ++i) {
+    const char field = format[i] == '%' && i + 1 < format.size() ? format[++i] : '\0';
+    if (field == '\0') text += format[i];
+    if (field == 'd') text += Format("{:02}", unsigned{date.day()});
+    if (field == 'm') text += Format("{:02}", unsigned{date.month()});
+    if (field == 'b') text += month.substr(0, 3);
+    if (field == 'B') text += month;
+    if (field == 'Y') text += Format("{}", int{date.year()});
+  }
+  return text;
 }
 
 }  // namespace ullm

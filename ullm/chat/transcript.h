@@ -6,8 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "platform/platform.h"
 #include "ullm/base/byte_order.h"
-#include "ullm/chat/layout.h"
+#include "ullm/chat/message.h"
 
 namespace ullm {
 
@@ -15,12 +16,21 @@ namespace ullm {
 // turn.
 void CheckTranscript(std::span<const Message> messages);
 
-// Takes UTF-8 or UTF-16. The list may also be the "messages" of an object, as in a chat request.
-std::vector<Message> ParseTranscript(Bytes bytes);
+// The list may also be the "messages" of an object, as in a chat request. `envelope` then gets that
+// object's other members, for saving again, and is otherwise emptied.
+std::vector<Message> ParseTranscript(Bytes bytes, std::string* envelope = nullptr);
 
-// The errors of these two name the file. A failed save leaves any earlier file as it was.
-std::vector<Message> LoadTranscript(const std::string& path);
-void SaveTranscript(const std::string& path, std::span<const Message> messages);
+struct SaveOptions {
+  std::string envelope = "";  // If empty, that of the file which is replaced.
+  platform::Permissions permissions = platform::Permissions::kDefault;
+  bool keeps_tokens = false;  // Write Message::tokens, for a transcript that has a prompt cache.
+};
+
+// The errors of these two name the file. A failed save leaves any earlier file as it was, and a
+// file that is not a transcript is never replaced.
+std::vector<Message> LoadTranscript(const std::string& path, std::string* envelope = nullptr);
+void SaveTranscript(const std::string& path, std::span<const Message> messages,
+                    const SaveOptions& options = {});
 
 }  // namespace ullm
 

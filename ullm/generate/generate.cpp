@@ -8,27 +8,6 @@
 
 namespace ullm {
 
-std::vector<Token> EncodePrompt(const Tokenizer& tokenizer, std::string_view text) {
-  const Vocabulary& vocabulary = tokenizer.vocabulary();
-  std::vector<Token> tokens = tokenizer.Encode(text);
-  if (vocabulary.bos != kNoToken && (vocabulary.add_bos || tokens.empty())) {
-    tokens.insert(tokens.begin(), vocabulary.bos);
-  }
-  return tokens;
-}
-
-bool EndsText(const Tokenizer& tokenizer, Token token) {
-  return token != kNoToken && (token == tokenizer.vocabulary().bos || tokenizer.IsEnd(token));
-}
-
-std::span<const Token> Rewind(Session& session, std::span<const Token> wanted) {
-  if (wanted.empty()) return wanted;
-  const auto seen = session.tokens();
-  const auto news = std::mismatch(wanted.begin(), wanted.end() - 1, seen.begin(), seen.end()).first;
-  session.Truncate(static_cast<size_t>(news - wanted.begin()));
-  return {news, wanted.end()};
-}
-
 Outcome Generate(Session& session, const Tokenizer& tokenizer, Sampler& sampler,
                  std::span<const Token> prompt, const StopRules& rules,
                  const Callbacks& callbacks) {

@@ -20,27 +20,38 @@ StopFilter::StopFilter(std::vector<std::string> stops) : stops_(std::move(stops)
   CheckStopTexts(stops_);
 }
 
-std::string StopFilter::Push(std::string_view text) {
-  if (stopped_) return {};
+std::string StopFilter::Push(std::string_view text, bool hidden) {
+  if (stopped()) return {};
   held_ += text;
+  hidden_.resize(held_.size(), hidden);
 
   size_t first = std::string::npos;
-  for (const std::string& stop : stops_) first = std::min(first, held_.find(stop));
-  if (first != std::string::npos) {
-    stopped_ = true;
+  for (size_t i = 0; i < stops_.size(); ++i) {
+    if (const size_t at = held_.find(stops_[i]); at < first) {
+      first = at;
+      match_ = i;
+    }
+  }
+  if (stopped()) {
+    rest_ = held_.substr(first + stops_[*match_].size());
     held_.resize(first);
     return Finish();
   }
 
-  const std::string_view held = held_;
   size_t clear = 0;
-  while (clear < held_.size() && !MayBeginStop(held.substr(clear))) ++clear;
-  std::string passed = held_.substr(0, clear);
-  held_.erase(0, clear);
-  return passed;
+  while (clear < held_.size() && !MayBeginStop(std::string_view(held_).substr(clear))) ++clear;
+  return Release(clear);
 }
 
-std::string StopFilter::Finish() { return std::exchange(held_, {}); }
+std::string StopFilter::Release(size_t size) {
+  std::string shown;
+  for (size_t i = 0; i < size; ++i) {
+    if (!hidden_[i]) shown += held_[i];
+  }
+  held_.erase(0, size);
+  hidden_.erase(hidden_.begin(), hidden_.begin() + static_cast<ptrdiff_t>(size));
+  return shown;
+}
 
 bool StopFilter::MayBeginStop(std::string_view text) const {
   return std::ranges::any_of(stops_, [&](const std::string& s) { return s.starts_with(text); });

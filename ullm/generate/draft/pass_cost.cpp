@@ -1,0 +1,57 @@
+#include "ullm/generate/draft/pass_cost.h"
+
+#include <algorithm>
+#include <string_view>
+
+namespace ullm {
+namespace {
+
+// A G5's figures. docs/performance.md gives the command that measures them.
+constexpr float kBusBytesPerCycle = 1.25F;
+constexpr float kGuessCyclesPerWeight = 0.085F;
+
+// Noise must never make a guess look free, or a long run of right guesses look worthless.
+constexpr float kLeastPerGuess = 0.05F;
+constexpr float kMostPerGuess = 0.7F;
+constexpr float kSmoothing = 0.25F;
+
+template <class Measure>
+float SumOverMatrices(const Checkpoint& checkpoint, const Measure& measure) {
+  uint64_t sum = measure(checkpoint.classifier);
+  for (const LayerWeights& w : checkpoint.layers) {
+    for (const Matrix* matrix : {&w.query, &w.key, &w.value, &w.output, &w.gate, &w.up, &w.down}) {
+      sum += measure(*matrix);
+    }
+  }
+  return static_cast<float>(sum);
+}
+
+}  // namespace
+
+float PassBytes(const Checkpoint& checkpoint) {
+  return SumOverMatrices(checkpoint, [](const Matrix& matrix) { return StorageBytes(matrix); });
+}
+
+PassCost::PassCost(const Checkpoint& checkpoint, const Kernels& kernels)
+    : timed_(std::string_view(kernels.name) != "altivec") {
+  const float weights = SumOverMatrices(
+      checkpoint, [](const Matrix& matrix) { return uint64_t{matrix.rows} * matrix.columns; });
+  // A float type's bytes and multiplies both grow, so it gains no more than an 8-bit one.
+  const float bytes_per_weight = std::min(PassBytes(checkpoint) / weights, 1.1F);
+  per_guess_ = kGuessCyclesPerWeight * kBusBytesPerCycle / bytes_per_weight;
+}
+
+void PassCost::Record(size_t guesses, double seconds) {
+  if (!timed_) return;
+  if (guesses == 0) {
+    // A pass can be delayed but not hurried, so a quick one counts at once.
+    const double smoothed = plain_seconds_ + kSmoothing * (seconds - plain_seconds_);
+    plain_seconds_ = plain_seconds_ > 0 ? std::min(seconds, smoothed) : seconds;
+  } else if (plain_seconds_ > 0) {
+    const auto seen =
+        static_cast<float>(seconds / plain_seconds_ - 1) / static_cast<float>(guesses);
+    per_guess_ += kSmoothing * (std::clamp(seen, kLeastPerGuess, kMostPerGuess) - per_guess_);
+  }
+}
+
+}  // namespace ullm
