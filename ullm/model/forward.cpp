@@ -25,7 +25,6 @@ ForwardPass::ForwardPass(const Model& model, const SessionPlan& plan, int thread
       weights_(model.checkpoint()),
       shape_(model.shape()),
       kernels_(*plan.kernels),
-      cache_(shape_, plan.context, plan.kv),
       rotator_(weights_.rope, shape_.head_size, plan.batch),
       pool_(threads, std::max<uint64_t>(AttentionScratchBytes(shape_, plan.context),
                                         ProductScratchBytes(plan.widest))),
@@ -41,30 +40,35 @@ ForwardPass::ForwardPass(const Model& model, const SessionPlan& plan, int thread
       hidden_(plan.batch, shape_.hidden),
       logits_(plan.logit_batch, shape_.vocab) {}
 
-void ForwardPass::Forward(std::span<const Token> tokens, size_t position, size_t first_wanted) {
+void ForwardPass::Forward(std::span<const Token> tokens, KvCache& cache, size_t position,
+                          size_t first_wanted) {
   position_ = position;
   rotator_.MoveTo(position, tokens.size());
   for (size_t t = 0; t < tokens.size(); ++t) {
-    DecodeRow(weights_.embedding, static_cast<size_t>(tokens[t]), {residual_[t], shape_.dim});
+    Embed(weights_.embedding, tokens[t], residual_[t]);
   }
   const Range all = {0, tokens.size()};
   for (size_t layer = 0; layer < shape_.layers; ++layer) {
     const Range wanted = layer + 1 < shape_.layers ? all : Range{first_wanted, all.end};
-    SelfAttention(layer, all, wanted);
-    if (wanted.size() > 0) FeedForward(layer, wanted);
+    SelfAttention(layer, weights_.layers[layer], cache, layer, all, wanted);
+    if (wanted.size() > 0) FeedForward(layer, weights_.layers[layer], wanted);
   }
 }
 
-const Activations& ForwardPass::Classify(Range tokens) {
+void ForwardPass::Embed(const Matrix& embedding, Token token, float* out) const {
+  DecodeRow(embedding, static_cast<size_t>(token), {out, shape_.dim});
+}
+
+const Activations& ForwardPass::Classify(const Matrix& classifier, Range tokens) {
   Normalize(model_.final_gains(), tokens);
-  const std::array<Projection, 1> classifier = {{{&weights_.classifier, &logits_}}};
-  matmul_.Project(normed_, tokens, classifier, 0, [](Range) {});
+  const std::array<Projection, 1> projection = {{{&classifier, &logits_}}};
+  matmul_.Project(normed_, tokens, projection, 0, [](Range) {});
   return logits_;
 }
 
 // residual += output . attend(query . n, key . n, value . n), where n = norm(residual)
-void ForwardPass::SelfAttention(size_t layer, Range tokens, Range wanted) {
-  const LayerWeights& weights = weights_.layers[layer];
+void ForwardPass::SelfAttention(size_t layer, const LayerWeights& weights, const KvCache& cache,
+                                size_t slot, Range tokens, Range wanted) {
   Normalize(model_.attention_gains(layer), tokens);
   const std::array<Projection, 3> projections = {
       {{&weights.query, &queries_}, {&weights.key, &keys_}, {&weights.value, &values_}}};
@@ -73,15 +77,14 @@ void ForwardPass::SelfAttention(size_t layer, Range tokens, Range wanted) {
   };
   project({tokens.begin, wanted.begin}, std::span(projections).subspan(1));
   project(wanted, projections);
-  CacheKeysAndValues(layer, tokens);
+  CacheKeysAndValues(cache, slot, tokens);
   if (wanted.size() == 0) return;
-  Attend(layer, wanted);
+  Attend(cache, slot, wanted);
   AddToResidual(weights.output, attended_, wanted);
 }
 
 // residual += down . (silu(gate . n) * (up . n)), where n = norm(residual)
-void ForwardPass::FeedForward(size_t layer, Range tokens) {
-  const LayerWeights& weights = weights_.layers[layer];
+void ForwardPass::FeedForward(size_t layer, const LayerWeights& weights, Range tokens) {
   Normalize(model_.ffn_gains(layer), tokens);
   const std::array<Projection, 2> projections = {
       {{&weights.gate, &gates_}, {&weights.up, &hidden_}}};
@@ -113,13 +116,13 @@ void ForwardPass::AddToResidual(const Matrix& matrix, const Activations& input, 
   });
 }
 
-void ForwardPass::CacheKeysAndValues(size_t layer, Range tokens) {
+void ForwardPass::CacheKeysAndValues(const KvCache& kv, size_t layer, Range tokens) {
   pool_.ParallelFor((tokens.size() - 1) * shape_.kv_width() * kCacheCost, [&](Task task) {
     auto* key = reinterpret_cast<float*>(pool_.scratch(task));
     auto* spare = reinterpret_cast<std::byte*>(key + RoundUp(shape_.head_size, kKvLanes));
     const Range heads = task.Slice({0, shape_.kv_heads});
     for (size_t head = heads.begin; head < heads.end; ++head) {
-      const KvHead cache = cache_.Head(layer, head);
+      const KvHead cache = kv.Head(layer, head);
       const size_t offset = head * shape_.head_size;
       for (size_t t = tokens.begin; t < tokens.end; ++t) {
         rotator_.Rotate(t, keys_[t] + offset, key);
@@ -131,7 +134,7 @@ void ForwardPass::CacheKeysAndValues(size_t layer, Range tokens) {
 
 // The queries of one KV head are numbered token by token, and within a token head by head. Threads
 // cut the list of all KV heads' queries, so they stay level even when KV heads are few.
-void ForwardPass::Attend(size_t layer, Range tokens) {
+void ForwardPass::Attend(const KvCache& kv, size_t layer, Range tokens) {
   const size_t group = shape_.heads / shape_.kv_heads;
   const size_t each = tokens.size() * group;
   const uint64_t numbers =
@@ -141,8 +144,7 @@ void ForwardPass::Attend(size_t layer, Range tokens) {
       const size_t kv_head = mine.begin / each;
       const size_t count = std::min({mine.size(), each - mine.begin % each, kMostQueries});
       const size_t first = tokens.begin * group + mine.begin % each;
-      AttendTogether(cache_.Head(layer, kv_head), kv_head, {first, first + count},
-                     pool_.scratch(task));
+      AttendTogether(kv.Head(layer, kv_head), kv_head, {first, first + count}, pool_.scratch(task));
       mine.begin += count;
     }
   });

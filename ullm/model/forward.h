@@ -20,28 +20,31 @@ class ForwardPass {
   // Caches the keys and values of `tokens`, the first of which is at `position`. Only the tokens
   // from `first_wanted` on can then be classified: the last layer spares the others most of its
   // work.
-  void Forward(std::span<const Token> tokens, size_t position, size_t first_wanted);
+  void Forward(std::span<const Token> tokens, KvCache& cache, size_t position, size_t first_wanted);
 
   // Returns a row of logits for each of `tokens`, at most the plan's logit_batch.
-  const Activations& Classify(Range tokens);
+  const Activations& Classify(const Matrix& classifier, Range tokens);
 
   int threads() const { return pool_.threads(); }
 
  private:
+  friend class LayerRunner;
+
+  void Embed(const Matrix& embedding, Token token, float* out) const;
   void Normalize(const float* gains, Range tokens);
   void AddToResidual(const Matrix& matrix, const Activations& input, Range tokens);
-  void SelfAttention(size_t layer, Range tokens, Range wanted);
-  void CacheKeysAndValues(size_t layer, Range tokens);
-  void Attend(size_t layer, Range tokens);
+  void SelfAttention(size_t layer, const LayerWeights& weights, const KvCache& cache, size_t slot,
+                     Range tokens, Range wanted);
+  void CacheKeysAndValues(const KvCache& kv, size_t layer, Range tokens);
+  void Attend(const KvCache& kv, size_t layer, Range tokens);
   void AttendTogether(const KvHead& cache, size_t kv_head, Range queries, std::byte* scratch) const;
-  void FeedForward(size_t layer, Range tokens);
+  void FeedForward(size_t layer, const LayerWeights& weights, Range tokens);
 
   const Model& model_;
   const Checkpoint& weights_;
   const Shape& shape_;
   const Kernels& kernels_;
 
-  KvCache cache_;
   Rotator rotator_;
   ThreadPool pool_;
   MatMul matmul_;

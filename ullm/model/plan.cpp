@@ -16,7 +16,6 @@ constexpr size_t kShortestDefaultContext = 256;
 
 // A batch's activations are read again for every few rows, so they should stay in the L2 cache.
 constexpr size_t kBatchInputBytes = 256 << 10;
-constexpr size_t kSmallestBatch = 16;
 constexpr size_t kLogitBytes = 2 << 20;
 
 bool IsQuantised(const Checkpoint& checkpoint) {
@@ -38,8 +37,8 @@ size_t DefaultContext(const Shape& shape, KvType kv) {
   return context;
 }
 
-size_t BatchFor(size_t budget, size_t token_bytes, size_t smallest) {
-  return std::clamp(std::bit_floor(budget / token_bytes), smallest, kLargestBatch);
+size_t BatchFor(size_t budget, size_t token_bytes) {
+  return std::clamp(std::bit_floor(budget / token_bytes), kSmallestBatch, kLargestBatch);
 }
 
 }  // namespace
@@ -71,8 +70,8 @@ SessionPlan PlanSession(const Checkpoint& checkpoint, const SessionOptions& opti
   const size_t input_bytes =
       quantised ? DivideUp(plan.widest, kInputBlockValues) * plan.kernels->input_block_bytes
                 : plan.widest * sizeof(float);
-  plan.batch = BatchFor(kBatchInputBytes, input_bytes, kSmallestBatch);
-  plan.logit_batch = std::min(plan.batch, BatchFor(kLogitBytes, shape.vocab * sizeof(float), 4));
+  plan.batch = BatchFor(kBatchInputBytes, input_bytes);
+  plan.logit_batch = std::min(plan.batch, BatchFor(kLogitBytes, shape.vocab * sizeof(float)));
 
   const uint64_t floats = uint64_t{3} * shape.dim + uint64_t{2} * shape.query_width() +
                           uint64_t{2} * shape.kv_width() + uint64_t{2} * shape.hidden;

@@ -10,6 +10,8 @@
 
 namespace ullm {
 
+// Up to kSmallestBatch tokens always take one pass over the weights, the classifier included.
+inline constexpr size_t kSmallestBatch = 16;
 inline constexpr size_t kLargestBatch = 64;
 inline constexpr int kMostThreads = 1024;
 

@@ -22,6 +22,7 @@ namespace {
 Session::Session(const Model& model, const SessionOptions& options)
     : model_(&model),
       plan_(PlanSession(model.checkpoint(), options)),
+      cache_(model.shape(), plan_.context, plan_.kv),
       forward_(std::make_unique<ForwardPass>(model, plan_, options.threads)) {}
 
 Session::Session(Session&&) noexcept = default;
@@ -64,11 +65,11 @@ void Session::Append(std::span<const Token> tokens, size_t first_wanted,
   for (size_t done = 0; done < added.size(); done += plan_.batch) {
     const auto batch = std::span(added).subspan(done, std::min(plan_.batch, added.size() - done));
     const size_t wanted = std::clamp(first_wanted, done, done + batch.size()) - done;
-    forward_->Forward(batch, tokens_.size() + done, wanted);
+    forward_->Forward(batch, cache_, tokens_.size() + done, wanted);
 
     for (size_t first = wanted; first < batch.size(); first += plan_.logit_batch) {
       const Range range = {first, std::min(batch.size(), first + plan_.logit_batch)};
-      const Activations& logits = forward_->Classify(range);
+      const Activations& logits = forward_->Classify(model_->checkpoint().classifier, range);
       for (size_t i = 0; i < range.size(); ++i) {
         if (!std::isfinite(kernels().peak(logits[i], logits.width()))) RefuseDamaged(*model_);
         callback(done + first + i, {logits[i], logits.width()});

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ullm/kernels/kernels.h"
+#include "ullm/model/kv_cache.h"
 #include "ullm/model/model.h"
 #include "ullm/model/plan.h"
 
@@ -53,6 +54,7 @@ class Session {
 
   const Model* model_;
   SessionPlan plan_;
+  KvCache cache_;
   std::unique_ptr<ForwardPass> forward_;
   std::vector<Token> tokens_;
 };

@@ -1,0 +1,90 @@
+#include "ullm/model/layer_runner.h"
+
+#include <algorithm>
+
+namespace ullm {
+namespace {
+
+Shape OneLayer(Shape shape) {
+  shape.layers = 1;
+  return shape;
+}
+
+}  // namespace
+
+LayerRunner::LayerRunner(const Model& model, const SessionOptions& options)
+    : dim_(model.shape().dim),
+      plan_(PlanSession(model.checkpoint(), options)),
+      cache_(OneLayer(model.shape()), plan_.context, plan_.kv),
+      forward_(model, plan_, options.threads) {}
+
+void LayerRunner::Embed(const Matrix& embedding, std::span<const Token> tokens,
+                        std::span<float> residual) {
+  for (size_t t = 0; t < tokens.size(); ++t) {
+    forward_.Embed(embedding, tokens[t], &residual[t * dim_]);
+  }
+}
+
+void LayerRunner::SelfAttention(size_t layer, const LayerWeights& weights,
+                                std::span<float> residual, const Observer& observer) {
+  if (residual.size() / dim_ > plan_.context) {
+    Fail(Fault::kContextFull, "{} tokens do not fit in a context of {}", residual.size() / dim_,
+         plan_.context);
+  }
+  ForEachBatch(residual, plan_.batch, [&](size_t first, size_t count) {
+    forward_.position_ = first;
+    forward_.rotator_.MoveTo(first, count);
+    forward_.SelfAttention(layer, weights, cache_, 0, {0, count}, {0, count});
+    CopyOut(first, count, residual);
+    if (!observer) return;
+    observer(MatrixInput::kQueryKeyValue, forward_.normed_, first, count);
+    observer(MatrixInput::kOutput, forward_.attended_, first, count);
+  });
+}
+
+void LayerRunner::FeedForward(size_t layer, const LayerWeights& weights, std::span<float> residual,
+                              const Observer& observer) {
+  ForEachBatch(residual, plan_.batch, [&](size_t first, size_t count) {
+    forward_.FeedForward(layer, weights, {0, count});
+    CopyOut(first, count, residual);
+    if (!observer) return;
+    observer(MatrixInput::kGateUp, forward_.normed_, first, count);
+    observer(MatrixInput::kDown, forward_.hidden_, first, count);
+  });
+}
+
+void LayerRunner::ObserveClassifierInput(std::span<const float> residual,
+                                         const Observer& observer) {
+  ForEachBatch(residual, plan_.batch, [&](size_t first, size_t count) {
+    forward_.Normalize(forward_.model_.final_gains(), {0, count});
+    observer(MatrixInput::kClassifier, forward_.normed_, first, count);
+  });
+}
+
+void LayerRunner::Classify(const Matrix& classifier, std::span<const float> residual,
+                           const LogitsCallback& callback) {
+  ForEachBatch(residual, plan_.logit_batch, [&](size_t first, size_t count) {
+    const Activations& logits = forward_.Classify(classifier, {0, count});
+    for (size_t t = 0; t < count; ++t) callback(first + t, {logits[t], logits.width()});
+  });
+}
+
+void LayerRunner::ForEachBatch(std::span<const float> residual, size_t batch,
+                               const std::function<void(size_t, size_t)>& step) {
+  const size_t tokens = residual.size() / dim_;
+  for (size_t first = 0; first < tokens; first += batch) {
+    const size_t count = std::min(batch, tokens - first);
+    for (size_t t = 0; t < count; ++t) {
+      std::copy_n(&residual[(first + t) * dim_], dim_, forward_.residual_[t]);
+    }
+    step(first, count);
+  }
+}
+
+void LayerRunner::CopyOut(size_t first, size_t count, std::span<float> residual) const {
+  for (size_t t = 0; t < count; ++t) {
+    std::copy_n(forward_.residual_[t], dim_, &residual[(first + t) * dim_]);
+  }
+}
+
+}  // namespace ullm
