@@ -15,9 +15,9 @@ namespace ullm {
 struct Kernels {
   const char* name;
 
-  // Indexed by TensorType. Call these through PreparerFor and Multiply.
+  // Indexed by TensorType. Call these through InputQuantizerFor and Multiply.
   ProductKernels products[kTensorTypeCount];
-  size_t input_block_bytes;  // What a preparer makes of kInputBlockValues activations.
+  size_t input_block_bytes;  // What an input quantizer makes of kInputBlockValues activations.
 
   void (*attend)(const Attention& attention);
 

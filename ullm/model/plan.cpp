@@ -15,7 +15,7 @@ constexpr uint64_t kDefaultKvBytes = uint64_t{320} << 20;
 constexpr size_t kShortestDefaultContext = 256;
 
 // A batch's activations are read again for every few rows, so they should stay in the L2 cache.
-constexpr size_t kBatchInputBytes = 256 << 10;
+constexpr size_t kBatchInputBytes = 384 << 10;
 constexpr size_t kLogitBytes = 2 << 20;
 
 bool IsQuantised(const Checkpoint& checkpoint) {

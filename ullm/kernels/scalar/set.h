@@ -4,21 +4,9 @@
 
 #include "ullm/kernels/scalar/attend.h"
 #include "ullm/kernels/scalar/elementwise.h"
-#include "ullm/kernels/scalar/float_product.h"
-#include "ullm/kernels/scalar/integer_product.h"
+#include "ullm/kernels/scalar/product.h"
 
-namespace ullm {
-namespace {
-
-template <class Type>
-constexpr ProductKernels kFloats = {nullptr, MultiplyFloats<Type>};
-
-template <class Type>
-constexpr ProductKernels kIntegers = {Prepare, MultiplyIntegers<Type>};
-
-}  // namespace
-}  // namespace ullm
-
+// The table names what the headers above define.
 #include "ullm/kernels/table.h"
 
 #endif  // ULLM_KERNELS_SCALAR_SET_H_

@@ -44,9 +44,10 @@ void AttendTo(const Attention& a) {
   const KvHead& cache = a.cache;
   const size_t width = cache.padded_size;
   const size_t longest = a.lengths[a.count - 1];
-  const Table scores = {a.scores, (longest + kScorePadding - 1) / kScorePadding * kScorePadding};
-  const Table queries = {const_cast<float*>(a.queries), width};
-  const Table outputs = {a.outputs, width};
+  const QueryRows scores = {a.scores,
+                            (longest + kScorePadding - 1) / kScorePadding * kScorePadding};
+  const QueryRows queries = {const_cast<float*>(a.queries), width};
+  const QueryRows outputs = {a.outputs, width};
 
   Clear(scores.data, a.count * scores.stride);
   for (size_t i = 0; i < cache.head_size; i += kMostStripRows) {

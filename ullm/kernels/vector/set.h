@@ -5,22 +5,9 @@
 
 #include "ullm/kernels/vector/attend.h"
 #include "ullm/kernels/vector/elementwise.h"
-#include "ullm/kernels/vector/float_product.h"
-#include "ullm/kernels/vector/integer_product.h"
-#include "ullm/kernels/vector/k_panels.h"
+#include "ullm/kernels/vector/product.h"
 
-namespace ullm {
-namespace {
-
-template <class Type>
-constexpr ProductKernels kFloats = {nullptr, Drive<FloatProduct<Type>>};
-
-template <class Type>
-constexpr ProductKernels kIntegers = {Prepare<Type::kForm>, Drive<IntegerProduct<Type>>};
-
-}  // namespace
-}  // namespace ullm
-
+// The table names what the headers above define.
 #include "ullm/kernels/table.h"
 
 #endif  // ULLM_KERNELS_VECTOR_SET_H_
