@@ -1,6 +1,5 @@
 #include "tools/console/line_reader.h"
 
-#include <array>
 #include <utility>
 
 #include "platform/platform.h"
@@ -10,7 +9,7 @@
 
 namespace ullm::cli {
 
-std::optional<std::string> LineReader::Next() {
+std::optional<std::string> LineReader::Next(const SizeCheck& check) {
   if (!std::exchange(started_, true)) DecodeStart();
   for (size_t searched = 0;;) {
     // A CR ends its line at once, so that nobody waits to see whether an LF follows.
@@ -24,33 +23,25 @@ std::optional<std::string> LineReader::Next() {
       return line;
     }
     searched = buffer_.size();
-    if (!ReadMore()) break;
+    if (!Fill(check)) break;
   }
   if (buffer_.empty()) return std::nullopt;
   return std::exchange(buffer_, {});
 }
 
-bool LineReader::ReadMore() {
-  if (ended_) return false;
-  std::array<std::byte, 4096> chunk;
-  try {
-    const size_t count = platform::Read(platform::kStandardInput, chunk);
-    buffer_ += AsText(std::span(chunk).first(count));
-    ended_ = count == 0;
-  } catch (const platform::SystemError& error) {
-    Fail(Fault::kIo, "cannot read standard input: {}", error.what());
-  }
+bool LineReader::Fill(const SizeCheck& check) {
+  ended_ = ended_ || !ReadMore(platform::kStandardInput, "standard input", buffer_, check);
   return !ended_;
 }
 
 void LineReader::DecodeStart() {
-  ReadMore();
-  // Only a file is ever UTF-16, so no one is waiting for a reply while the rest is read.
+  Fill();
+  // UTF-16 comes only from files, so reading all of it first delays no reply.
   if (IsUtf16(AsBytes(buffer_))) {
-    while (ReadMore()) {
+    while (Fill()) {
     }
   }
-  buffer_ = DecodeText(AsBytes(buffer_)).text;
+  buffer_ = InFile("standard input", [&] { return DecodeText(AsBytes(buffer_)).text; });
 }
 
 }  // namespace ullm::cli

@@ -4,17 +4,19 @@
 #include <optional>
 #include <string>
 
+#include "tools/console/input.h"
+
 namespace ullm::cli {
 
 // Standard input, a line at a time. Lines may be of any length and end in LF, CRLF or CR; a file
 // may be UTF-16, and may begin with a byte order mark.
 class LineReader {
  public:
-  // Without its end. Nothing at the end of the input.
-  std::optional<std::string> Next();
+  // The line has no line end. Empty at the end of the input.
+  std::optional<std::string> Next(const SizeCheck& check);
 
  private:
-  bool ReadMore();
+  bool Fill(const SizeCheck& check = {});
   void DecodeStart();
 
   std::string buffer_;

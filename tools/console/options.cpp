@@ -29,23 +29,19 @@ std::string UsageLine(const Syntax& syntax) {
   return syntax.groups.empty() ? line : line + " [OPTIONS]";
 }
 
-const Option* FindOption(const Syntax& syntax, std::string_view flag) {
-  for (const OptionGroup& group : syntax.groups) {
-    for (const Option& option : group.options) {
-      if (flag == option.name || flag == option.letter) return &option;
-    }
+const Alias* FindAlias(const Syntax& syntax, std::string_view flag,
+                       std::span<const Alias> aliases) {
+  for (const Alias& alias : aliases) {
+    if (Format(" {} ", alias.flags).find(Format(" {} ", flag)) == std::string::npos) continue;
+    if (alias.name.empty() || FindOption(syntax, alias.name) != nullptr) return &alias;
   }
   return nullptr;
 }
 
 const Option& LookUp(const Syntax& syntax, std::span<const Alias> aliases, std::string_view flag) {
-  if (const Option* option = FindOption(syntax, flag)) return *option;
-  for (const Alias& alias : aliases) {
-    if (Format(" {} ", alias.flags).find(Format(" {} ", flag)) == std::string::npos) continue;
-    const Option* option = alias.name.empty() ? nullptr : FindOption(syntax, alias.name);
-    if (option == nullptr && !alias.name.empty()) continue;
-    if (option != nullptr && alias.advice.empty()) return *option;
-    Fail(Fault::kArgument, "unknown option {}; {}", Quote(flag), alias.advice);
+  if (const Option* option = FindOption(syntax, flag, aliases)) return *option;
+  if (const Alias* alias = FindAlias(syntax, flag, aliases)) {
+    Fail(Fault::kArgument, "unknown option {}; {}", Quote(flag), alias->advice);
   }
   std::vector<std::string_view> names = {"--help"};
   for (const OptionGroup& group : syntax.groups) {
@@ -87,6 +83,17 @@ std::string HelpText(const Syntax& syntax) {
     for (const Option& option : group.options) text += HelpEntry(option);
   }
   return text;
+}
+
+const Option* FindOption(const Syntax& syntax, std::string_view flag,
+                         std::span<const Alias> aliases) {
+  for (const OptionGroup& group : syntax.groups) {
+    for (const Option& option : group.options) {
+      if (flag == option.name || flag == option.letter) return &option;
+    }
+  }
+  const Alias* alias = FindAlias(syntax, flag, aliases);
+  return alias != nullptr && alias->advice.empty() ? FindOption(syntax, alias->name) : nullptr;
 }
 
 Arguments::Arguments(const Syntax& syntax, Words words, std::span<const Alias> aliases) {

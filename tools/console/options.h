@@ -45,6 +45,10 @@ struct Alias {
 
 std::string HelpText(const Syntax& syntax);
 
+// The option that `flag` or an accepted alias names, or null.
+const Option* FindOption(const Syntax& syntax, std::string_view flag,
+                         std::span<const Alias> aliases = {});
+
 // A command line, parsed. Every mistake in it is an Error with Fault::kArgument. An option takes
 // its value as the next word or after "=", and "--" ends the options. The getters are empty for an
 // option that was not typed; of one typed twice, the last counts.

@@ -11,9 +11,9 @@ namespace {
 
 constexpr Alias kOptions[] = {
     {"--temp", "--temperature"},
-    {"--ctx-size --num-ctx --num_ctx", "--ctx"},
-    {"--n-predict --predict --num-predict --num_predict", "--max-tokens"},
-    {"--num-thread --num_thread", "--threads"},
+    {"--ctx-size --num-ctx", "--ctx"},
+    {"--n-predict --predict --num-predict", "--max-tokens"},
+    {"--num-thread", "--threads"},
     {"--system-prompt -sys", "--system"},
     {"--reverse-prompt", "--stop"},
     {"--chat-template", "--template"},

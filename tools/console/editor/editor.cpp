@@ -67,6 +67,12 @@ std::optional<std::string> LineEditor::ReadLine(std::string_view prompt) {
   }
 }
 
+bool LineEditor::AddToHistory(const std::string& line) {
+  if (!history_.empty() && history_.back() == line) return false;
+  history_.push_back(line);
+  return true;
+}
+
 // The screen is drawn only when no key is waiting, so a paste is drawn once.
 Key LineEditor::NextKey(std::string_view prompt) {
   while (true) {

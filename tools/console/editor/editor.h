@@ -41,8 +41,8 @@ class LineEditor {
   bool interrupted() const { return interrupted_; }  // The last ReadLine() ended with Ctrl-C.
   bool TakeInterrupt() { return keyboard_.TakeInterrupt(); }
 
-  // What Up and Ctrl-R recall, oldest first.
-  void SetHistory(std::vector<std::string> history) { history_ = std::move(history); }
+  // For Up and Ctrl-R to recall. Returns false, and adds nothing, if it repeats the last line.
+  bool AddToHistory(const std::string& line);
 
  private:
   Key NextKey(std::string_view prompt);

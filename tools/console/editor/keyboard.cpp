@@ -1,12 +1,12 @@
 #include "tools/console/editor/keyboard.h"
 
 #include <algorithm>
-#include <array>
 #include <string_view>
 #include <utility>
 
 #include "tools/console/editor/line.h"
-#include "ullm/base/byte_order.h"
+#include "tools/console/input.h"
+#include "ullm/base/error.h"
 #include "ullm/text/utf8.h"
 
 namespace ullm::cli {
@@ -175,15 +175,13 @@ void Keyboard::Poll(double seconds) {
 }
 
 std::string Keyboard::ReadAvailable() {
-  std::array<std::byte, 4096> chunk;
-  size_t count = 0;
+  std::string bytes;
   try {
-    count = platform::Read(platform::kStandardInput, chunk);
-  } catch (const platform::SystemError&) {
-    count = 0;  // The terminal has hung up.
+    closed_ = !ReadMore(platform::kStandardInput, "the terminal", bytes);
+  } catch (const Error&) {
+    closed_ = true;  // The terminal has hung up.
   }
-  closed_ = count == 0;
-  return std::string(AsText(std::span(chunk).first(count)));
+  return bytes;
 }
 
 }  // namespace ullm::cli

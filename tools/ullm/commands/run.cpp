@@ -6,8 +6,13 @@
 
 #include "tools/console/console.h"
 #include "tools/ullm/commands/commands.h"
+#include "tools/ullm/common/context_limit.h"
 #include "tools/ullm/common/engine_options.h"
-#include "tools/ullm/common/generation.h"
+#include "tools/ullm/common/generation_options.h"
+#include "tools/ullm/common/outcome_json.h"
+#include "tools/ullm/common/sampling_options.h"
+#include "tools/ullm/common/status.h"
+#include "tools/ullm/common/text_input.h"
 #include "ullm/base/error.h"
 #include "ullm/text/utf8.h"
 
@@ -15,22 +20,24 @@ namespace ullm::cli {
 namespace {
 
 constexpr Option kPrompt = {"-i", "--prompt", "TEXT", "the text to continue"};
-constexpr Option kFile = {"-f", "--file", "FILE", "the same, from a file"};
+constexpr Option kFile = {"-f", "--file", "FILE", "the same, from a file; - is standard input"};
 constexpr Option kSteps = {"-n", "--steps", "N",
                            "stop at N tokens, the prompt's among them; 0 fills\n"
                            "the context",
                            256};
 constexpr Option kIgnoreEos = {"", "--ignore-eos", "", "go on past the end of the text"};
+constexpr Option kNoEcho = {"", "--no-echo", "", "print only the new text, without the prompt"};
 
-std::string ReadPrompt(const Arguments& arguments) {
+std::vector<Token> ReadPrompt(const Arguments& arguments, const Engine& engine) {
   if (const auto path = arguments.Text(kFile)) {
-    std::string text = ReadTextFile(*path);
-    if (text.empty()) PrintNotice(Format("{} is empty, so there is no prompt", *path));
-    return text;
+    const std::string name = NameOfInput(*path);
+    const std::string text = ReadTextFile(*path, "the prompt", FitsContext(engine, "the prompt"));
+    if (text.empty()) PrintNotice(Format("{} is empty, so there is no prompt", name));
+    return InFile(name, [&] { return engine.EncodePrompt(text); });
   }
-  std::string text = arguments.Text(kPrompt).value_or("");
+  const std::string text = arguments.Text(kPrompt).value_or("");
   WarnUnlessUtf8("the prompt", IsUtf8(text));
-  return text;
+  return engine.EncodePrompt(text);
 }
 
 // As in llama2.c, a step is a token that goes through the model, and each gives one more token.
@@ -44,58 +51,54 @@ size_t NewTokensFor(std::optional<size_t> typed_steps, size_t prompt_size) {
        steps, prompt_size);
 }
 
-void CheckFits(const Arguments& arguments, size_t prompt_size, const Session& session) {
-  if (prompt_size <= session.context()) return;
-  const auto path = arguments.Text(kFile);
-  Fail(Fault::kContextFull, "{}the prompt has {} tokens and the context holds {} ({}); shorten it",
-       path ? *path + ": " : "", prompt_size, session.context(), ContextAdvice(session));
-}
-
-// What the model was really given, made as safe to show as its own text is.
-std::string Echo(const Tokenizer& tokenizer, std::span<const Token> prompt) {
-  Utf8Stream characters;
-  const std::string text = characters.Push(tokenizer.Decode(prompt, /*starts_text=*/true));
-  return text + characters.Finish();
-}
-
 // Scripts written for llama2.c look for the words at the end.
 std::string Summary(const Session& session, const Sampler& sampler, const Outcome& outcome) {
   const SamplerOptions& sampling = sampler.options();
   const Timing& pace = outcome.generation.tokens > 0 ? outcome.generation : outcome.prompt;
-  return Format("{}{}; prompt: {} at {:.1f} tok/s; generated: {}, achieved tok/s: {:.2f}",
-                DescribeEngine(session),
-                sampling.temperature > 0 ? Format(", seed {}", sampling.seed) : "",
-                outcome.prompt.tokens, outcome.prompt.rate(), outcome.tokens.size(), pace.rate());
+  return Format(
+      "{}{}; {}prompt: {} at {:.1f} tok/s; generated: {}, {:.2f} tokens a pass, achieved tok/s: "
+      "{:.2f}",
+      DescribeEngine(session), sampling.temperature > 0 ? Format(", seed {}", sampling.seed) : "",
+      outcome.cached_tokens > 0 ? Format("cached: {}; ", outcome.cached_tokens) : "",
+      outcome.prompt.tokens, outcome.prompt.rate(), outcome.tokens.size(),
+      outcome.tokens_per_pass(), pace.rate());
 }
 
 void Run(const Arguments& arguments) {
   arguments.RefuseTogether(kPrompt, kFile);
   arguments.RefuseTogether(kSteps, kMaxTokens);
   const SamplerOptions sampling = ReadSamplerOptions(arguments, {});
-  const SessionOptions engine = ReadSessionOptions(arguments);
+  const SessionOptions session_options = ReadSessionOptions(arguments);
   const auto steps = arguments.Whole<size_t>(kSteps);
   StopRules rules = ReadStopRules(arguments);
   rules.ignore_ends = arguments.Has(kIgnoreEos);
-  const std::string text = ReadPrompt(arguments);
+  const std::optional<JsonSchema> schema = ReadJsonSchema(arguments);
+  const DraftOptions draft = ReadDraftOptions(arguments);
+  const bool json = arguments.Has(kJsonLines);
+  const bool echoes = !json && !schema && !arguments.Has(kNoEcho);
 
-  const Model model(OpenCheckpoint(arguments.operands()[0], ReadLoadOptions(arguments)));
-  const Tokenizer tokenizer = TokenizerOf(model);
-  const std::vector<Token> prompt = EncodePrompt(tokenizer, text);
-  Session session(model, engine);
-  CheckFits(arguments, prompt.size(), session);
+  Engine engine(OpenModel(arguments.operands()[0], ReadLoadOptions(arguments)), session_options,
+                draft);
+  const Session& session = engine.session();
+  const auto prompt = WithContextAdvice(session, [&] { return ReadPrompt(arguments, engine); });
   if (!arguments.Has(kMaxTokens)) rules.max_tokens = NewTokensFor(steps, prompt.size());
-  NoteShortfalls(session, engine);
+  NoteShortfalls(session, session_options);
 
   PromptProgress progress;
   Callbacks callbacks;
-  callbacks.on_text = Print;
+  if (!json) callbacks.on_text = [](std::string_view text) { Print(PrintableText(text)); };
   callbacks.on_progress = [&](size_t done, size_t total) {
     progress.Update(done, total);
-    if (done == total) Print(Echo(tokenizer, prompt));
+    if (done < total) return;
+    if (echoes)
+      Print(PrintableText(engine.loaded().tokenizer.Decode(prompt, /*starts_text=*/true)));
   };
   Sampler sampler(sampling, session.kernels());
-  const Outcome outcome = Generate(session, tokenizer, sampler, prompt, rules, callbacks);
-  Print("\n");
+  const Outcome outcome = engine.Complete(prompt, {.sampler = sampler,
+                                                   .stop = rules,
+                                                   .callbacks = callbacks,
+                                                   .schema = schema ? &*schema : nullptr});
+  Print(json ? JsonLine(outcome) : "\n");
 
   if (outcome.reason == StopReason::kContextFull) {
     PrintNotice(Format("stopped at the end of the context, which holds {} tokens ({})",
@@ -111,8 +114,10 @@ Command RunCommand() {
            "Continue a text",
            {"MODEL"},
            {{"Options", {kPrompt, kFile, kSteps, kMaxTokens, kIgnoreEos, kTokenizer}},
+            {"Output", {kNoEcho, kJsonLines, kJsonSchema}},
             SamplingOptions({}),
-            EngineOptions()}},
+            GeneratingEngineOptions()},
+           kPromptHint},
           Run};
 }
 

@@ -60,12 +60,16 @@ SamplerOptions ReadSamplerOptions(const Arguments& arguments, const SamplerOptio
   };
 }
 
-StopRules ReadStopRules(const Arguments& arguments) {
-  StopRules rules;
-  rules.max_tokens = arguments.Whole<size_t>(kMaxTokens, 1).value_or(rules.max_tokens);
-  rules.texts = arguments.Texts(kStop);
-  CheckStopTexts(rules.texts);
-  return rules;
+StopRules ReadStopRules(const Arguments& arguments, StopRules defaults) {
+  defaults.max_tokens = arguments.Whole<size_t>(kMaxTokens, 1).value_or(defaults.max_tokens);
+  if (arguments.Has(kStop)) defaults.texts = arguments.Texts(kStop);
+  CheckStopTexts(defaults.texts);
+  return defaults;
+}
+
+std::string DescribeSampling(const SamplerOptions& options) {
+  return Format("-t {} --top-k {} -p {} --min-p {} --repeat-penalty {}", options.temperature,
+                options.top_k, options.top_p, options.min_p, options.repeat_penalty);
 }
 
 }  // namespace ullm::cli

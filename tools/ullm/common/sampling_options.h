@@ -3,7 +3,8 @@
 #define TOOLS_ULLM_COMMON_SAMPLING_OPTIONS_H_
 
 #include "tools/console/options.h"
-#include "ullm/generate/generate.h"
+#include "ullm/generate/request.h"
+#include "ullm/generate/sampler.h"
 
 namespace ullm::cli {
 
@@ -12,7 +13,10 @@ inline constexpr Option kMaxTokens = {"", "--max-tokens", "N", "stop after N new
 // The help of each gives its value in `defaults`.
 OptionGroup SamplingOptions(const SamplerOptions& defaults);
 SamplerOptions ReadSamplerOptions(const Arguments& arguments, const SamplerOptions& defaults);
-StopRules ReadStopRules(const Arguments& arguments);
+StopRules ReadStopRules(const Arguments& arguments, StopRules defaults = {});
+
+// As options: "-t 0.4 --top-k 40 ...". The seed is left out.
+std::string DescribeSampling(const SamplerOptions& options);
 
 }  // namespace ullm::cli
 

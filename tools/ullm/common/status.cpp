@@ -19,12 +19,6 @@ std::string DescribeEngine(const Session& session) {
                 Count(static_cast<size_t>(session.threads()), "thread"));
 }
 
-std::string ContextAdvice(const Session& session) {
-  const size_t most = session.model().shape().context;
-  if (session.context() >= most) return "this model has no more";
-  return Format("--ctx can raise it to {}", most);
-}
-
 void PromptProgress::Update(size_t done, size_t total) {
   if (done == 0 && total >= kLongPrompt) progress_.emplace(Format("Reading {} tokens", total));
   if (done == total) Clear();

@@ -16,9 +16,6 @@ std::string Count(size_t count, std::string_view noun);
 // "altivec kernels, 2 threads"
 std::string DescribeEngine(const Session& session);
 
-// What to do about a context that is too short, as the end of a message.
-std::string ContextAdvice(const Session& session);
-
 // For Callbacks::on_progress: shows how far a long prompt has come.
 class PromptProgress {
  public:

@@ -1,22 +1,66 @@
 #include "tools/ullm/common/text_input.h"
 
+#include <optional>
 #include <utility>
 
 #include "tools/console/console.h"
+#include "ullm/base/error.h"
 #include "ullm/base/file.h"
-#include "ullm/base/format.h"
+#include "ullm/base/path.h"
 #include "ullm/text/text_file.h"
 
 namespace ullm::cli {
+namespace {
+
+FileText Clean(std::string_view bytes, std::string_view role) {
+  try {
+    return CleanText(AsBytes(bytes));
+  } catch (const Error& error) {
+    Fail(error.fault(), "cannot use it as {}: {}", role,
+         bytes.starts_with("GGUF") ? "it is a GGUF model" : error.what());
+  }
+}
+
+platform::Handle Open(const std::string& path) {
+  if (IsFolder(path)) Fail(Fault::kIo, "{}: it is a folder, not a file", path);
+  try {
+    return platform::OpenForReading(path);
+  } catch (const platform::SystemError& error) {
+    Fail(Fault::kIo, "{}: cannot read it: {}", path, error.what());
+  }
+}
+
+}  // namespace
 
 void WarnUnlessUtf8(std::string_view source, bool is_utf8) {
   if (is_utf8) return;
   PrintNotice(Format("{} is not UTF-8, so the model may misread it; give it as UTF-8", source));
 }
 
-std::string ReadTextFile(const std::string& path) {
-  FileText file = CleanText(LoadFile(path, Access::kRead).bytes);
-  WarnUnlessUtf8(path, file.is_utf8);
+std::string NameOfInput(const std::string& path) { return path == "-" ? "standard input" : path; }
+
+std::string ReadTextFile(const std::string& path, std::string_view role, const SizeCheck& check) {
+  const std::string name = NameOfInput(path);
+  std::optional<UniqueHandle> opened;
+  if (path != "-") opened.emplace(Open(path));
+  const SizeCheck check_start = [&](std::string_view start) {
+    InFile(name, [&] {
+      const std::string text = Clean(start, role).text;
+      if (check) check(text);
+    });
+  };
+  std::string bytes;
+  while (ReadMore(opened ? opened->get() : platform::kStandardInput, name, bytes, check_start)) {
+  }
+
+  FileText file = InFile(name, [&] { return Clean(bytes, role); });
+  WarnUnlessUtf8(name, file.is_utf8);
+  if (file.text.starts_with(R"({\rtf)")) {
+    PrintNotice(
+        Format("{} is rich text (RTF), so the model will read its markup; save it as plain "
+               "text (in TextEdit, Format > Make Plain Text)",
+               name));
+  }
   return std::move(file.text);
 }
 

@@ -5,12 +5,19 @@
 #include <string>
 #include <string_view>
 
+#include "tools/console/input.h"
+
 namespace ullm::cli {
 
 void WarnUnlessUtf8(std::string_view source, bool is_utf8);
 
-// A text file in UTF-8 with LF line ends. Warns if it was not UTF-8 or UTF-16.
-std::string ReadTextFile(const std::string& path);
+// "standard input" for "-", and otherwise the path.
+std::string NameOfInput(const std::string& path);
+
+// A text file, or standard input for "-", in UTF-8 with LF line ends. Warns about other encodings
+// and rich text. Errors name the file and its `role`. Reading stops as soon as `check` throws.
+std::string ReadTextFile(const std::string& path, std::string_view role = "the text",
+                         const SizeCheck& check = {});
 
 }  // namespace ullm::cli
 

@@ -2,72 +2,87 @@
 
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "tools/console/console.h"
 #include "tools/ullm/commands/chat/loop.h"
 #include "tools/ullm/commands/commands.h"
 #include "tools/ullm/common/engine_options.h"
-#include "tools/ullm/common/generation.h"
-#include "ullm/base/error.h"
+#include "tools/ullm/common/generation_options.h"
+#include "tools/ullm/common/sampling_options.h"
 
 namespace ullm::cli {
 namespace {
 
 constexpr Option kSystem = {"-y", "--system", "TEXT", "the system prompt; default: the model's"};
 constexpr Option kFirstMessage = {"-i", "--prompt", "TEXT", "the first message"};
-constexpr Option kTemplate = {"", "--template", "NAME",
-                              "plain, llama2, chatml, zephyr or llama3; default:\n"
-                              "from the model's chat template"};
+constexpr Option kDocument = {"-f", "--file", "FILE",
+                              "a document to go before the first message;\n- is standard input"};
+constexpr Option kContinue = {"", "--continue", "", "go on with this model's last conversation"};
+constexpr Option kSession = {"", "--session", "FILE",
+                             "go on from this transcript, and save each turn in it"};
+constexpr Option kNoHistory = {"", "--no-history", "",
+                               "do not save the conversation or what is typed"};
 
-std::optional<Layout> ReadLayout(const Arguments& arguments) {
-  const auto name = arguments.Text(kTemplate);
-  if (!name) return std::nullopt;
-  if (const auto layout = LayoutNamed(*name)) return layout;
-  Fail(Fault::kArgument, "--template takes one of {}, not {}", LayoutNames(), Quote(*name));
-}
+// Chooses the files to save in, and loads the conversation and the cache that are resumed.
+ChatFiles OpenFiles(const Arguments& arguments, Engine& engine, Conversation& conversation) {
+  const bool continues = arguments.Has(kContinue);
+  const bool may_save = !arguments.Has(kNoHistory);
+  const auto history = History::Of(engine.loaded().model.checkpoint());
+  std::optional<std::string> resumed = arguments.Text(kSession);
 
-Layout LayoutOf(const Model& model) {
-  const auto layout = DetectLayout(model.vocabulary().chat_template);
-  if (!layout) {
-    Fail(Fault::kUnsupported, "{}: its chat template is of an unknown kind; try --template with {}",
-         model.checkpoint().path, LayoutNames());
+  Autosave transcript;
+  if (resumed) {
+    transcript = Autosave(*resumed);
+  } else if (history && (continues || platform::IsTerminal(platform::kStandardInput))) {
+    transcript = Autosave(*history);
+    if (continues) resumed = history->LatestTranscript();
   }
-  if (layout == Layout::kPlain) {
-    PrintNotice("this model has no chat template, so it will continue what you type");
-  }
-  return *layout;
+  if (resumed) conversation.Load(transcript.Resume(*resumed));
+  if (continues && !resumed)
+    PrintNotice("this model has no saved conversation, so this is a new one");
+
+  if (!may_save) return {{}, std::nullopt};
+  return {std::move(transcript), history};
 }
 
 void Chat(const Arguments& arguments) {
-  const SamplerOptions sampling = ReadSamplerOptions(arguments, kChatSampling);
-  const SessionOptions engine = ReadSessionOptions(arguments);
-  const StopRules rules = ReadStopRules(arguments);
-  const std::optional<Layout> chosen = ReadLayout(arguments);
+  arguments.RefuseTogether(kSession, kNoHistory);
+  ChatSettings settings = {ReadSamplerOptions(arguments, kChatSampling), ReadStopRules(arguments),
+                           ReadJsonSchema(arguments), arguments.Has(kJsonLines)};
+  const SessionOptions session_options = ReadSessionOptions(arguments);
+  const ChatOptions chat_options = ReadChatOptions(arguments);
+  const DraftOptions draft = ReadDraftOptions(arguments);
 
-  const std::string& path = arguments.operands()[0];
-  const Model model(OpenCheckpoint(path, ReadLoadOptions(arguments)));
-  const Tokenizer tokenizer = TokenizerOf(model);
-  Session session(model, engine);
-  const Layout layout = chosen ? *chosen : LayoutOf(model);
-  Conversation conversation =
-      InFile(path, [&] { return Conversation(session, tokenizer, layout); });
+  Engine engine(OpenModel(arguments.operands()[0], ReadLoadOptions(arguments)), session_options,
+                draft);
+  SetLayout(engine, chat_options);
+  std::string documents;
+  for (const std::string& path : arguments.Texts(kDocument))
+    documents += ReadDocument(engine, path);
+  Conversation conversation(engine);
+  ChatFiles files = OpenFiles(arguments, engine, conversation);
   if (const auto system = arguments.Text(kSystem)) conversation.SetSystem(*system);
-  NoteShortfalls(session, engine);
+  NoteShortfalls(engine.session(), session_options);
 
-  ChatLoop(session, conversation, Sampler(sampling, session.kernels()), rules)
-      .Run(arguments.Text(kFirstMessage));
+  ChatLoop(engine, conversation, files, std::move(settings))
+      .Run(std::move(documents), arguments.Text(kFirstMessage));
 }
 
 }  // namespace
 
 Command ChatCommand() {
-  return {{"ullm chat",
-           "Talk with a model, at a terminal or through a pipe",
-           {"MODEL"},
-           {{"Options", {kSystem, kFirstMessage, kMaxTokens, kTemplate, kTokenizer}},
-            SamplingOptions(kChatSampling),
-            EngineOptions()}},
-          Chat};
+  return {
+      {"ullm chat",
+       "Talk with a model, at a terminal or through a pipe",
+       {"MODEL"},
+       {{"Options", {kSystem, kFirstMessage, kDocument, kMaxTokens, kThink, kTemplate, kTokenizer}},
+        {"Saving", {kContinue, kSession, kNoHistory}},
+        {"Output", {kJsonLines, kJsonSchema}},
+        SamplingOptions(kChatSampling),
+        GeneratingEngineOptions()},
+       kPromptHint},
+      Chat};
 }
 
 }  // namespace ullm::cli

@@ -2,208 +2,168 @@
 
 #include <algorithm>
 #include <utility>
-#include <vector>
 
-#include "platform/platform.h"
 #include "tools/console/console.h"
-#include "tools/console/suggest.h"
-#include "ullm/base/error.h"
-#include "ullm/base/path.h"
-#include "ullm/chat/transcript.h"
+#include "tools/ullm/common/context_limit.h"
+#include "tools/ullm/common/text_input.h"
 #include "ullm/text/utf8.h"
 
 namespace ullm::cli {
 namespace {
 
-std::string Trim(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
-  return std::string(text.substr(0, text.find_last_not_of(kBlanks) + 1));
-}
+// Keys are echoed only between slices of reading ahead, so slices grow only while they are quick.
+constexpr size_t kSmallestSlice = 4;
+constexpr size_t kLargestSlice = 256;
+constexpr double kQuickSliceSeconds = 0.06;
 
-// "/help" is a command; "/usr/bin" and "// why" are messages.
-bool IsSlashWord(std::string_view word) {
-  return word.size() > 1 && word[0] == '/' &&
-         word.find_first_not_of("abcdefghijklmnopqrstuvwxyz?", 1) == std::string_view::npos;
+ReplyPrinter::Mode ModeFor(const ChatSettings& settings) {
+  if (settings.json_lines) return ReplyPrinter::Mode::kJsonLines;
+  return settings.schema ? ReplyPrinter::Mode::kVerbatim : ReplyPrinter::Mode::kWrapped;
 }
-
-// No shell has seen the name, but people type it as if one had.
-std::string PathFrom(std::string name) {
-  if (name.empty()) Fail(Fault::kArgument, "give a file's name, as in: /save chat.json");
-  if (name.size() > 2 && (name[0] == '"' || name[0] == '\'') && name.back() == name[0]) {
-    name = name.substr(1, name.size() - 2);
-  }
-  const auto home = platform::Environment("HOME");
-  return home && name.starts_with("~/") ? JoinPath(*home, name.substr(2)) : name;
-}
-
-// One slip of the fingers must not cost someone a model or a document.
-void RefuseToReplaceOtherFile(const std::string& path) {
-  const auto status = platform::Status(path);
-  if (!status || status->kind != platform::FileKind::kRegular || status->size == 0) return;
-  try {
-    LoadTranscript(path);
-  } catch (const Error&) {
-    Fail(Fault::kIo, "{}: it exists and is not a transcript; choose another name", path);
-  }
-}
-
-// Text from a file may hold control characters.
-std::string Printable(std::string_view text) { return Utf8Stream().Push(text); }
 
 }  // namespace
 
-std::span<const ChatLoop::SlashCommand> ChatLoop::SlashCommands() {
-  static constexpr SlashCommand kCommands[] = {
-      {"/retry", "", "answer the last message again", &ChatLoop::Retry},
-      {"/reset", "", "start over, with the same system prompt", &ChatLoop::Reset},
-      {"/system", "[TEXT]", "show or set the system prompt", &ChatLoop::System},
-      {"/save", "FILE", "write the conversation as JSON", &ChatLoop::Save},
-      {"/load", "FILE", "go on from a saved conversation", &ChatLoop::Load},
-      {"/stats", "", "show the context's use, the speed and the settings", &ChatLoop::Stats},
-      {"/help", "", "show this", &ChatLoop::Help},
-      {"/quit", "", "leave, as Ctrl-D does", &ChatLoop::Quit},
-  };
-  return kCommands;
+std::string ReadDocument(const Engine& engine, const std::string& path) {
+  constexpr std::string_view kRole = "part of the prompt";
+  const std::string text = WithContextAdvice(engine.session(), [&] {
+    std::string read = ReadTextFile(path, kRole, FitsContext(engine, "the prompt"));
+    if (!read.empty()) InFile(NameOfInput(path), [&] { engine.EncodePrompt(read); });
+    return read;
+  });
+  if (text.empty()) PrintNotice(Format("{} is empty", NameOfInput(path)));
+  return text.empty() ? text : text + "\n\n";
 }
 
-ChatLoop::ChatLoop(const Session& session, Conversation& conversation, Sampler sampler,
-                   StopRules rules)
-    : session_(session),
+ChatLoop::ChatLoop(Engine& engine, Conversation& conversation, ChatFiles& files,
+                   ChatSettings settings)
+    : engine_(engine),
       conversation_(conversation),
-      sampler_(std::move(sampler)),
-      rules_(std::move(rules)) {}
+      files_(files),
+      settings_(std::move(settings)),
+      sampler_(settings_.sampling, engine.session().kernels()),
+      reader_({Complete, [this] { return ReadAhead(); }}, FitsContext(engine, "the message")),
+      printer_(ModeFor(settings_), reader_.interactive()),
+      read_ahead_tokens_(kSmallestSlice) {}
 
-void ChatLoop::Run(const std::optional<std::string>& first_message) {
-  console_.Remark(Format("{}: {}, context {}", Printable(session_.model().checkpoint().name),
-                         DescribeEngine(session_), session_.context()));
-  console_.Remark("/help lists commands. Ctrl-C stops a reply; Ctrl-D leaves.");
+void ChatLoop::Run(std::string documents, const std::optional<std::string>& first_message) {
+  documents_ = std::move(documents);
+  Greet();
   if (first_message) Say(*first_message);
 
   while (!quitting_) {
-    const std::optional<std::string> input = console_.Read();
-    if (!input) return;
+    const auto input = WithContextAdvice(engine_.session(), [&] { return reader_.Read(); });
+    if (!input) break;
     try {
-      Handle(*input);
+      Remember(input->text);
+      if (input->is_fenced || !RunSlashCommand(input->text)) Say(input->text);
+      files_.transcript.Save(conversation_.messages());
     } catch (const Error& error) {
-      // A person can try again, unless no reply can reach them. A script's later lines would go on
-      // as if nothing had happened.
-      if (!console_.interactive() || console_.output_failed()) throw;
-      console_.BreakLine();
+      // A person can try again, unless no reply can be shown. A script must not go on after an
+      // error.
+      if (!reader_.interactive() || printer_.output_failed()) throw;
+      printer_.BreakLine();
       PrintNotice(error.what());
     }
   }
+  // A script that gave a document and no message means the document to be the message.
+  if (!quitting_ && !reader_.interactive() && !documents_.empty()) Say("");
 }
 
-void ChatLoop::Handle(const std::string& input) {
-  const std::string word = input.substr(0, input.find_first_of(kBlanks));
-  if (IsSlashWord(word)) return Obey(word, Trim(input.substr(word.size())));
-  Say(input);
+void ChatLoop::Greet() {
+  const Session& session = engine_.session();
+  Remark(Format("{}: {}, context {}", PrintableText(session.model().checkpoint().name),
+                DescribeEngine(session), session.context()));
+  Remark("/help lists commands. Ctrl-C stops a reply; Ctrl-D leaves.");
+  if (conversation_.turns() > 0) {
+    const Message& last = conversation_.messages().back();
+    Remark(Format("Continuing after {}. The last {}:\n{}", Count(conversation_.turns(), "turn"),
+                  conversation_.unanswered() ? "message, which /retry answers" : "reply",
+                  PrintableText(last.content)));
+  }
+  if (reader_.editor() == nullptr || !files_.typed_lines) return;
+  try {
+    for (const std::string& line : files_.typed_lines->TypedLines())
+      reader_.editor()->AddToHistory(line);
+  } catch (const Error& error) {
+    PrintNotice(error.what());
+  }
 }
 
-void ChatLoop::Obey(std::string_view name, const std::string& argument) {
-  if (name == "/?") name = "/help";
-  if (name == "/exit" || name == "/bye") name = "/quit";
-  std::vector<std::string_view> known;
-  for (const SlashCommand& command : SlashCommands()) {
-    known.push_back(command.name);
-    if (command.name != name) continue;
-    if (command.argument.empty() && !argument.empty()) {
-      Fail(Fault::kArgument, "{} takes nothing after it", name);
-    }
-    return (this->*command.obey)(argument);
+void ChatLoop::Remember(const std::string& line) {
+  if (reader_.editor() == nullptr || !reader_.editor()->AddToHistory(line) || !files_.typed_lines)
+    return;
+  try {
+    files_.typed_lines->SaveTypedLine(line);
+  } catch (const Error&) {
+    files_.typed_lines.reset();  // Autosave reports a folder that cannot be written.
   }
-  if (const auto meant = Suggest(name, known); !meant.empty()) {
-    Fail(Fault::kArgument, "unknown command {}; did you mean {}?", name, meant);
-  }
-  Fail(Fault::kArgument, "unknown command {}; see /help, or put a space first to send it", name);
 }
 
 void ChatLoop::Say(const std::string& message) {
   WarnUnlessUtf8("the message", IsUtf8(message));
-  try {
-    Conclude(conversation_.Say(message, sampler_, rules_, console_.BeginReply()));
-  } catch (const Error& error) {
-    if (error.fault() != Fault::kContextFull) throw;
-    Fail(error.fault(), "{} ({}); shorten it", error.what(), ContextAdvice(session_));
-  }
+  // The documents are used up even by an error, so that one which is too long blocks nothing.
+  std::string text = std::exchange(documents_, {}) + message;
+  if (message.empty()) text.erase(text.find_last_not_of('\n') + 1);
+  Reply(text);
 }
 
-void ChatLoop::Conclude(Outcome reply) {
-  console_.EndReply();
+// Answers `message`, or else the last message again.
+void ChatLoop::Reply(const std::optional<std::string>& message) {
+  const Session& session = engine_.session();
+  if (forgotten_unannounced_ > 0) printer_.NoteForgotten(std::exchange(forgotten_unannounced_, 0));
+  Request request = {.sampler = sampler_,
+                     .stop = settings_.stop,
+                     .callbacks = printer_.Begin(),
+                     .schema = settings_.schema ? &*settings_.schema : nullptr};
+  if (reader_.interactive())
+    request.callbacks.cancelled = [this] { return reader_.TakeInterrupt(); };
+  request.callbacks.on_progress = [&, show = request.callbacks.on_progress](size_t done,
+                                                                            size_t total) {
+    // A new question is saved at once, because its reply may take minutes.
+    if (message) files_.transcript.Save(conversation_.messages());
+    show(done, total);
+  };
+  const Outcome& reply = last_reply_.emplace(WithContextAdvice(session, [&] {
+    return message ? conversation_.Say(*message, request) : conversation_.Retry(request);
+  }));
+  // Saved before the reply's last newline, which tells a script that the turn is over.
+  files_.transcript.Save(conversation_.messages());
+  printer_.End(reply);
+
   if (reply.reason == StopReason::kCancelled) {
-    console_.Remark(reply.tokens.empty() ? "Stopped before the reply; /retry asks again."
-                                         : "Stopped.");
+    Remark(reply.tokens.empty() ? "Stopped before the reply; /retry asks again." : "Stopped.");
+  } else if (reply.reason == StopReason::kMaxTokens && reader_.interactive()) {
+    Remark(Format("Stopped at --max-tokens {}.", settings_.stop.max_tokens));
   } else if (reply.reason == StopReason::kMaxTokens) {
-    console_.Remark(Format("Stopped at --max-tokens {}.", rules_.max_tokens));
+    PrintNotice(Format("the reply was cut at --max-tokens {}", settings_.stop.max_tokens));
   } else if (reply.reason == StopReason::kContextFull) {
-    PrintNotice(Format("this turn filled the context of {} tokens ({})", session_.context(),
-                       ContextAdvice(session_)));
-  }
-  last_reply_ = std::move(reply);
-}
-
-void ChatLoop::Help(const std::string&) {
-  for (const SlashCommand& command : SlashCommands()) {
-    PrintStatus(Format("  {:16}{}", Format("{} {}", command.name, command.argument), command.help));
-  }
-  PrintStatus(R"(For several lines, end each with \ or put them between """ and """.)");
-  PrintStatus("Ctrl-C stops a reply; at the prompt, it leaves.");
-}
-
-void ChatLoop::Reset(const std::string&) {
-  conversation_.Reset();
-  last_reply_.reset();
-  console_.Remark("Started over.");
-}
-
-void ChatLoop::Retry(const std::string&) {
-  Conclude(conversation_.Retry(sampler_, rules_, console_.BeginReply()));
-}
-
-void ChatLoop::System(const std::string& text) {
-  if (!text.empty()) {
-    conversation_.SetSystem(text);
-    return console_.Remark("The system prompt is set.");
-  }
-  const std::string& system = conversation_.system();
-  PrintStatus(system.empty() ? "There is no system prompt." : Printable(system));
-}
-
-void ChatLoop::Stats(const std::string&) {
-  PrintStatus(
-      Format("  context   {} of {} tokens", conversation_.context_used(), session_.context()));
-  PrintStatus(Format("  turns     {}, with {} forgotten", conversation_.turns(),
-                     conversation_.forgotten_turns()));
-  if (last_reply_) {
-    PrintStatus(Format("  last turn read {} tokens at {:.1f} tok/s, wrote {} at {:.1f} tok/s",
-                       last_reply_->prompt.tokens, last_reply_->prompt.rate(),
-                       last_reply_->tokens.size(), last_reply_->generation.rate()));
-  }
-  const SamplerOptions& sampling = sampler_.options();
-  PrintStatus(Format("  sampling  -t {} --top-k {} -p {} --min-p {} --repeat-penalty {}",
-                     sampling.temperature, sampling.top_k, sampling.top_p, sampling.min_p,
-                     sampling.repeat_penalty));
-  PrintStatus(Format("  seed      {}", sampling.seed));
-  PrintStatus(Format("  engine    {}", DescribeEngine(session_)));
-  if (const uint64_t peak = platform::PeakMemory()) {
-    PrintStatus(Format("  memory    {} at the peak", FormatBytes(peak)));
+    PrintNotice(Format("this turn filled the context of {} tokens ({})", session.context(),
+                       ContextAdvice(session)));
   }
 }
 
-void ChatLoop::Save(const std::string& name) {
-  const std::string path = PathFrom(name);
-  RefuseToReplaceOtherFile(path);
-  SaveTranscript(path, conversation_.Transcript());
-  console_.Remark(Format("Saved {} in {}.", Count(conversation_.turns(), "turn"), path));
+// Reads a slice of what the next reply will need. Returns whether more is left.
+bool ChatLoop::ReadAhead() {
+  const bool may_retry = conversation_.unanswered() && documents_.empty();
+  if (may_retry && last_reply_) return false;  // The user stopped the reading of this message.
+  const std::string& start = may_retry ? conversation_.messages().back().content : documents_;
+  Callbacks callbacks;
+  callbacks.on_forget = [this](size_t turns) { forgotten_unannounced_ += turns; };
+  const double started = platform::MonotonicSeconds();
+  try {
+    if (!engine_.ReadAhead(conversation_.messages(), start, read_ahead_tokens_, callbacks))
+      return false;
+  } catch (const Error&) {
+    return false;  // The next reply will meet the same error, and report it.
+  }
+  if (platform::MonotonicSeconds() - started < kQuickSliceSeconds) {
+    read_ahead_tokens_ = std::min(2 * read_ahead_tokens_, kLargestSlice);
+  }
+  return true;
 }
 
-void ChatLoop::Load(const std::string& name) {
-  conversation_.Load(LoadTranscript(PathFrom(name)));
-  last_reply_.reset();
-  console_.Remark(Format("Loaded {}.{}", Count(conversation_.turns(), "turn"),
-                         conversation_.unanswered() ? " /retry answers the last." : ""));
+void ChatLoop::Remark(std::string_view text) const {
+  if (reader_.interactive()) PrintStatus(Paint(Style::kDim, text, platform::kStandardError));
 }
-
-void ChatLoop::Quit(const std::string&) { quitting_ = true; }
 
 }  // namespace ullm::cli

@@ -1,0 +1,265 @@
+// The slash commands of ChatLoop.
+
+#include <algorithm>
+#include <utility>
+
+#include "tools/console/console.h"
+#include "tools/console/suggest.h"
+#include "tools/console/typed_path.h"
+#include "tools/ullm/aliases.h"
+#include "tools/ullm/commands/chat/loop.h"
+#include "tools/ullm/common/sampling_options.h"
+#include "ullm/base/error.h"
+#include "ullm/base/path.h"
+#include "ullm/chat/transcript.h"
+#include "ullm/text/utf8.h"
+
+namespace ullm::cli {
+namespace {
+
+// Other names for our commands, mostly from llama.cpp and ollama.
+constexpr std::pair<std::string_view, std::string_view> kSynonyms[] = {
+    {"/?", "/help"},           {"/exit", "/quit"},   {"/bye", "/quit"},  {"/regen", "/retry"},
+    {"/regenerate", "/retry"}, {"/clear", "/reset"}, {"/show", "/stats"}};
+
+// "/help" is a command; "/usr/bin" and "// why" are messages.
+bool IsSlashWord(std::string_view word) {
+  return word.size() > 1 && word[0] == '/' &&
+         word.find_first_not_of("abcdefghijklmnopqrstuvwxyz?", 1) == std::string_view::npos;
+}
+
+// Removes the first word of `text`, and the blanks around the rest.
+std::string TakeWord(std::string& text) {
+  std::string word = text.substr(0, text.find_first_of(kBlanks));
+  text.erase(0, text.find_first_not_of(kBlanks, word.size()));
+  text.erase(text.find_last_not_of(kBlanks) + 1);
+  return word;
+}
+
+std::string PathFrom(const std::string& name) {
+  if (name.empty() || name.find('\n') != std::string::npos) {
+    Fail(Fault::kArgument, "give one file's name, as in: /save chat.json");
+  }
+  return ParseTypedPath(name);
+}
+
+// What /set can change.
+OptionGroup Settings() {
+  OptionGroup group = SamplingOptions({});
+  group.options.push_back(kMaxTokens);
+  return group;
+}
+
+std::string SettingNames() {
+  std::string names;
+  for (const Option& option : Settings().options)
+    names.append(names.empty() ? "" : ", ").append(option.name.substr(2));
+  return names;
+}
+
+}  // namespace
+
+std::span<const ChatLoop::SlashCommand> ChatLoop::SlashCommands() {
+  static constexpr SlashCommand kCommands[] = {
+      {"/retry", "", "answer the last message again", &ChatLoop::Retry},
+      {"/undo", "", "take back the last message and its reply", &ChatLoop::Undo},
+      {"/reset", "", "start over, with the same system prompt", &ChatLoop::Reset},
+      {"/read", "FILE", "add a file to the next message", &ChatLoop::Read},
+      {"/system", "[TEXT]", "show or set the system prompt", &ChatLoop::System},
+      {"/set", "[NAME VALUE]", "show or change a setting, as in /set temperature 0.7",
+       &ChatLoop::Set},
+      {"/save", "FILE", "write the conversation as JSON", &ChatLoop::Save},
+      {"/load", "FILE", "go on from a saved conversation", &ChatLoop::Load},
+      {"/stats", "", "show the context's use, the speed and the settings", &ChatLoop::Stats},
+      {"/help", "", "show this", &ChatLoop::Help},
+      {"/quit", "", "leave, as Ctrl-D does", &ChatLoop::Quit},
+  };
+  return kCommands;
+}
+
+bool ChatLoop::RunSlashCommand(const std::string& input) {
+  std::string argument = input;
+  std::string name = TakeWord(argument);
+  if (!IsSlashWord(name)) return false;
+  for (const auto& [synonym, ours] : kSynonyms) {
+    if (name == synonym) name = ours;
+  }
+  std::vector<std::string_view> known;
+  for (const SlashCommand& command : SlashCommands()) {
+    known.push_back(command.name);
+    if (command.name != name) continue;
+    if (command.argument.empty() && !argument.empty())
+      Fail(Fault::kArgument, "{} takes nothing after it", name);
+    (this->*command.run)(argument);
+    return true;
+  }
+  if (const std::string meant = Suggest(name, known); !meant.empty()) {
+    Fail(Fault::kArgument, "unknown command {}; did you mean {}?", name, meant);
+  }
+  Fail(Fault::kArgument, "unknown command {}; see /help, or put a space first to send it", name);
+}
+
+std::optional<std::vector<Completion>> ChatLoop::Complete(std::string_view text) {
+  const size_t space = text.find(' ');
+  const std::string_view name = text.substr(0, space);
+  if ((name != "/" && !IsSlashWord(name)) || text.find('\n') != std::string_view::npos)
+    return std::nullopt;
+  std::vector<Completion> completions;
+  const auto offer = [&](std::string whole, std::string_view label) {
+    if (whole.starts_with(text)) completions.push_back({std::move(whole), std::string(label)});
+  };
+  for (const SlashCommand& command : SlashCommands()) {
+    if (space == std::string_view::npos) {
+      offer(Format("{}{}", command.name, command.argument.empty() ? "" : " "), command.name);
+    } else if (command.name == name && command.argument == "FILE") {
+      completions =
+          CompletePath(text.substr(std::min(text.find_first_not_of(' ', space), text.size())));
+      for (Completion& path : completions) path.text.insert(0, text.substr(0, space + 1));
+    }
+  }
+  if (name == "/set" && space != std::string_view::npos) {
+    for (const Option& option : Settings().options)
+      offer(Format("/set {} ", option.name.substr(2)), option.name.substr(2));
+  }
+  return completions;
+}
+
+void ChatLoop::Retry(const std::string&) { Reply(std::nullopt); }
+
+void ChatLoop::Undo(const std::string&) {
+  if (!std::exchange(documents_, {}).empty()) return Remark("The next message will have no file.");
+  conversation_.Undo();
+  last_reply_.reset();
+  Remark(Format("Took back the last turn, leaving {}.", conversation_.turns()));
+}
+
+void ChatLoop::Reset(const std::string&) {
+  conversation_.Reset();
+  files_.transcript.StartNewConversation();
+  documents_.clear();
+  last_reply_.reset();
+  forgotten_unannounced_ = 0;
+  Remark("Started over.");
+}
+
+void ChatLoop::Read(const std::string& name) {
+  const std::string path = PathFrom(name);
+  // Standard input carries the chat itself.
+  const std::string document = ReadDocument(engine_, path == "-" ? "./-" : path);
+  documents_ += document;
+  if (!document.empty())
+    Remark(Format("{} will go before your next message.", PrintableText(path)));
+}
+
+void ChatLoop::System(const std::string& text) {
+  if (!text.empty()) {
+    conversation_.SetSystem(text);
+    return Remark("The system prompt is set.");
+  }
+  const std::string& system = conversation_.system();
+  PrintStatus(system.empty() ? "There is no system prompt." : PrintableText(system));
+}
+
+// A setting is parsed as the option of the same name is.
+void ChatLoop::Set(const std::string& setting) {
+  std::string value = setting;
+  std::string name = TakeWord(value);
+  if (name == "parameter") name = TakeWord(value);  // As in ollama.
+  if (name == "system") return System(value);
+  std::ranges::replace(name, '_', '-');
+  if (const size_t equals = name.find('='); equals != std::string::npos && value.empty()) {
+    value = name.substr(equals + 1);
+    name.erase(equals);
+  }
+  name.erase(0, name.find_first_not_of('-'));
+  const std::string flag = (name.size() == 1 ? "-" : "--") + name;
+
+  const Syntax syntax = {"/set", "", {}, {Settings()}};
+  const Option* const option = name.empty() ? nullptr : FindOption(syntax, flag, OptionAliases());
+  if (!name.empty() && option == nullptr) {
+    Fail(Fault::kArgument, "unknown setting {}; /set takes {}", Quote(name), SettingNames());
+  }
+  if (option != nullptr && !value.empty()) {
+    const Arguments arguments(syntax, std::vector{std::string(option->name), value});
+    settings_.stop = ReadStopRules(arguments, settings_.stop);
+    sampler_ =
+        Sampler(ReadSamplerOptions(arguments, sampler_.options()), engine_.session().kernels());
+    if (!reader_.interactive()) return;
+  }
+
+  const SamplerOptions& sampling = sampler_.options();
+  const StopRules& stop = settings_.stop;
+  std::string stops;
+  for (const std::string& text : stop.texts) stops += Quote(text) + ' ';
+  const std::pair<std::string_view, std::string> rows[] = {
+      {"temperature", Format("{}", sampling.temperature)},
+      {"top-k", Format("{}", sampling.top_k)},
+      {"top-p", Format("{}", sampling.top_p)},
+      {"min-p", Format("{}", sampling.min_p)},
+      {"repeat-penalty", Format("{}", sampling.repeat_penalty)},
+      {"seed", Format("{}", sampling.seed)},
+      {"stop", stops.empty() ? "none" : stops},
+      {"max-tokens",
+       stop.max_tokens == StopRules().max_tokens ? "no limit" : Format("{}", stop.max_tokens)}};
+  for (const auto& [row, shown] : rows) {
+    if (option == nullptr || option->name.substr(2) == row)
+      PrintStatus(Format("  {:16}{}", row, shown));
+  }
+}
+
+void ChatLoop::Save(const std::string& name) {
+  const std::string path = PathFrom(name);
+  if (IsSameFile(path, files_.transcript.path())) {
+    files_.transcript.Save(conversation_.messages());
+  } else {
+    SaveTranscript(path, conversation_.messages(), {.envelope = envelope_});
+  }
+  Remark(Format("Saved {} in {}.", Count(conversation_.turns(), "turn"), PrintableText(path)));
+}
+
+void ChatLoop::Load(const std::string& name) {
+  conversation_.Load(LoadTranscript(PathFrom(name), &envelope_));
+  files_.transcript.StartNewConversation();
+  last_reply_.reset();
+  forgotten_unannounced_ = 0;
+  Remark(Format("Loaded {}.{}", Count(conversation_.turns(), "turn"),
+                conversation_.unanswered() ? " /retry answers the last." : ""));
+}
+
+void ChatLoop::Stats(const std::string&) {
+  const Session& session = engine_.session();
+  PrintStatus(
+      Format("  context   {} of {} tokens", conversation_.context_used(), session.context()));
+  PrintStatus(Format("  turns     {}, with {} forgotten", conversation_.turns(),
+                     conversation_.forgotten_turns()));
+  if (last_reply_) {
+    const Outcome& last = *last_reply_;
+    PrintStatus(Format("  last turn read {} tokens at {:.1f} tok/s, wrote {} at {:.1f} tok/s",
+                       last.prompt.tokens, last.prompt.rate(), last.tokens.size(),
+                       last.generation.rate()));
+    PrintStatus(Format("            {} cached, {} guessed, {:.2f} tokens a pass",
+                       last.cached_tokens, last.guessed, last.tokens_per_pass()));
+  }
+  PrintStatus(Format("  sampling  {}", DescribeSampling(sampler_.options())));
+  PrintStatus(Format("  seed      {}", sampler_.options().seed));
+  PrintStatus(Format("  engine    {}", DescribeEngine(session)));
+  if (const uint64_t peak = platform::PeakMemory()) {
+    PrintStatus(Format("  memory    {} at the peak", FormatBytes(peak)));
+  }
+  if (const std::string& path = files_.transcript.path(); !path.empty()) {
+    PrintStatus(Format("  saved in  {}", PrintableText(path)));
+  }
+}
+
+void ChatLoop::Help(const std::string&) {
+  for (const SlashCommand& command : SlashCommands()) {
+    PrintStatus(Format("  {:19}{}", Format("{} {}", command.name, command.argument), command.help));
+  }
+  PrintStatus(R"(For several lines, paste them, end each with \ or put them between """ marks.)");
+  PrintStatus("Up recalls a line, Ctrl-R searches for one, and Tab completes commands.");
+  PrintStatus("Ctrl-C stops a reply or clears the line; on an empty line, it leaves.");
+}
+
+void ChatLoop::Quit(const std::string&) { quitting_ = true; }
+
+}  // namespace ullm::cli
