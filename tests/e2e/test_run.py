@@ -25,7 +25,7 @@ def test_the_last_line_of_status_has_the_engine_and_the_speeds(ullm, endless):
     done = ullm.run("run", endless, "-i", "ab", "-n", 9, "-s", 5, "--kernels=scalar", "--threads=2")
     assert done.stdout == b"abcabcabc\n"
     assert re.fullmatch(
-        r"scalar kernels, 2 threads, seed 5; prompt: 3 at [\d.]+ tok/s; "
+        r"scalar kernels, 2 threads, seed 5; [\d.]+ tokens a pass; prompt: 3 at [\d.]+ tok/s; "
         r"generated: 7, achieved tok/s: [\d.]+\n",
         done.stderr.decode(),
     )

@@ -56,12 +56,12 @@ std::string Summary(const Session& session, const Sampler& sampler, const Outcom
   const SamplerOptions& sampling = sampler.options();
   const Timing& pace = outcome.generation.tokens > 0 ? outcome.generation : outcome.prompt;
   return Format(
-      "{}{}; {}prompt: {} at {:.1f} tok/s; generated: {}, {:.2f} tokens a pass, achieved tok/s: "
+      "{}{}; {:.2f} tokens a pass; {}prompt: {} at {:.1f} tok/s; generated: {}, achieved tok/s: "
       "{:.2f}",
       DescribeEngine(session), sampling.temperature > 0 ? Format(", seed {}", sampling.seed) : "",
+      outcome.tokens_per_pass(),
       outcome.cached_tokens > 0 ? Format("cached: {}; ", outcome.cached_tokens) : "",
-      outcome.prompt.tokens, outcome.prompt.rate(), outcome.tokens.size(),
-      outcome.tokens_per_pass(), pace.rate());
+      outcome.prompt.tokens, outcome.prompt.rate(), outcome.tokens.size(), pace.rate());
 }
 
 void Run(const Arguments& arguments) {

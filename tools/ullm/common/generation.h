@@ -5,5 +5,6 @@
 #include "tools/ullm/common/sampling_options.h"
 #include "tools/ullm/common/status.h"
 #include "tools/ullm/common/text_input.h"
+#include "ullm/generate/prompt.h"
 
 #endif  // TOOLS_ULLM_COMMON_GENERATION_H_
