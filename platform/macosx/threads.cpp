@@ -1,6 +1,6 @@
+#include "platform/common/pool.h"
 #include "platform/macosx/kernel/bsd.h"
 #include "platform/macosx/kernel/mach.h"
-#include "platform/macosx/pool.h"
 #include "platform/macosx/runtime/tls.h"
 #include "platform/platform.h"
 
@@ -27,9 +27,6 @@ class SignalsBlocked {
 };
 
 struct Mach {
-  // About a hundred thousand cycles: longer than the gaps within a token.
-  static constexpr int kSpins = 1 << 15;
-
   class Semaphore {
    public:
     bool Create() {

@@ -1,15 +1,14 @@
 target_sources(ullm PRIVATE files.cpp machine.cpp pages.cpp proc.cpp process.cpp signals.cpp
                             sockets.cpp terminal.cpp threads.cpp ${ULLM_PLATFORM_COMMON})
 
-find_package(OpenMP COMPONENTS CXX)
-if(OpenMP_CXX_FOUND)
-  separate_arguments(openmp_flags NATIVE_COMMAND "${OpenMP_CXX_FLAGS}")
-  set_source_files_properties(threads.cpp TARGET_DIRECTORY ullm
-                              PROPERTIES COMPILE_OPTIONS "${openmp_flags}")
-  target_link_options(ullm PUBLIC ${openmp_flags})
-else()
-  message(WARNING "This compiler has no OpenMP, so ullm will use one thread.")
+set(thread_flags -pthread)
+if(NOT APPLE)
+  # Workers never exit, so a plug-in that holds their code must stay loaded.
+  list(APPEND thread_flags -Wl,-z,nodelete)
 endif()
+target_link_options(ullm PUBLIC ${thread_flags})
+list(JOIN thread_flags " " thread_flags)
+set(ULLM_THREAD_FLAGS ${thread_flags} PARENT_SCOPE)
 
 # It lies in the library so that any static program made with it runs under QEMU, however linked.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "ppc64" AND CMAKE_EXE_LINKER_FLAGS MATCHES "-static")

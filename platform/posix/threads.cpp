@@ -1,62 +1,68 @@
-#include "platform/platform.h"
-
-#ifdef _OPENMP
-
-#include <omp.h>
 #include <pthread.h>
 
-#include <algorithm>
+#include <condition_variable>
+#include <csignal>
 #include <mutex>
-#include <vector>
+#include <thread>
+
+#include "platform/common/pool.h"
+#include "platform/platform.h"
 
 namespace ullm::platform {
 namespace {
 
-// OpenMP ends the process when it cannot make a thread, so find out beforehand how many we may
-// have.
-int CountObtainableThreads(int wanted) {
-  const auto wait_at = [](void* gate) -> void* {
-    const std::lock_guard pass(*static_cast<std::mutex*>(gate));
-    return nullptr;
+struct Posix {
+  // Darwin has no sem_init().
+  class Semaphore {
+   public:
+    static bool Create() { return true; }
+
+    void Signal() {
+      {
+        const std::lock_guard lock(mutex_);
+        ++count_;
+      }
+      changed_.notify_one();
+    }
+
+    void Wait() {
+      std::unique_lock lock(mutex_);
+      changed_.wait(lock, [this] { return count_ > 0; });
+      --count_;
+    }
+
+   private:
+    std::mutex mutex_;
+    std::condition_variable changed_;
+    int count_ = 0;
   };
-  std::vector<pthread_t> threads(static_cast<size_t>(wanted) - 1);
-  size_t made = 0;
-  std::mutex gate;
-  gate.lock();
-  while (made < threads.size() && pthread_create(&threads[made], nullptr, wait_at, &gate) == 0) {
-    ++made;
+
+  // Signals must reach the program's own threads. A new thread inherits its creator's mask.
+  static bool StartThread(void (*function)(void*), void* argument) {
+    sigset_t blocked;
+    sigset_t before;
+    sigfillset(&blocked);
+    for (const int fault : {SIGBUS, SIGFPE, SIGILL, SIGSEGV}) sigdelset(&blocked, fault);
+    pthread_sigmask(SIG_BLOCK, &blocked, &before);
+    bool started = true;
+    try {
+      std::thread(function, argument).detach();
+    } catch (const std::exception&) {
+      started = false;
+    }
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    return started;
   }
-  gate.unlock();
-  for (size_t i = 0; i < made; ++i) pthread_join(threads[i], nullptr);
-  return static_cast<int>(made) + 1;
-}
+};
+
+constinit Pool<Posix> pool;
 
 }  // namespace
 
-int StartThreads(int wanted) {
-  if (wanted <= 1) return 1;
-  const int threads = CountObtainableThreads(std::min(wanted, omp_get_thread_limit()));
-  parallel_for(threads, [](int /*part*/) {});
-  return threads;
-}
+int StartThreads(int wanted) { return pool.Grow(wanted); }
 
 void RunParts(int parts, PartFunction function, const void* context) {
-#pragma omp parallel for num_threads(parts) schedule(static, 1)
-  for (int part = 0; part < parts; ++part) function(context, part);
+  pool.Run(parts, function, context);
 }
 
 }  // namespace ullm::platform
-
-#else
-
-namespace ullm::platform {
-
-int StartThreads(int /*wanted*/) { return 1; }
-
-void RunParts(int parts, PartFunction function, const void* context) {
-  for (int part = 0; part < parts; ++part) function(context, part);
-}
-
-}  // namespace ullm::platform
-
-#endif

@@ -1,13 +1,3 @@
-if(ULLM_SANITIZE)
-  # ThreadSanitizer cannot share a program with the other sanitizers.
-  set_directory_properties(PROPERTIES COMPILE_OPTIONS "-Wall;-Wextra;-g1;-fsanitize=thread"
-                                      LINK_OPTIONS "-fsanitize=thread;-pthread")
-  add_executable(pool_test pool_test.cpp)
-  target_include_directories(pool_test PRIVATE ${PROJECT_SOURCE_DIR})
-  set_target_properties(pool_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-  add_test(NAME macosx.pool COMMAND pool_test)
-endif()
-
 if(NOT ULLM_PLATFORM STREQUAL "macosx")
   return()
 endif()

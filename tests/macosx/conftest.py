@@ -9,6 +9,12 @@ def cpu(ullm):
     return ullm.runner[ullm.runner.index("-cpu") + 1]
 
 
+@pytest.fixture(autouse=True)
+def static_schedule(monkeypatch):
+    """Otherwise the main thread may run every part, and the workers would go untested."""
+    monkeypatch.setenv("ULLM_STATIC_SCHEDULE", "1")
+
+
 @pytest.fixture(scope="session")
 def is_64_bit(ullm):
     return ullm.path.read_bytes()[:4] == b"\xfe\xed\xfa\xcf"

@@ -34,15 +34,13 @@ class ThreadPool {
   int threads() const { return static_cast<int>(scratch_.size()); }
   std::byte* scratch(Task task) const { return scratch_[task.index].data(); }
 
-  // Calls work(task) on as many threads as `multiplies` are worth.
+  // Calls work(task) for each task. The fewer the `multiplies`, the fewer tasks there are.
   template <class Work>
   void ParallelFor(uint64_t multiplies, const Work& work) const {
     const auto count = static_cast<size_t>(
         std::clamp<uint64_t>(multiplies / kMultipliesForAThread, 1, scratch_.size()));
-    // One thread or all: OpenMP would end those left out, and make them again for the next region.
-    platform::parallel_for(count == 1 ? 1 : threads(), [&](int part) {
-      const auto index = static_cast<size_t>(part);
-      if (index < count) work(Task{index, count});
+    platform::parallel_for(static_cast<int>(count), [&](int part) {
+      work(Task{static_cast<size_t>(part), count});
     });
   }
 

@@ -1,7 +1,5 @@
-// The Mac OS X thread pool over POSIX threads, under ThreadSanitizer. Every counter here is a plain
+// The thread pool under ThreadSanitizer. Every counter here is a plain
 // int, so any ordering that the pool fails to give is reported as a race.
-#include "platform/macosx/pool.h"
-
 #include <semaphore.h>
 
 #include <algorithm>
@@ -10,6 +8,8 @@
 #include <cstdlib>
 #include <thread>
 #include <vector>
+
+#include "platform/common/pool.h"
 
 extern "C" void AnnotateIgnoreSyncBegin(const char* file, int line);
 extern "C" void AnnotateIgnoreSyncEnd(const char* file, int line);
@@ -24,10 +24,12 @@ void Unordered(const Call& call) {
   AnnotateIgnoreSyncEnd(__FILE__, __LINE__);
 }
 
-template <int kSpinCount, int kMostWorkers>
-struct Posix {
-  static constexpr int kSpins = kSpinCount;
+// Each clock reading advances this much, which decides how soon a waiting thread sleeps.
+std::atomic<double> tick = 0;
+std::atomic<bool> is_static = false;
 
+template <int kMostWorkers, int kInstance>
+struct Posix {
   class Semaphore {
    public:
     bool Create() { return sem_init(&semaphore_, 0, 0) == 0; }
@@ -69,11 +71,14 @@ void ParallelFor(Pool& pool, int parts, const Body& body) {
 template <class Pool>
 void TakeTurns(Pool& pool) {
   constexpr int kMostParts = 9;
-  for (int turn = 0; turn < 500; ++turn) {
+  for (int turn = 0; turn < 200; ++turn) {
     const int parts = turn % (kMostParts + 1);
     std::array<int, kMostParts> visits{};
     std::array<int, 2> inner_visits{};
-    ParallelFor(pool, parts, [&](int part) { ++visits[part]; });
+    ParallelFor(pool, parts, [&](int part) {
+      ++visits[part];
+      std::this_thread::yield();  // Gives the workers time to claim their shares.
+    });
     ParallelFor(pool, parts, [&](int part) {
       ++visits[parts - 1 - part];
       if (part == 0) ParallelFor(pool, 2, [&](int inner) { ++inner_visits[inner]; });
@@ -83,9 +88,11 @@ void TakeTurns(Pool& pool) {
   }
 }
 
-template <int kSpins, int kMostWorkers>
-void Check() {
-  static ullm::platform::Pool<Posix<kSpins, kMostWorkers>> pool;
+template <int kMostWorkers, int kInstance = 0>
+void Check(double clock_tick, bool static_schedule) {
+  tick = clock_tick;
+  is_static = static_schedule;
+  static ullm::platform::Pool<Posix<kMostWorkers, kInstance>> pool;
   {
     std::vector<std::jthread> callers;
     for (int wanted = 2; wanted <= 4; ++wanted) {
@@ -104,11 +111,39 @@ void Check() {
   });
 }
 
+// A worker that never gets a CPU, as on a busy machine or after fork().
+struct NeverScheduled : Posix<0, 0> {
+  static bool StartThread(void (* /*function*/)(void*), void* /*argument*/) { return true; }
+};
+
+void CheckCallerRunsUnclaimedShares() {
+  is_static = false;
+  static ullm::platform::Pool<NeverScheduled> pool;
+  Expect(pool.Grow(4) == 4, "Grow counts its threads");
+  TakeTurns(pool);
+}
+
 }  // namespace
 
+namespace ullm::platform {
+
+double MonotonicSeconds() {
+  thread_local double now = 0;
+  return now += tick.load(std::memory_order_relaxed);
+}
+
+std::optional<std::string> Environment(const char* name) {
+  if (is_static && std::string_view(name) == "ULLM_STATIC_SCHEDULE") return "1";
+  return std::nullopt;
+}
+
+}  // namespace ullm::platform
+
 int main() {
-  Check<0, 3>();
-  Check<1000, 3>();
-  Check<10, 1>();
-  Check<10, 0>();
+  Check<3, 1>(1, true);
+  Check<3, 2>(1, false);
+  Check<3, 3>(0.0005, false);
+  Check<1>(1, false);
+  Check<0>(1, false);
+  CheckCallerRunsUnclaimedShares();
 }
