@@ -13,6 +13,7 @@ ullm_use_headers(BOOST boost/endian/conversion.hpp libboost-dev)
 ullm_use_headers(FMT fmt/core.h libfmt-dev)
 ullm_use_headers(JSON nlohmann/json.hpp nlohmann-json3-dev)
 ullm_use_headers(PROTOZERO protozero/pbf_reader.hpp libprotozero-dev)
+ullm_use_headers(XXHASH xxhash.h libxxhash-dev)
 
 # The Mac OS X builds have no iostream.
 target_compile_definitions(ullm_dependencies INTERFACE JSON_NO_IO)

@@ -11,6 +11,7 @@ function(ullm_ship_notices)
   ullm_ship_licence(fmt doc/libfmt-dev/copyright)
   ullm_ship_licence(nlohmann-json doc/nlohmann-json3-dev/copyright)
   ullm_ship_licence(protozero doc/libprotozero-dev/copyright)
+  ullm_ship_licence(xxhash doc/libxxhash-dev/copyright)
   ullm_ship_licence(unicode doc/unicode-data/copyright)
 
   if(CMAKE_CXX_COMPILER MATCHES "powerpc(64)?-linux-gnu-g")

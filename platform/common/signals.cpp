@@ -1,6 +1,6 @@
 #include "platform/common/signals.h"
 
-#include "platform/common/temporary_files.h"
+#include "platform/temporary_files.h"
 
 namespace ullm::platform {
 namespace {

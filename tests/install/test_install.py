@@ -10,7 +10,7 @@ import pytest
 from support.program import ROOT, Program
 
 PROMPT = "It was"
-HEADER_LICENCES = {"fmt.txt", "nlohmann-json.txt", "unicode.txt"}
+HEADER_LICENCES = {"fmt.txt", "nlohmann-json.txt", "protozero.txt", "unicode.txt", "xxhash.txt"}
 STATIC_LICENCES = {"glibc.txt", "gcc-runtime.txt", "LGPL-2.1.txt", "GPL-3.txt"}
 
 

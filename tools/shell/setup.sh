@@ -3,7 +3,7 @@
 
 # What is fetched is kept outside the checkout.
 CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/ullm
-BUILD_PACKAGES=(cmake make libboost-dev libfmt-dev libprotozero-dev nlohmann-json3-dev)
+BUILD_PACKAGES=(cmake make libboost-dev libfmt-dev libprotozero-dev libxxhash-dev nlohmann-json3-dev)
 
 say() { printf '%s\n' "$*" >&2; }
 

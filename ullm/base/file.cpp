@@ -3,7 +3,7 @@
 #include <utility>
 #include <vector>
 
-#include "platform/common/temporary_files.h"
+#include "platform/temporary_files.h"
 #include "ullm/base/checked.h"
 #include "ullm/base/error.h"
 #include "ullm/base/pages.h"

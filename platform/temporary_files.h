@@ -1,5 +1,5 @@
-#ifndef PLATFORM_COMMON_TEMPORARY_FILES_H_
-#define PLATFORM_COMMON_TEMPORARY_FILES_H_
+#ifndef PLATFORM_TEMPORARY_FILES_H_
+#define PLATFORM_TEMPORARY_FILES_H_
 
 #include <array>
 #include <atomic>
@@ -43,4 +43,4 @@ class RemoveOnSignal {
 
 }  // namespace ullm::platform
 
-#endif  // PLATFORM_COMMON_TEMPORARY_FILES_H_
+#endif  // PLATFORM_TEMPORARY_FILES_H_
