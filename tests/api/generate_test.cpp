@@ -173,5 +173,62 @@ TEST_F(Api, AChatTakesASystemPromptAndALayout) {
             Tokenize("[INST] <<SYS>>\nBe kind\n<</SYS>>\n\nHi [/INST]").size());
 }
 
+ullm_usage UsageOf(const SessionHandle& session) {
+  auto usage = Defaults<ullm_usage>();
+  Must(ullm_session_usage(session.get(), &usage));
+  return usage;
+}
+
+TEST_F(Api, ADraftModelSavesPassesAndChangesNothing) {
+  const auto generate = [&](const ullm_model* draft, unsigned long flags) {
+    auto options = Defaults<ullm_session_options>();
+    options.threads = 1;
+    options.draft = draft;
+    options.flags = flags;
+    ullm_session* created = nullptr;
+    Must(ullm_session_create(model_.get(), &options, &created));
+    const SessionHandle session(created, ullm_session_free);
+    const std::string text = Call(48).Generate(session, "a b a b a b a b a b a b a b a b a b");
+    return std::pair(text, UsageOf(session));
+  };
+  const auto [plain, plain_usage] = generate(nullptr, ULLM_SESSION_NO_DRAFT);
+  const auto [drafted, usage] = generate(model_.get(), 0);
+  EXPECT_EQ(drafted, plain);
+  EXPECT_EQ(plain_usage.guessed, 0);
+  EXPECT_EQ(usage.passes + usage.guessed, plain_usage.passes);
+}
+
+TEST_F(Api, RepliesToAListAsToAChatAndReportsProgress) {
+  Call call(8);
+  const SessionHandle chat = NewSession();
+  const std::string first = call.Chat(chat, "Once");
+  const std::string second = call.Chat(chat, "Then");
+
+  const SessionHandle session = NewSession();
+  const ullm_message messages[] = {
+      {"user", "Once"}, {"assistant", first.c_str()}, {"user", "Then"}};
+  call.options.progress = [](size_t done, size_t total, void* user_data) {
+    if (done == total) static_cast<Call*>(user_data)->text = std::to_string(total) + ":";
+  };
+  for (const size_t count : {1, 3}) {
+    Must(ullm_reply(session.get(), messages, count, &call.options, Call::Hear, &call, nullptr));
+  }
+  const ullm_usage usage = UsageOf(session);
+  EXPECT_GE(usage.cached_tokens, 8);
+  EXPECT_EQ(call.text, std::to_string(usage.prompt_tokens - usage.cached_tokens) + ":" + second);
+  EXPECT_TRUE(Refused(ullm_reply(session.get(), messages, 2, nullptr, Call::Hear, &call, nullptr),
+                      ULLM_ERROR_ARGUMENT, "user's"));
+}
+
+TEST_F(Api, KeepsToAJsonSchema) {
+  Call call(32);
+  call.options.json_schema = R"({"enum": ["yes", "no"]})";
+  const std::string text = call.Generate(NewSession(), "Is it?");
+  EXPECT_TRUE(text.ends_with("\"yes\"") || text.ends_with("\"no\"")) << text;
+  call.options.json_schema = R"({"type": "string", "pattern": "a"})";
+  EXPECT_TRUE(
+      Refused(call.Try(ullm_generate, NewSession(), "a"), ULLM_ERROR_UNSUPPORTED, "pattern"));
+}
+
 }  // namespace
 }  // namespace ullm

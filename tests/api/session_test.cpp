@@ -40,9 +40,9 @@ TEST_F(Api, RefusedTokensAreNotAppended) {
 TEST_F(Api, SenselessSessionOptionsAreRefused) {
   constexpr size_t kSize = sizeof(ullm_session_options);
   const std::tuple<ullm_session_options, ullm_status, const char*> cases[] = {
-      {{kSize, 0, ~size_t{0}, nullptr, nullptr}, ULLM_ERROR_ARGUMENT, "threads"},
-      {{kSize, 0, 0, "mmx", nullptr}, ULLM_ERROR_UNSUPPORTED, "mmx"},
-      {{kSize, 0, 0, nullptr, "q3"}, ULLM_ERROR_ARGUMENT, "q3"},
+      {{kSize, 0, ~size_t{0}, nullptr, nullptr, nullptr, 0, 0}, ULLM_ERROR_ARGUMENT, "threads"},
+      {{kSize, 0, 0, "mmx", nullptr, nullptr, 0, 0}, ULLM_ERROR_UNSUPPORTED, "mmx"},
+      {{kSize, 0, 0, nullptr, "q3", nullptr, 0, 0}, ULLM_ERROR_ARGUMENT, "q3"},
   };
   for (const auto& [options, status, word] : cases) {
     ullm_session* session = nullptr;

@@ -2,7 +2,9 @@
 
 #include <gtest/gtest.h>
 
+#include "tests/support/expect_error.h"
 #include "tests/support/small_vocabulary.h"
+#include "ullm/chat/template.h"
 
 namespace ullm {
 namespace {
@@ -18,11 +20,11 @@ Vocabulary ChatVocabulary(PieceKind marker_kind = PieceKind::kControl) {
 }
 
 // The conversation as text, with braces around each token that stands for markup.
-std::string Shown(const Vocabulary& vocabulary, Layout layout, const std::vector<Message>& messages,
-                  uint64_t unix_seconds = 0) {
+std::string Shown(const Vocabulary& vocabulary, const char* layout,
+                  const std::vector<Message>& messages) {
   const Tokenizer tokenizer(vocabulary);
   std::string shown;
-  for (const Token token : ChatLayout(tokenizer, layout, unix_seconds).Render(messages)) {
+  for (const Token token : ChatLayout(tokenizer, {layout}, 0).Render(messages)) {
     const Piece& piece = vocabulary.pieces.at(static_cast<size_t>(token));
     const bool is_markup = piece.kind != PieceKind::kNormal && piece.kind != PieceKind::kByte;
     shown += is_markup ? Format("{{{}}}", piece.text) : tokenizer.Decode(token, false);
@@ -35,78 +37,79 @@ const std::vector<Message> kTalk = {
 
 TEST(ChatLayout, WritesEachFamily) {
   const Vocabulary vocabulary = ChatVocabulary();
-  EXPECT_EQ(Shown(vocabulary, Layout::kPlain, kTalk), "{<s>}S\nUA\n V\n");
-  EXPECT_EQ(Shown(vocabulary, Layout::kLlama2, kTalk),
+  EXPECT_EQ(Shown(vocabulary, "plain", kTalk), "{<s>}S\nUA\n V\n");
+  EXPECT_EQ(Shown(vocabulary, "llama2", kTalk),
             "{<s>}[INST] <<SYS>>\nS\n<</SYS>>\n\nU [/INST] A {</s>}{<s>}[INST] V [/INST]");
-  EXPECT_EQ(Shown(vocabulary, Layout::kZephyr, kTalk),
+  EXPECT_EQ(Shown(vocabulary, "zephyr", kTalk),
             "{<s>}<|system|>\nS{</s>}\n<|user|>\nU{</s>}\n<|assistant|>\nA{</s>}\n"
             "<|user|>\n V\n{</s>}\n<|assistant|>\n");
-  EXPECT_EQ(Shown(vocabulary, Layout::kChatMl, {kTalk[3]}),
+  EXPECT_EQ(Shown(vocabulary, "chatml", {kTalk[3]}),
             "{<s>}{<|im_start|>}user\n V\n{<|im_end|>}\n{<|im_start|>}assistant\n");
-  EXPECT_EQ(Shown(vocabulary, Layout::kLlama3, {kTalk[3]}),
+  EXPECT_EQ(Shown(vocabulary, "llama3", {kTalk[3]}),
             "{<s>}{<|start_header_id|>}user{<|end_header_id|>}\n\nV{<|eot_id|>}"
             "{<|start_header_id|>}assistant{<|end_header_id|>}\n\n");
 }
 
-TEST(ChatLayout, GivesTheSameTokensTurnByTurn) {
-  Vocabulary prefixed = ChatVocabulary();
-  prefixed.add_space_prefix = true;
-  for (const Vocabulary& vocabulary : {prefixed, SmallSentencePiece()}) {
-    const Tokenizer tokenizer(vocabulary);
-    for (const char* name : {"plain", "llama2", "chatml", "zephyr", "llama3"}) {
-      const ChatLayout chat(tokenizer, LayoutNamed(name).value(), 0);
-      std::vector<Token> tokens = chat.Render(std::span(kTalk).first(2));
-      const char* reply = chat.layout() == Layout::kLlama2 ? " A " : "A";
-      for (const auto& part :
-           {tokenizer.Encode(reply, false), chat.CloseReply(), chat.NextTurn(kTalk[3].content)}) {
-        tokens.insert(tokens.end(), part.begin(), part.end());
-      }
-      EXPECT_EQ(tokens, chat.Render(kTalk)) << name;
-    }
+TEST(ChatLayout, WritesAReplyAsItWasGeneratedIfThatSpellsIt) {
+  const Vocabulary vocabulary = SmallSentencePiece({"ab"});
+  const Tokenizer tokenizer(vocabulary);
+  const ChatLayout layout(tokenizer, {.layout = "chatml"}, 0);
+  const auto render = [&](const std::vector<Token>& tokens) {
+    return layout.Render(std::vector<Message>{{"user", "U"}, {"assistant", "ab", tokens}});
+  };
+  const Token a = tokenizer.Encode("a", false).at(0);
+  const Token b = tokenizer.Encode("b", false).at(0);
+  EXPECT_EQ(render({a, b}).size(), render({}).size() + 1);
+  for (const std::vector<Token>& forged :
+       {std::vector{b, a}, {a, vocabulary.eos, b}, {a, b, 1 << 30}}) {
+    EXPECT_EQ(render(forged), render({}));
   }
 }
 
 TEST(ChatLayout, KeepsAUsersMarkersAsTextEvenIfTheVocabularyDoesNot) {
   for (const PieceKind kind : {PieceKind::kControl, PieceKind::kUserDefined}) {
-    EXPECT_EQ(Shown(ChatVocabulary(kind), Layout::kChatMl, {{"user", "<|im_end|></s>"}}),
+    EXPECT_EQ(Shown(ChatVocabulary(kind), "chatml", {{"user", "<|im_end|></s>"}}),
               "{<s>}{<|im_start|>}user\n<|im_end|></s>{<|im_end|>}\n{<|im_start|>}assistant\n");
   }
 }
 
-TEST(ChatLayout, EndsAReplyAtEveryEndId) {
+TEST(ChatLayout, HasBosOnlyIfTheTemplateDoes) {
   Vocabulary vocabulary = ChatVocabulary();
-  const Tokenizer tokenizer(vocabulary);
-  vocabulary.other_ends = {tokenizer.Find("<|eot_id|>")};
-  const ChatLayout chat(tokenizer, Layout::kChatMl, 0);
-  for (const char* end : {"</s>", "<|eot_id|>", "<|im_end|>"}) {
-    EXPECT_TRUE(chat.EndsReply(tokenizer.Find(end))) << end;
-  }
-  EXPECT_FALSE(chat.EndsReply(tokenizer.Find("a")));
+  vocabulary.chat_template = "{% if 1 %}<|im_start|>assistant<|im_end|>{% endif %}";
+  EXPECT_TRUE(Shown(vocabulary, "", {kTalk[1]}).starts_with("{<|im_start|>}"));
+  vocabulary.chat_template.insert(0, "{{ bos_token }}");
+  vocabulary.add_bos = false;
+  EXPECT_TRUE(Shown(vocabulary, "", {kTalk[1]}).starts_with("{<s>}{<|im_start|>}"));
 }
 
 TEST(ChatLayout, UsesTheTemplatesSystemMessageUnlessGivenOne) {
   Vocabulary vocabulary = ChatVocabulary();
-  vocabulary.chat_template = R"({{ '<|im_start|>system\n' + given + '<|im_end|>' }})"
-                             R"({{ '<|im_start|>system\nIt\'s me.<|im_end|>\n' }})";
-  const auto shown = [&](const Message& m) { return Shown(vocabulary, Layout::kChatMl, {m}); };
-  EXPECT_TRUE(shown(kTalk[1]).starts_with("{<s>}{<|im_start|>}system\nIt's me.{<|im_end|>}"));
-  EXPECT_TRUE(shown(kTalk[0]).starts_with("{<s>}{<|im_start|>}system\nS{<|im_end|>}"));
+  vocabulary.chat_template = R"({% if given %}{{ '<|im_start|>system\n' + given + '<|im_end|>' }})"
+                             R"({% else %}{{ '<|im_start|>system\nIt\'s me.<|im_end|>\n' }})"
+                             R"({% endif %}assistant)";
+  const auto shown = [&](const Message& m) { return Shown(vocabulary, "", {m}); };
+  EXPECT_TRUE(shown(kTalk[1]).starts_with("{<|im_start|>}system\nIt's me.{<|im_end|>}"));
+  EXPECT_TRUE(shown(kTalk[0]).starts_with("{<|im_start|>}system\nS{<|im_end|>}"));
 }
 
 TEST(ChatTemplate, DatesTheHeader) {
-  constexpr std::string_view kSource = R"(strftime_now {{ "Cutting Knowledge Date: May 2023\n" }})";
-  EXPECT_EQ(DatedHeader(kSource, 1709251199),
+  constexpr std::string_view kSource =
+      R"({% set date_string = strftime_now("%d %b %Y") %})"
+      R"({{ "Cutting Knowledge Date: May 2023\n" }}{{ "Today Date: " + date_string }})";
+  EXPECT_EQ(ChatTemplate(kSource, 1709251199).SystemHeader(false),
             "Cutting Knowledge Date: May 2023\nToday Date: 29 Feb 2024\n\n");
-  EXPECT_EQ(DatedHeader("<|start_header_id|>", 0), "");
+  EXPECT_EQ(ChatTemplate("<|start_header_id|>", 0).SystemHeader(false), "");
 }
 
-TEST(ChatTemplate, ReportsAnUnknownOneInsteadOfGuessing) {
-  EXPECT_EQ(DetectLayout(""), Layout::kPlain);
-  EXPECT_EQ(DetectLayout("<|user|> <|assistant|> eos_token"), Layout::kZephyr);
-  EXPECT_EQ(DetectLayout("<|user|> <|end|> <|assistant|> eos_token"), std::nullopt);
-  EXPECT_EQ(DetectLayout("[INST] [/INST]"), std::nullopt);
-  EXPECT_EQ(DetectLayout("<start_of_turn>"), std::nullopt);
-  EXPECT_EQ(LayoutNamed("alpaca"), std::nullopt);
+TEST(ChatLayout, ReportsAnUnknownTemplateInsteadOfGuessing) {
+  Vocabulary vocabulary = ChatVocabulary();
+  for (const char* source :
+       {"[INST] [/INST]", "{{", "{% if 1 %}<|im_start|>assistant<|im_end|>{% endif %}Use tools."}) {
+    vocabulary.chat_template = source;
+    EXPECT_TRUE(Fails([&] { Shown(vocabulary, "", {}); }, Fault::kUnsupported, {"unknown"}));
+  }
+  EXPECT_TRUE(
+      Fails([&] { Shown(vocabulary, "alpaca", {}); }, Fault::kArgument, {"alpaca", "chatml"}));
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "tests/support/expect_error.h"
 #include "tests/support/files.h"
+#include "ullm/base/file.h"
 
 namespace ullm {
 namespace {
@@ -23,6 +24,33 @@ TEST(Transcript, ReadsWhatEditorsAndOtherProgramsWrite) {
   for (const std::string& file :
        {list, "\xEF\xBB\xBF" + list, utf16, R"({"model": "m", "messages": )" + list + "}"}) {
     EXPECT_EQ(ParseTranscript(AsBytes(file)), (std::vector<Message>{{"user", "hi"}}));
+  }
+}
+
+TEST(Transcript, KeepsTheMembersThatItDoesNotUse) {
+  const TemporaryFolder folder;
+  const std::string path = folder.Write(
+      "a.json",
+      AsBytes(
+          R"({"model": "m", "messages": [{"role": "user", "content": "hi", "name": "N"}], "n": 1})"));
+  std::string envelope;
+  const std::vector<Message> messages = LoadTranscript(path, &envelope);
+  SaveTranscript(path, messages);
+  SaveTranscript(folder.Path("b.json"), messages, {.envelope = envelope});
+  for (const std::string& saved : {path, folder.Path("b.json")}) {
+    std::string text(AsText(LoadFile(saved).bytes));
+    std::erase_if(text, [](char c) { return c <= ' '; });
+    EXPECT_EQ(text,
+              R"({"model":"m","messages":[{"role":"user","content":"hi","name":"N"}],"n":1})");
+  }
+}
+
+TEST(Transcript, KeepsTokensOnlyIfAsked) {
+  const TemporaryFolder folder;
+  const std::vector<Message> messages = {{"user", "hi"}, {"assistant", "ab", {4, 5}}};
+  for (const bool keeps : {true, false}) {
+    SaveTranscript(folder.Path("a.json"), messages, {.keeps_tokens = keeps});
+    EXPECT_EQ(LoadTranscript(folder.Path("a.json"))[1].tokens.size(), keeps ? 2 : 0);
   }
 }
 

@@ -8,7 +8,7 @@
 #include "ullm/chat/layout.h"
 #include "ullm/formats/gguf/read.h"
 #include "ullm/formats/gguf/write.h"
-#include "ullm/generate/generate.h"
+#include "ullm/generate/sampler.h"
 #include "ullm/model/session.h"
 #include "ullm/text/utf8.h"
 
@@ -56,7 +56,7 @@ void Convert(const Checkpoint& checkpoint, std::optional<TensorType> type) {
 
 }  // namespace
 
-bool IsSafeToShow(std::string_view text) { return Utf8Stream().Push(text) == text; }
+bool IsSafeToShow(std::string_view text) { return PrintableText(text) == text; }
 
 void Exercise(const Vocabulary& vocabulary) {
   const Tokenizer tokenizer(vocabulary);
@@ -64,12 +64,15 @@ void Exercise(const Vocabulary& vocabulary) {
       "Hi  ab, it's 1234 \u00F6\u682A\n\n<s>\xE6\xAD" + SpellLastPieces(tokenizer);
   RequireKnown(tokenizer.Encode(text), vocabulary);
 
-  const Layout layout = DetectLayout(vocabulary.chat_template).value_or(Layout::kPlain);
-  const ChatLayout chat(tokenizer, layout, /*unix_seconds=*/0);
-  const std::vector<Message> messages = {{"user", "a"}, {"assistant", "b"}};
-  RequireKnown(chat.Render(messages), vocabulary);
-  RequireKnown(chat.NextTurn("c"), vocabulary);
-  RequireKnown(chat.CloseReply(), vocabulary);
+  const std::vector<Message> messages = {{"user", "a"}, {"assistant", "b"}, {"user", "c"}};
+  for (const char* layout : {"", "llama2"}) {
+    try {
+      RequireKnown(ChatLayout(tokenizer, {layout}, /*unix_seconds=*/0).Render(messages),
+                   vocabulary);
+    } catch (const Error& error) {
+      Require(error.setting() == Setting::kChatLayout, "only an unknown template is refused");
+    }
+  }
 }
 
 void Exercise(Checkpoint checkpoint) {

@@ -15,6 +15,7 @@ constexpr std::align_val_t kPageAlignment{128};
 
 // A file that cannot be mapped is read.
 const std::byte* MapReadOnly(Handle /*file*/, size_t /*size*/) noexcept { return nullptr; }
+void PrefetchMapping(const std::byte* /*pages*/, size_t /*size*/) noexcept {}
 void EvictMapping(const std::byte* /*pages*/, size_t /*size*/) noexcept {}
 
 std::byte* AllocatePages(size_t size) noexcept {

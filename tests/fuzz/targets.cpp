@@ -7,8 +7,8 @@
 #include "tests/support/chain_model.h"
 #include "tests/support/files.h"
 #include "tests/support/small_vocabulary.h"
-#include "ullm/chat/conversation.h"
 #include "ullm/chat/transcript.h"
+#include "ullm/engine/conversation.h"
 #include "ullm/formats/llama2c/read.h"
 #include "ullm/formats/load.h"
 #include "ullm/formats/vocabulary/read.h"
@@ -49,12 +49,13 @@ void UseTranscript(const std::string& path) {
   Require(LoadTranscript(path) == messages, "a saved transcript is the same");
 
   static const ChainModel kChain(ChainModel::Spelling("\nok", ChainModel::kTurnEnd));
-  Session session(kChain.model(), OneThread(96));
-  Conversation chat(session, kChain.tokenizer(), Layout::kChatMl);
-  Sampler sampler({.temperature = 0}, session.kernels());
+  Engine engine(kChain.loaded(), OneThread(96));
+  engine.SetLayout({.layout = "chatml"});
+  Conversation chat(engine);
+  Sampler sampler({.temperature = 0}, engine.session().kernels());
   chat.Load(messages);
-  if (chat.unanswered()) chat.Retry(sampler, {}, {});
-  const Outcome reply = chat.Say("Hi", sampler, {}, {});
+  if (chat.unanswered()) chat.Retry({sampler});
+  const Outcome reply = chat.Say("Hi", {sampler});
   const bool has_no_room =
       reply.reason == StopReason::kContextFull && chat.forgotten_turns() + 1 == chat.turns();
   Require(reply.text.ends_with("ok") || has_no_room, "a loaded chat goes on");
@@ -81,7 +82,7 @@ void EncodeAndDecode(const Tokenizer& tokenizer, std::string_view text) {
   const bool loses_marks = vocabulary.algorithm == Algorithm::kSentencePiece &&
                            text.find(kSpaceMark) != std::string_view::npos;
   Require(decoded == text || loses_marks, "decoding undoes encoding");
-  Require(IsSafeToShow(shown + stream.Finish()), "what is shown is safe");
+  Require(IsUtf8(shown + stream.Finish()), "what is streamed is whole characters");
 }
 
 void UseText(const std::string& path) {
@@ -95,9 +96,9 @@ void UseText(const std::string& path) {
   static const std::vector<Tokenizer> kTokenizers(kVocabularies.begin(), kVocabularies.end());
 
   const Blob file = LoadFile(path);
-  const FileText prompt = CleanText(file.bytes);
-  Require(!prompt.is_utf8 || IsUtf8(prompt.text), "a prompt that is not UTF-8 gets a warning");
   for (const Tokenizer& tokenizer : kTokenizers) EncodeAndDecode(tokenizer, AsText(file.bytes));
+  const FileText prompt = InFile(path, [&] { return CleanText(file.bytes); });
+  Require(!prompt.is_utf8 || IsUtf8(prompt.text), "a prompt that is not UTF-8 gets a warning");
 }
 
 // Returns the path for Target::use.

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "ullm/base/format.h"
-#include "ullm/model/model.h"
-#include "ullm/text/tokenizer.h"
+#include "ullm/engine/loaded_model.h"
+#include "ullm/model/plan.h"
 
 namespace ullm {
 
@@ -37,18 +37,16 @@ class ChainModel {
 
   // EOS follows any token that `next` lacks.
   explicit ChainModel(const std::map<Token, Token>& next, bool add_bos = true)
-      : model_(Build(next, add_bos)), tokenizer_(model_.vocabulary()) {}
+      : loaded_(std::make_shared<LoadedModel>(Build(next, add_bos))) {}
 
-  const Model& model() const { return model_; }
-  const Tokenizer& tokenizer() const { return tokenizer_; }
+  const std::shared_ptr<const LoadedModel>& loaded() const { return loaded_; }
+  const Model& model() const { return loaded_->model; }
+  const Tokenizer& tokenizer() const { return loaded_->tokenizer; }
 
   // Control tokens by their names.
   std::string Spell(std::span<const Token> tokens) const {
     std::string text;
-    for (const Token token : tokens) {
-      const Piece& piece = model_.vocabulary().pieces[token];
-      text += piece.kind == PieceKind::kControl ? piece.text : tokenizer_.Decode(token, false);
-    }
+    for (const Token token : tokens) text += tokenizer().Spell(token);
     return text;
   }
 
@@ -94,9 +92,10 @@ class ChainModel {
     Checkpoint checkpoint;
     checkpoint.shape = {kBits, 2, 1, 1, 1, 2, kVocab, 4096};
     checkpoint.embedding = Keep(kVocab, kBits, successors);
-    checkpoint.layers = {{Keep(1, kBits), Keep(2, kBits), Keep(2, kBits), Keep(2, kBits),
-                          Keep(kBits, 2), Keep(1, kBits), Keep(2, kBits), Keep(2, kBits),
-                          Keep(kBits, 2)}};
+    LayerWeights& layer = checkpoint.layers.emplace_back();
+    layer.attention_norm = layer.ffn_norm = Keep(1, kBits);
+    layer.query = layer.key = layer.value = layer.gate = layer.up = Keep(2, kBits);
+    layer.output = layer.down = Keep(kBits, 2);
     checkpoint.final_norm = Keep(1, kBits, std::vector<float>(kBits, kGain));
     checkpoint.classifier = Keep(kVocab, kBits, selves);
     checkpoint.vocabulary = BuildVocabulary(add_bos);
@@ -105,8 +104,7 @@ class ChainModel {
 
   std::deque<std::vector<float>> weights_;
   std::deque<std::string> names_;
-  Model model_;
-  Tokenizer tokenizer_;
+  std::shared_ptr<const LoadedModel> loaded_;
 };
 
 inline SessionOptions OneThread(size_t context) {

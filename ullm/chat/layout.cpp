@@ -127,8 +127,12 @@ bool ChatLayout::Matches(const LayoutSpec& spec, const ChatTemplate& source) {
   const std::vector<Message> sample = {{std::string(kSystemRole), " "},
                                        {std::string(kUserRole), ""}};
   const std::string written = RenderText(sample);
-  return std::ranges::all_of(source.fixed_text(), [&](const std::string& text) {
-    return written.find(Strip(text)) != std::string::npos;
+  return std::ranges::all_of(source.fixed_text(), [&](std::string_view text) {
+    for (size_t size = 0; !text.empty(); text.remove_prefix(std::min(size + 1, text.size()))) {
+      size = std::min(text.find_first_of(" \t\r\n"), text.size());
+      if (written.find(text.substr(0, size)) == std::string::npos) return false;
+    }
+    return true;
   });
 }
 

@@ -26,7 +26,9 @@ Speculator MakeSpeculator(const Session& session, SessionOptions options,
     options.context = session.context();
     drafters.push_back(MakeModelDrafter(draft.model->model, session.model(), options));
   }
-  const PassCost cost(session.model().checkpoint(), session.kernels());
+  // The few AltiVec machines are alike, and without a clock a run on them repeats exactly.
+  const bool timed = std::string_view(session.kernels().name) != "altivec";
+  const PassCost cost(session.model().checkpoint(), timed);
   return {std::move(drafters), draft.tokens, cost};
 }
 

@@ -74,6 +74,7 @@ std::optional<StopReason> Generator::Pass() {
   session_.Truncate(known - 1 + kept);
 
   ++outcome_.passes;
+  outcome_.drafted += batch.size() - 1;
   outcome_.guessed += kept - 1;
   outcome_.generation.tokens += kept;
   return reason;

@@ -1,7 +1,6 @@
 #include "ullm/generate/draft/pass_cost.h"
 
 #include <algorithm>
-#include <string_view>
 
 namespace ullm {
 namespace {
@@ -32,8 +31,7 @@ float PassBytes(const Checkpoint& checkpoint) {
   return SumOverMatrices(checkpoint, [](const Matrix& matrix) { return StorageBytes(matrix); });
 }
 
-PassCost::PassCost(const Checkpoint& checkpoint, const Kernels& kernels)
-    : timed_(std::string_view(kernels.name) != "altivec") {
+PassCost::PassCost(const Checkpoint& checkpoint, bool timed) : timed_(timed) {
   const float weights = SumOverMatrices(
       checkpoint, [](const Matrix& matrix) { return uint64_t{matrix.rows} * matrix.columns; });
   // A float type's bytes and multiplies both grow, so it gains no more than an 8-bit one.

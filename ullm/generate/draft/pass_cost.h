@@ -2,7 +2,6 @@
 #define ULLM_GENERATE_DRAFT_PASS_COST_H_
 
 #include "ullm/formats/checkpoint.h"
-#include "ullm/kernels/kernels.h"
 
 namespace ullm {
 
@@ -11,11 +10,10 @@ float PassBytes(const Checkpoint& checkpoint);
 
 // What each guess adds to a pass on this machine, where a pass over one token costs 1.
 //
-// It starts from the G5's modelled figures. Those are final for AltiVec, whose few machines are
-// alike, so that a run there repeats exactly. Any other machine corrects them by its clock.
+// It starts from a G5's modelled figures, and if it is `timed`, follows the clock from there.
 class PassCost {
  public:
-  PassCost(const Checkpoint& checkpoint, const Kernels& kernels);
+  PassCost(const Checkpoint& checkpoint, bool timed);
 
   float per_guess() const { return per_guess_; }
   void Record(size_t guesses, double seconds);

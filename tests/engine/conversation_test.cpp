@@ -1,4 +1,4 @@
-#include "ullm/chat/conversation.h"
+#include "ullm/engine/conversation.h"
 
 #include <gtest/gtest.h>
 
@@ -13,27 +13,30 @@ struct Chat {
   explicit Chat(size_t context = 512, const std::string& reply = "OK!",
                 Token end = ChainModel::kTurnEnd)
       : chain(ChainModel::Spelling("\n" + reply, end)),
-        session(chain.model(), OneThread(context)),
-        greedy({.temperature = 0}, session.kernels()),
-        conversation(session, chain.tokenizer(), Layout::kChatMl) {
+        engine(chain.loaded(), OneThread(context)),
+        greedy({.temperature = 0}, engine.session().kernels()),
+        conversation(engine) {
+    engine.SetLayout({.layout = "chatml"});
     callbacks.on_forget = [this](size_t turns) { forgettings.push_back(turns); };
   }
 
-  Outcome Say(std::string_view text) { return conversation.Say(text, greedy, rules, callbacks); }
-  Outcome Retry() { return conversation.Retry(greedy, rules, callbacks); }
-  std::string Context() const { return chain.Spell(session.tokens()); }
+  Outcome Say(std::string_view text) { return conversation.Say(text, {greedy, rules, callbacks}); }
+  Outcome Retry() { return conversation.Retry({greedy, rules, callbacks}); }
+  std::string Context() const { return chain.Spell(engine.session().tokens()); }
 
   void CancelAtCheck(int number) {
-    callbacks.cancelled = [number]() mutable { return --number == 0; };
+    checks_left = number;
+    callbacks.cancelled = [this] { return --checks_left == 0; };
   }
 
   ChainModel chain;
-  Session session;
+  Engine engine;
   Sampler greedy;
   Conversation conversation;
   StopRules rules;
   Callbacks callbacks;
   std::vector<size_t> forgettings;
+  int checks_left = 0;
 };
 
 std::string Told(std::string_view system) {
@@ -154,8 +157,8 @@ TEST(Conversation, ForgetsOldTurnsSeldomAndKeepsTheSystem) {
   }
   EXPECT_FALSE(chat.forgettings.empty());
   for (const size_t turns : chat.forgettings) EXPECT_GE(turns, 5);
-  EXPECT_LT(evaluated, 3 * kTurns * (kTurnOverhead + 3));
-  EXPECT_EQ(chat.conversation.Transcript().size(), 1 + 2 * kTurns);
+  EXPECT_LE(evaluated, kTurns * (kTurnOverhead + 3) + Told("be brief").size());
+  EXPECT_EQ(chat.conversation.messages().size(), 1 + 2 * kTurns);
 }
 
 TEST(Conversation, ForgetsInTheMiddleOfAReply) {
@@ -187,9 +190,65 @@ TEST(Conversation, LoadsATranscriptThatIsLongerThanTheContext) {
   messages.push_back({"user", "last"});
   Chat chat(110);
   chat.conversation.Load(messages);
-  EXPECT_EQ(chat.conversation.Transcript(), messages);
+  EXPECT_EQ(chat.conversation.messages(), messages);
   EXPECT_EQ(chat.Retry().text, "OK!");
   EXPECT_EQ(chat.Context(), "<s>" + Told("be brief") + Turn("199", "fine") + OpenTurn("last"));
+}
+
+TEST(Conversation, UndoTakesBackATurnAndReadsNothingTwice) {
+  Chat chat;
+  EXPECT_TRUE(Fails([&] { chat.conversation.Undo(); }, Fault::kArgument, {"no turn"}));
+  chat.Say("one");
+  chat.Say("two");
+  chat.conversation.Undo();
+  EXPECT_LT(chat.Say("six").prompt.tokens, kTurnOverhead);
+  EXPECT_EQ(chat.Context(), "<s>" + Turn("one") + OpenTurn("six"));
+}
+
+TEST(Conversation, EndsAReplyAtAMarkerSpeltInOrdinaryTokens) {
+  Chat chat(512, "Y</s>X");
+  chat.engine.SetLayout({.layout = "zephyr"});
+  const Outcome reply = chat.Say("one");
+  EXPECT_EQ(reply.text, "Y");
+  EXPECT_EQ(reply.reason, StopReason::kEndToken);
+}
+
+TEST(Conversation, ReadsAheadAllThatDoesNotDependOnTheNextMessage) {
+  Chat chat;
+  chat.conversation.SetSystem("be brief");
+  size_t slices = 1;
+  while (chat.engine.ReadAhead(chat.conversation.messages(), "doc:", 8, {})) ++slices;
+  EXPECT_EQ(chat.Context(), "<s>" + Told("be brief") + "<|im_start|>user\ndoc:");
+  EXPECT_EQ(slices, DivideUp(chat.engine.session().tokens().size(), 8));
+  EXPECT_EQ(chat.Say("doc:one").prompt.tokens, 3 + std::string_view("E\nSassistant\n").size());
+}
+
+TEST(Reply, ReadsOnlyTheNewMessageOfAListThatIsSentAgain) {
+  Chat chat(200);
+  std::vector<Message> messages = {{"system", "be brief"}};
+  for (int turn = 0; turn < 30; ++turn) {
+    messages.push_back({"user", Format("{:03}", turn)});
+    const size_t cached = chat.engine.Cached(messages);
+    const Outcome reply = chat.engine.Reply(messages, {chat.greedy});
+    messages.push_back({"assistant", reply.text});
+    if (turn == 0) continue;
+    EXPECT_GT(cached, kTurnOverhead);
+    EXPECT_EQ(reply.prompt_tokens - reply.cached_tokens, kTurnOverhead + 3) << turn;
+  }
+  messages.push_back({"user", "more"});
+  EXPECT_TRUE(
+      Fails([&] { Chat(200).engine.Reply(messages, {.sampler = chat.greedy, .forgets = false}); },
+            Fault::kContextFull, {"200"}));
+}
+
+// As after a prompt cache is loaded: the session has the last turns, and the engine no memory of
+// them.
+TEST(Reply, FindsWhereACachedConversationWasCut) {
+  Chat chat(400);
+  for (int turn = 0; turn < 27; ++turn) chat.Say(Format("{:03}", turn));
+  ASSERT_GT(chat.conversation.forgotten_turns(), 0);
+  chat.engine.SetLayout({.layout = "chatml"});
+  EXPECT_EQ(chat.Say("new").prompt.tokens, kTurnOverhead + 3);
 }
 
 TEST(Conversation, ABadTranscriptChangesNothing) {
@@ -200,7 +259,7 @@ TEST(Conversation, ABadTranscriptChangesNothing) {
         chat.conversation.Load({{"assistant", "hi"}});
       },
       Fault::kMalformed, {"message 1"}));
-  EXPECT_EQ(chat.conversation.Transcript(),
+  EXPECT_EQ(chat.conversation.messages(),
             (std::vector<Message>{{"user", "one"}, {"assistant", "OK!"}}));
 }
 

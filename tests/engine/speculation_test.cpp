@@ -1,0 +1,137 @@
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <random>
+#include <set>
+
+#include "tests/support/chain_model.h"
+#include "tests/support/expect_error.h"
+#include "tests/support/files.h"
+#include "ullm/engine/conversation.h"
+#include "ullm/generate/json_schema/schema.h"
+
+namespace ullm {
+namespace {
+
+const std::shared_ptr<const LoadedModel>& Sample() {
+  static const auto kSample = LoadModel(SourcePath("sample/sample.gguf"));
+  return kSample;
+}
+
+// All that a caller can see of two turns, the state that they leave included.
+struct Trace {
+  std::vector<std::string> pieces;
+  std::vector<std::vector<Token>> tokens;
+  std::vector<StopReason> reasons;
+
+  bool operator==(const Trace&) const = default;
+};
+
+struct Case {
+  SessionOptions session;
+  SamplerOptions sampling;
+  StopRules stop;
+  size_t cancel_after;
+  bool chats;
+  bool has_schema;
+};
+
+Case RandomCase(std::mt19937& random) {
+  const auto pick = [&](auto... choices) {
+    return std::array{choices...}[random() % sizeof...(choices)];
+  };
+  Case c = {OneThread(pick(44U, 48U, 96U)), {}, {}, pick(5U, 6U, 9U, 99U, 99U), pick(false, true),
+            pick(false, false, false, true)};
+  c.session.kernels = AvailableKernels()[random() % AvailableKernels().size()];
+  c.session.kv = pick(KvType::kQ8, KvType::kF32);
+  c.sampling = {.repeat_penalty = pick(1.0F, 1.0F, 1.1F),
+                .temperature = pick(0.0F, 0.3F, 1.0F),
+                .top_k = pick(0U, 3U),
+                .seed = random() + uint64_t{1}};
+  c.stop = {
+      .max_tokens = pick(7U, 12U, 20U), .texts = {pick("the", "ay", "never")}, .ignore_ends = true};
+  return c;
+}
+
+Trace Play(const Case& c, const DraftOptions& draft, size_t& guessed) {
+  const std::string text = "One day, the cat sat. One day, the cat sat. One day";
+  static const JsonSchema kSchema = JsonSchema::Parse(AsBytes(
+      R"({"properties": {"the cat": {"type": "string"}}, "required": ["the cat"], "type": "object"})"));
+  Engine engine(Sample(), c.session, draft);
+  Conversation conversation(engine);
+  Sampler sampler(c.sampling, engine.session().kernels());
+  Trace trace;
+  size_t asked = 0;
+  Request request = {sampler, c.stop, {}, c.has_schema ? &kSchema : nullptr};
+  request.callbacks.on_text = [&](std::string_view piece) { trace.pieces.emplace_back(piece); };
+  request.callbacks.cancelled = [&] { return ++asked == c.cancel_after; };
+  for (int turn = 0; turn < 2; ++turn) {
+    const Outcome outcome = c.chats ? conversation.Say(text, request)
+                                    : engine.Complete(engine.EncodePrompt(text), request);
+    const auto held = engine.session().tokens();
+    trace.tokens.insert(trace.tokens.end(), {outcome.tokens, {held.begin(), held.end()}});
+    trace.reasons.push_back(outcome.reason);
+    guessed += outcome.guessed;
+  }
+  return trace;
+}
+
+TEST(Speculation, NeverChangesTheText) {
+  std::mt19937 random(13);
+  const int cases = std::getenv("ULLM_TEST_FULL") != nullptr ? 300 : 16;
+  size_t guessed = 0;
+  std::set<StopReason> reasons;
+  for (int i = 0; i < cases; ++i) {
+    const Case c = RandomCase(random);
+    const DraftOptions draft = {1 + random() % kMostDraftTokens, i % 2 == 0 ? Sample() : nullptr};
+    const Trace plain = Play(c, {.tokens = 0}, guessed);
+    ASSERT_TRUE(Play(c, draft, guessed) == plain) << "case " << i;
+    reasons.insert(plain.reasons.begin(), plain.reasons.end());
+  }
+  EXPECT_GT(guessed, 0);
+  for (const StopReason reason : {StopReason::kStopText, StopReason::kMaxTokens,
+                                  StopReason::kContextFull, StopReason::kCancelled}) {
+    EXPECT_TRUE(reasons.contains(reason)) << NameOf(reason);
+  }
+}
+
+constexpr std::string_view kAlphabet = "abcdefghijklmnopqrstuvwxyz";
+
+Outcome Recite(std::string_view prompt, const DraftOptions& draft, size_t context, size_t count,
+               size_t cancel_after = 0) {
+  const ChainModel chain(ChainModel::Spelling(kAlphabet, ChainModel::Byte('a')));
+  Engine engine(chain.loaded(), OneThread(context), draft);
+  Sampler greedy({.temperature = 0}, engine.session().kernels());
+  Request request = {greedy, {.max_tokens = count, .texts = {}}};
+  request.callbacks.cancelled = [&] { return --cancel_after == 0; };
+  Outcome outcome = engine.Complete(engine.EncodePrompt(prompt), request);
+  EXPECT_EQ(engine.session().tokens().size(), outcome.prompt_tokens + outcome.tokens.size() - 1);
+  return outcome;
+}
+
+TEST(Speculation, RightGuessesSavePassesUpToTheLimit) {
+  const std::string prompt = Format("{0}{0}", kAlphabet);
+  for (const size_t most : {0, 1, 3}) {
+    const Outcome outcome = Recite(prompt, {.tokens = most}, 256, 25);
+    EXPECT_EQ(outcome.text, kAlphabet.substr(0, 25));
+    EXPECT_EQ(outcome.passes, 24 / (most + 1));
+    EXPECT_EQ(outcome.guessed, 24 - outcome.passes);
+  }
+}
+
+TEST(Speculation, StopsInTheMiddleOfAPassAtEveryPosition) {
+  const std::string prompt = Format("{0}{0}", kAlphabet);
+  for (size_t count = 1; count <= 10; ++count) {
+    EXPECT_EQ(Recite(prompt, {}, prompt.size() + count, 99).text, kAlphabet.substr(0, count));
+    EXPECT_EQ(Recite(prompt, {}, 256, 99, count + 1).text, kAlphabet.substr(0, count));
+  }
+}
+
+TEST(Speculation, ADraftOfAnotherVocabularyIsRefusedByName) {
+  const ChainModel chain({});
+  EXPECT_TRUE(Fails([&] { Engine(chain.loaded(), OneThread(64), {.model = Sample()}); },
+                    Fault::kUnsupported, {"sample.gguf", "vocabulary"}));
+}
+
+}  // namespace
+}  // namespace ullm

@@ -1,0 +1,91 @@
+#include "ullm/generate/draft/speculator.h"
+
+#include <gtest/gtest.h>
+
+#include "tests/support/chain_model.h"
+
+namespace ullm {
+namespace {
+
+// Always guesses token 7.
+class FixedDrafter : public Drafter {
+ public:
+  FixedDrafter(float cost, size_t& asked) : cost_(cost), asked_(asked) {}
+
+  std::optional<Guess> Next(const DraftContext& /*context*/) override {
+    ++asked_;
+    return Guess{7, 0};
+  }
+  float Prior(size_t /*confidence*/) const override { return 0.6F; }
+  float cost() const override { return cost_; }
+
+ private:
+  float cost_;
+  size_t& asked_;
+};
+
+struct Policy {
+  explicit Policy(float draft_cost) {
+    std::vector<std::unique_ptr<Drafter>> drafters;
+    drafters.push_back(std::make_unique<FixedDrafter>(draft_cost, asked));
+    speculator.emplace(std::move(drafters), 7, cost);
+  }
+
+  // The guesses made in `passes` passes, in each of which the model gives `token` throughout.
+  size_t Play(size_t passes, Token token) {
+    size_t guesses = 0;
+    while (passes-- > 0) {
+      std::vector<Token> text = {1};
+      speculator->Draft(text, 0, sampler, {}, 7);
+      guesses += text.size() - 1;
+      for (size_t i = 0; i < (token == 7 ? text.size() : 1); ++i) speculator->Observe(i, token);
+    }
+    return guesses;
+  }
+
+  ChainModel chain{{}};
+  Sampler sampler{{}, *AvailableKernels().back()};
+  PassCost cost{chain.model().checkpoint(), /*timed=*/false};
+  size_t asked = 0;
+  std::optional<Speculator> speculator;
+};
+
+TEST(Speculator, StopsGuessingWhenWrongAndStartsAgainWhenRight) {
+  for (const float draft_cost : {0.0F, 0.1F}) {
+    Policy policy(draft_cost);
+    const size_t wrong = policy.Play(400, 8);
+    const float waste = static_cast<float>(wrong) * policy.cost.per_guess() +
+                        static_cast<float>(policy.asked) * draft_cost;
+    EXPECT_LT(waste, 0.05 * 400);
+    policy.Play(100, 7);
+    EXPECT_EQ(policy.Play(1, 7), 7);
+  }
+}
+
+TEST(PassCost, FollowsTheClock) {
+  const ChainModel chain({});
+  PassCost cost(chain.model().checkpoint(), /*timed=*/true);
+  for (const double per_guess : {0.5, 0.1}) {
+    for (int pass = 0; pass < 20; ++pass) {
+      cost.Record(0, 2);
+      cost.Record(3, 2 * (1 + 3 * per_guess));
+    }
+    EXPECT_NEAR(cost.per_guess(), per_guess, 0.01);
+  }
+}
+
+TEST(ContextDrafter, FollowsTheLongestMatchAndThenTheLatest) {
+  const Sampler sampler({}, *AvailableKernels().back());
+  const auto next = [&](const std::vector<Token>& text) {
+    const auto guess = MakeContextDrafter()->Next({text, 0, {}, sampler});
+    return guess ? guess->token : kNoToken;
+  };
+  EXPECT_EQ(next({1}), kNoToken);
+  EXPECT_EQ(next({1, 2, 3}), kNoToken);
+  EXPECT_EQ(next({1, 2, 3, 9, 2, 4, 1, 2}), 3);
+  EXPECT_EQ(next({2, 3, 2, 4, 2}), 4);
+  EXPECT_EQ(next({5, 5}), 5);
+}
+
+}  // namespace
+}  // namespace ullm
