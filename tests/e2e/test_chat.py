@@ -1,4 +1,4 @@
-"""ullm chat, through a pipe and through a pseudo-terminal."""
+"""ullm chat, through a pipe and at a dumb terminal. test_chat_editor.py has the line editor."""
 
 import json
 import os
@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import pytest
 from support.chain import EOS, SPACE, TURN_END, byte, spelling, write_chain
+from support.chat import contents, piped, write_agreeable
 from support.gguf_file import Gguf
 from support.model import Model
 from support.terminal import CTRL_C, CTRL_D, Terminal, visible
@@ -17,23 +18,12 @@ PROMPT = "\n> "
 
 @pytest.fixture(scope="module")
 def agreeable(tmp_path_factory):
-    """Answers OK in ChatML, where a reply follows a newline."""
-    return write_chain(tmp_path_factory.mktemp("chat"), spelling(b"\nOK", TURN_END))
-
-
-def piped(ullm, model, text, *flags):
-    done = ullm.run("chat", model, *flags, input=text.encode() if isinstance(text, str) else text)
-    assert done.returncode == 0, done.stderr
-    return done.stdout.decode(), done.stderr.decode()
-
-
-def contents(path):
-    return [message["content"] for message in json.loads(path.read_text())]
+    return write_agreeable(tmp_path_factory.mktemp("chat"))
 
 
 @contextmanager
-def at_terminal(ullm, model, *flags, **settings):
-    with Terminal(ullm.command("chat", model, *flags), **settings) as terminal:
+def at_terminal(ullm, model, *flags):
+    with Terminal(ullm.command("chat", model, *flags), TERM="dumb") as terminal:
         terminal.banner = terminal.read_until(PROMPT)
         yield terminal
 
@@ -45,7 +35,7 @@ def enter(terminal, line):
 
 def test_each_piped_line_gets_one_bare_reply(ullm, agreeable):
     assert piped(ullm, agreeable, "") == ("", "")
-    assert piped(ullm, agreeable, 'one\\\n\n"""\n/usr/bin\nlast') == ("OK\n" * 4, "")
+    assert piped(ullm, agreeable, "one\\\n\n/usr/bin\nlast") == ("OK\n" * 3, "")
 
 
 @pytest.mark.parametrize(
@@ -98,7 +88,7 @@ def test_system_reset_retry_save_and_load(ullm, agreeable, tmp_path):
 def test_save_replaces_nothing_but_a_transcript(ullm, agreeable, tmp_path):
     notes = tmp_path / "notes.txt"
     notes.write_text("precious")
-    ullm.refuses("chat", agreeable, input=f"/save {notes}".encode(), saying=[notes, "exists"])
+    ullm.refuses("chat", agreeable, input=f"/save {notes}".encode(), saying=[notes, "transcript"])
     assert notes.read_text() == "precious"
     piped(ullm, agreeable, f"/save {tmp_path}/t.json\none\n/save {tmp_path}/t.json")
     assert contents(tmp_path / "t.json") == ["one", "OK"]
@@ -233,4 +223,102 @@ def test_colour(ullm, agreeable, settings, coloured):
         terminal.type("hello\n" + CTRL_D)
         status, shown = terminal.finish()
     assert status == 0
-    assert ("\x1b" in shown) == coloured
+    assert bool(re.search("\x1b\\[[0-9;]*m", shown)) == coloured
+
+
+def test_fences_join_piped_lines(ullm, agreeable, tmp_path):
+    script = f'"""\n/one\n\n  two\n"""\n"""Quoted""" text\n/save {tmp_path}/t.json'
+    assert piped(ullm, agreeable, script) == ("OK\n" * 2, "")
+    assert contents(tmp_path / "t.json")[::2] == ["/one\n\n  two", '"""Quoted""" text']
+
+
+def test_a_piped_fence_that_is_never_closed_leaves_each_line_a_message(ullm, agreeable):
+    out, notice = piped(ullm, agreeable, '"""\none\ntwo')
+    assert out == "OK\n" * 3
+    assert "never closed" in notice
+
+
+def test_a_piped_reply_that_is_cut_says_so(ullm, agreeable):
+    out, notice = piped(ullm, agreeable, "hi", "--max-tokens", 1)
+    assert out == "O\n"
+    assert "--max-tokens 1" in notice
+
+
+def test_undo_takes_back_one_turn(ullm, agreeable, tmp_path):
+    piped(ullm, agreeable, f"one\ntwo\n/undo\nthree\n/save {tmp_path}/t.json")
+    assert contents(tmp_path / "t.json") == ["one", "OK", "three", "OK"]
+    ullm.refuses("chat", agreeable, input=b"/undo", saying=["no turn"], status=2)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    ["temperature 0.25", "temp 0.25", "t 0.25", "parameter temperature 0.25", "temp=0.25"],
+)
+def test_set_changes_one_setting(ullm, agreeable, setting):
+    _, shown = piped(ullm, agreeable, f"/set {setting}\n/set\n/stats", "--top-k", 7, "-s", 9)
+    assert re.search(r"temperature +0.25\n +top-k +7\n.*seed +9\n", shown, re.DOTALL)
+    assert "-t 0.25 --top-k 7" in shown
+
+
+def test_set_applies_to_the_next_reply(ullm, agreeable):
+    out, _ = piped(ullm, agreeable, "a\n/set max_tokens 1\nb\n/set stop O\nc")
+    assert out == "OK\nO\n\n"
+
+
+@pytest.mark.parametrize(
+    ("line", "saying"),
+    [
+        ("/set top-p 2", ["0 to 1"]),
+        ("/set heat 2", ["'heat'", "temperature"]),
+        ("/resend", ["/help"]),
+        ("/re", ["/retry or /reset or /read"]),
+    ],
+)
+def test_a_mistaken_command_is_named(ullm, agreeable, line, saying):
+    ullm.refuses("chat", agreeable, input=line.encode(), saying=saying, status=2)
+
+
+def test_llama_cpps_regen_answers_again(ullm, agreeable, tmp_path):
+    assert piped(ullm, agreeable, f"one\n/regen\n/save {tmp_path}/t.json")[0] == "OK\n" * 2
+    assert contents(tmp_path / "t.json") == ["one", "OK"]
+
+
+@pytest.mark.parametrize("typed", [r"{}/Jo\'s\ notes\ \(2\).txt ", r"'{}/Jo'\''s notes (2).txt'"])
+def test_read_takes_a_dropped_file(ullm, agreeable, tmp_path, typed):
+    (tmp_path / "Jo's notes (2).txt").write_bytes(b"a\r\nb\r\n")
+    piped(ullm, agreeable, f"/read {typed.format(tmp_path)}\nwhy\nnext\n/save {tmp_path}/t.json")
+    assert contents(tmp_path / "t.json")[::2] == ["a\nb\n\nwhy", "next"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "text", "message"),
+    [
+        (["-f", "doc", "-i", "why"], "", "a\nb\n\nwhy"),
+        (["-f", "doc"], "why\n", "a\nb\n\nwhy"),
+        (["-f", "doc", "-f", "-", "-i", "why"], "c\nd\n", "a\nb\n\nc\nd\n\nwhy"),
+        (["-f", "-"], "c\nd\n", "c\nd"),
+    ],
+)
+def test_a_document_goes_first_in_one_message(ullm, agreeable, tmp_path, flags, text, message):
+    (tmp_path / "doc").write_text("a\nb\n")
+    assert piped(ullm, agreeable, text, *flags, "--session", "t.json", cwd=tmp_path) == ("OK\n", "")
+    assert contents(tmp_path / "t.json") == [message, "OK"]
+
+
+def test_json_gives_a_line_for_each_reply(ullm, agreeable):
+    first, second = map(json.loads, piped(ullm, agreeable, "a\nb", "--json")[0].splitlines())
+    assert first == {
+        "text": "OK",
+        "stop_reason": "end_token",
+        "prompt_tokens": len("B[user\na]\n[assistant\n"),
+        "cached_tokens": 0,
+        "generated_tokens": 2,
+        "passes": 2,
+        "guessed": 0,
+    }
+    assert second["cached_tokens"] == first["prompt_tokens"] + 2
+
+
+def test_control_characters_of_a_reply_are_not_written(ullm, tmp_path):
+    model = write_chain(tmp_path, spelling(b"\nO\x1b\rK"))
+    assert piped(ullm, model, "hi") == ("OK\n", "")

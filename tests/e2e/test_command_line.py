@@ -64,10 +64,38 @@ def test_no_command_shows_help_and_fails(ullm):
         ("caht M", ["did you mean 'chat'"]),
         ("--verison", ["did you mean --version"]),
         ("m.bin -m talk", ["generate or chat"]),
+        ("chat M --tem 1", ["--template or --temperature"]),
+        ("-m M -p hello -n 8", ["ullm run M -i hello --max-tokens 8"]),
+        ("run -m M -p hello -n 8", ["'-m'", "ullm run MODEL"]),
+        ("run M -p hello", ["top-p", "-i"]),
+        ("run M hello", ["'hello'", "-i"]),
+        ("run M -c 512", ["--ctx"]),
+        ("run M -ngl 99", ["CPU"]),
+        ("run M -cnv", ["ullm chat"]),
+        ("run M --draft 8", ["--draft-tokens"]),
+        ("run M --draft-tokens 99", ["from 0 to"]),
+        ("run M --json-schema {}", ["a file"]),
+        ("chat M -n 8", ["--max-tokens"]),
+        ("chat M --session a --no-history", ["not both"]),
+        ("show M", ["ullm info"]),
     ],
 )
 def test_a_mistake_is_named_before_any_file_is_opened(ullm, line, saying):
     ullm.refuses(*line.split(), saying=saying, status=2)
+
+
+def test_llama_cpps_long_spellings_are_accepted(ullm, sample):
+    ours = "--temperature 0.5 --ctx 64 --max-tokens 9 --no-echo --draft-tokens 2"
+    theirs = "--temp 0.5 --ctx-size 64 --n-predict 9 --no-display-prompt --draft-max 2"
+    run = ("run", sample, "-i", "The", "-s", 1)
+    assert ullm(*run, *theirs.split()) == ullm(*run, *ours.split())
+
+
+@pytest.mark.parametrize(("flag", "noted"), [("-t=4", True), ("-t=1", False), ("--temp=4", False)])
+def test_a_temperature_that_looks_like_a_thread_count_says_so(ullm, sample, flag, noted):
+    done = ullm.run("run", sample, flag, "-n", 2)
+    assert done.returncode == 0
+    assert (b"--threads" in done.stderr) == noted
 
 
 def test_an_error_stays_on_one_line(ullm):

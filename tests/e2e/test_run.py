@@ -1,11 +1,13 @@
 """ullm run, mostly on a model whose every next token is known."""
 
+import json
 import os
 import re
 import subprocess
 
 import pytest
 from support.chain import BOS, EOS, TURN_END, byte, spelling, write_chain
+from support.memory import capped
 from support.terminal import Terminal, visible
 
 GREEDY = ("-t", 0)
@@ -192,3 +194,69 @@ def test_a_huge_context_costs_nothing_until_it_is_used(ullm, tmp_path):
     assert 1024 <= int(re.search(r"0 of (\d+) tokens", stats)[1]) <= 8192
     stats = ullm.run("chat", model, "--ctx", 131072, input=b"/stats\n").stderr.decode()
     assert "0 of 131072 tokens" in stats
+
+
+def test_a_stop_string_may_hold_control_characters(ullm, tmp_path):
+    assert continuation(ullm, tmp_path, spelling(b"ab\r\nc"), "--stop", "\r\n") == "ab\n"
+
+
+def test_no_echo_and_a_prompt_on_standard_input(ullm, endless):
+    flags = (*GREEDY, "--max-tokens", 4, "-f", "-")
+    assert ullm("run", endless, *flags, input=b"xa\n") == "xabcab\n"
+    assert ullm("run", endless, *flags, "--no-echo", input=b"xa\n") == "bcab\n"
+
+
+def test_json_counts_the_passes_that_guesses_save(ullm, endless):
+    def run(*flags):
+        return json.loads(
+            ullm("run", endless, *GREEDY, "-i", "abcabca", "-n", 37, "--json", *flags)
+        )
+
+    plain = run("--draft", "none")
+    assert plain == {
+        "text": "bca" * 10,
+        "stop_reason": "max_tokens",
+        "prompt_tokens": 8,
+        "cached_tokens": 0,
+        "generated_tokens": 30,
+        "passes": 29,
+        "guessed": 0,
+    }
+    for flags in [(), ("--draft", endless), ("--draft-tokens", 1)]:
+        guessing = run(*flags)
+        assert guessing["text"] == plain["text"]
+        assert guessing["guessed"] > 0
+        assert guessing["passes"] + guessing["guessed"] == 29
+    assert guessing["passes"] >= 15
+
+
+def test_with_a_schema_the_output_is_only_the_json(ullm, sample, tmp_path):
+    schema = tmp_path / "schema.json"
+    schema.write_text('{"enum": [{"a": 1}]}')
+    assert json.loads(ullm("run", sample, "-i", "The", "--json-schema", schema)) == {"a": 1}
+    assert json.loads(ullm("chat", sample, "-i", "The", "--json-schema", schema)) == {"a": 1}
+    schema.write_text('{"type": "string", "pattern": "a+"}')
+    ullm.refuses("run", sample, "--json-schema", schema, saying=[schema, "pattern"])
+
+
+def test_rich_text_gets_a_warning(ullm, endless, tmp_path):
+    (tmp_path / "a.rtf").write_text(r"{\rtf1\ansi Hello}")
+    done = ullm.run("run", endless, "-f", tmp_path / "a.rtf")
+    assert done.returncode == 0
+    assert b"Make Plain Text" in done.stderr
+
+
+@pytest.mark.parametrize("command", ["run", "chat"])
+def test_a_model_given_as_the_prompt_is_named(ullm, endless, sample, command):
+    ullm.refuses(command, endless, "-f", sample, saying=[sample, "prompt", "GGUF model"])
+
+
+@pytest.mark.parametrize(
+    ("line", "saying"),
+    [("run -f -", "the prompt"), ("chat -f -", "the prompt"), ("chat", "the message")],
+)
+def test_endless_input_is_refused_without_being_read(ullm, endless, line, saying):
+    command, *flags = line.split()
+    options = {"input": None, "saying": [saying, "holds 600"], **(capped(ullm) or {})}
+    with subprocess.Popen(["sh", "-c", r"yes word | tr '\n' ' '"], stdout=subprocess.PIPE) as words:
+        ullm.refuses(command, endless, "--threads", 1, *flags, stdin=words.stdout, **options)

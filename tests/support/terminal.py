@@ -6,6 +6,7 @@ import pty
 import select
 import struct
 import subprocess
+import tempfile
 import termios
 
 CTRL_C = "\x03"
@@ -14,18 +15,22 @@ PATIENCE = 120  # Seconds of silence; only a hang comes near it.
 
 
 class Terminal:
-    def __init__(self, command, columns=80, **environment):
+    def __init__(self, command, columns=80, rows=24, cwd=None, **environment):
         self.keyboard, screen = pty.openpty()
-        fcntl.ioctl(screen, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
+        self.resize(columns, rows)
         modes = termios.tcgetattr(screen)
         modes[3] = modes[3] & ~termios.ECHO | termios.NOFLSH  # Ctrl-C would discard unread output.
         termios.tcsetattr(screen, termios.TCSANOW, modes)
+        self.first_modes = self.modes()
+        self.state = tempfile.TemporaryDirectory()  # Keeps saved chats out of the real home.
+        defaults = {"TERM": "vt100", "NO_COLOR": "1", "XDG_STATE_HOME": self.state.name}
         self.process = subprocess.Popen(
             command,
             stdin=screen,
             stdout=screen,
             stderr=screen,
-            env={**os.environ, "TERM": "vt100", "NO_COLOR": "1", **environment},
+            cwd=cwd,
+            env={**os.environ, **defaults, **environment},
             start_new_session=True,
             preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
         )
@@ -39,9 +44,16 @@ class Terminal:
         self.process.kill()
         self.process.wait()
         os.close(self.keyboard)
+        self.state.cleanup()
+
+    def modes(self):
+        return termios.tcgetattr(self.keyboard)
+
+    def resize(self, columns, rows):
+        fcntl.ioctl(self.keyboard, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
 
     def type(self, keys):
-        data = keys.encode()
+        data = keys.encode() if isinstance(keys, str) else keys
         while data:
             data = data[os.write(self.keyboard, data) :]
 
@@ -51,8 +63,11 @@ class Terminal:
             more = os.read(self.keyboard, 4096)
         except OSError:  # How Linux says that the program has gone.
             return False
-        self.unread = (self.unread + more).replace(b"\r\n", b"\n")
+        self._receive(more)
         return bool(more)
+
+    def _receive(self, output):
+        self.unread = (self.unread + output).replace(b"\r\n", b"\n")
 
     def read_until(self, text):
         """What the program shows before `text`, which is consumed too."""

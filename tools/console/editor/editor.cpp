@@ -76,8 +76,12 @@ bool LineEditor::AddToHistory(const std::string& line) {
 // The screen is drawn only when no key is waiting, so a paste is drawn once.
 Key LineEditor::NextKey(std::string_view prompt) {
   while (true) {
-    if (!keyboard_.HasKey()) screen_.Draw(prompt, line_);
-    while (has_idle_work_ && !keyboard_.Wait(0)) has_idle_work_ = hooks_.idle();
+    if (!keyboard_.HasKey()) {
+      screen_.Draw(prompt, line_);
+      do {
+        has_idle_work_ = has_idle_work_ && hooks_.idle();
+      } while (has_idle_work_ && !keyboard_.Wait(0));
+    }
     Key key = keyboard_.Next();
     if (key.code == Key::kResized) {
       screen_.Invalidate();

@@ -1,0 +1,150 @@
+"""Saved conversations: --continue, --session and --no-history."""
+
+import json
+import os
+import signal
+import subprocess
+from contextlib import contextmanager
+
+import pytest
+from support.chain import byte, spelling, write_chain
+from support.chat import contents, piped, write_agreeable
+from support.terminal_screen import ScreenTerminal
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    return write_agreeable(tmp_path_factory.mktemp("history"))
+
+
+@pytest.fixture
+def state(tmp_path, monkeypatch):
+    """The folder that ullm keeps its history in."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    return tmp_path / "state/ullm"
+
+
+@pytest.fixture
+def chat(ullm, model, state):
+    @contextmanager
+    def start(*flags, model=model):
+        command = ullm.command("chat", model, "--threads", 1, *flags)
+        with ScreenTerminal(command, XDG_STATE_HOME=str(state.parent)) as terminal:
+            terminal.expect("> |")
+            yield terminal
+
+    return start
+
+
+def conversations(folder):
+    return sorted(contents(path) for path in folder.glob("*.json"))
+
+
+@pytest.mark.parametrize("death", [signal.SIGKILL, signal.SIGHUP])
+def test_continue_takes_up_a_chat_that_was_killed(chat, state, death):
+    with chat("-y", "be brief") as terminal:
+        terminal.enter("one")
+        terminal.process.send_signal(death)
+        terminal.finish()
+    with chat("--continue") as terminal:
+        terminal.expect("Continuing after 1 turn. The last reply:", "OK", "", "> |")
+        terminal.enter("two")
+    assert conversations(state) == [["be brief", "one", "OK", "two", "OK"]]
+    assert {path.stat().st_mode & 0o777 for path in state.iterdir()} == {0o600}
+    assert state.stat().st_mode & 0o777 == 0o700
+
+
+def test_a_question_is_saved_before_its_reply(chat, state, tmp_path):
+    endless = write_chain(tmp_path, spelling(b"\nab", byte("a")), context=1 << 20)
+    with chat("--ctx", 1 << 20, "-t", 0, "--repeat-penalty", 1, model=endless) as terminal:
+        terminal.type("one\r")
+        terminal.read_until("abab")
+    assert conversations(state) == [["one"]]
+
+
+def test_reset_keeps_the_old_conversation_and_continue_takes_the_new(ullm, model, chat, state):
+    with chat() as terminal:
+        for line in ["old", "/reset", "new", "mistake", "/undo"]:
+            terminal.enter(line)
+    assert piped(ullm, model, "more", "--continue") == ("OK\n", "")
+    assert conversations(state) == [["new", "OK", "more", "OK"], ["old", "OK"]]
+
+
+def test_each_model_has_its_own_conversation(ullm, model, state, tmp_path):
+    piped(ullm, model, "one", "--continue")
+    other = write_agreeable(tmp_path, words=["another"])
+    assert "no saved conversation" in piped(ullm, other, "two", "--continue")[1]
+    piped(ullm, model, "three", "--continue")
+    assert conversations(state) == [["one", "OK", "three", "OK"], ["two", "OK"]]
+
+
+def test_a_pipe_and_no_history_save_nothing(ullm, model, chat, state):
+    piped(ullm, model, "one")
+    with chat("--no-history") as terminal:
+        terminal.enter("two")
+    assert not state.parent.exists()
+
+    piped(ullm, model, "kept", "--continue")
+    before = {path: path.read_bytes() for path in state.iterdir()}
+    _, stats = piped(ullm, model, "secret\n/stats", "--continue", "--no-history")
+    assert "turns     2" in stats
+    assert {path: path.read_bytes() for path in state.iterdir()} == before
+
+
+def test_the_oldest_files_are_deleted(ullm, model, state):
+    state.mkdir(parents=True)
+    files = {f"{n:03}.json": 2 for n in range(120)} | {"huge.json": 60_000_000, "a.json.1.part": 2}
+    files |= {"new.cache": 200_000_000, "old.cache": 200_000_000, "notes.txt": 2}
+    for age, (name, size) in enumerate(files.items()):
+        (state / name).touch()
+        os.truncate(state / name, size)
+        os.utime(state / name, (10**9 - age,) * 2)
+    piped(ullm, model, "one", "--continue")
+    kept = {name for name in files if (state / name).exists()}
+    assert kept == {f"{n:03}.json" for n in range(99)} | {"new.cache", "notes.txt"}
+
+
+def test_a_history_that_cannot_be_written_gets_one_notice(chat, state):
+    state.parent.write_text("a file, not a folder")
+    with chat() as terminal:
+        terminal.enter("one")
+        terminal.enter("two")
+        terminal.expect("> two", "OK", "", "> |")
+        assert "".join(terminal.rows()).count("ullm: ") == 1
+        assert "not being saved" in "".join(terminal.rows())
+
+
+def test_a_session_goes_on_from_run_to_run(ullm, model, state, tmp_path):
+    session = tmp_path / "s.json"
+    assert piped(ullm, model, "one", "--session", session, "-y", "be brief") == ("OK\n", "")
+    assert piped(ullm, model, "two", "--session", session) == ("OK\n", "")
+    assert contents(session) == ["be brief", "one", "OK", "two", "OK"]
+    assert not state.exists()
+
+
+def test_a_session_keeps_the_other_members_of_its_file(ullm, model, tmp_path):
+    session = tmp_path / "s.json"
+    session.write_text('{"title": "mine", "messages": []}')
+    piped(ullm, model, "one", "--session", session)
+    saved = json.loads(session.read_text())
+    assert (saved["title"], len(saved["messages"])) == ("mine", 2)
+
+
+def test_a_session_that_cannot_be_kept_is_refused(ullm, model, tmp_path):
+    notes = tmp_path / "notes.txt"
+    notes.write_text("precious")
+    for path in [notes, tmp_path, tmp_path / "missing/s.json"]:
+        ullm.refuses("chat", model, "--session", path, input=b"one", saying=[path])
+    assert notes.read_text() == "precious"
+
+
+def test_two_chats_on_one_session_both_keep_their_turns(ullm, model, tmp_path):
+    flags = ("--session", tmp_path / "s.json")
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen(ullm.command("chat", model, *flags), **pipes, bufsize=0) as first:
+        first.stdin.write(b"one\n")
+        assert first.stdout.readline() == b"OK\n"
+        piped(ullm, model, "two", *flags)
+        _, notice = first.communicate(b"three\n")
+    assert b"another program changed" in notice
+    assert conversations(tmp_path) == [["one", "OK", "three", "OK"], ["one", "OK", "two", "OK"]]
