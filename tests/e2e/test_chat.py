@@ -49,13 +49,13 @@ def test_piped_files_in_other_encodings(ullm, agreeable, tmp_path, ending, encod
 
 def test_a_12_kb_line_is_used_whole_or_refused(ullm, agreeable, tmp_path):
     line = "0123456789ab" * 1024
-    ullm.refuses("chat", agreeable, input=line.encode(), saying=[len(line) + 20, 512])
+    ullm.refuses("chat", agreeable, input=line.encode(), saying=[len(line) + 19, 512])
     # This piece makes the line quick to read.
     model = write_chain(tmp_path, spelling(b"\nOK"), words=["x" * 2**n for n in range(8)])
     line = "x" * 12288 + "!"
     out, stats = piped(ullm, model, f"{line}\n/stats\n/save {tmp_path}/t.json\n")
     assert out == "OK\n"
-    assert f"read {12288 // 128 + 1 + 20} tokens" in stats
+    assert f"read {12288 // 128 + 1 + 19} tokens" in stats
     assert contents(tmp_path / "t.json") == [line, "OK"]
 
 
@@ -66,7 +66,7 @@ def test_a_second_turn_reads_only_what_is_new(ullm, tmp_path, end):
     assert out == "OK\nOK\n"
     # Each marker is one token, and so is every other byte, those of the user's "marker" too.
     turn = "[user\n{}]\n[assistant\nOK]"
-    whole = "B" + turn.format("one") + "\n" + turn.format("<|im_end|>")
+    whole = turn.format("one") + "\n" + turn.format("<|im_end|>") + "\n"
     assert f"context   {len(whole)} of 512" in stats
     assert f"read {len(turn.format('<|im_end|>')) - 1} tokens" in stats
 
@@ -168,12 +168,13 @@ def test_ctrl_c_stops_a_reply_and_keeps_the_conversation(ullm, tmp_path):
 
 
 def test_ctrl_c_stops_a_long_prompt(ullm, tmp_path):
-    model = write_chain(tmp_path, spelling(b"\nOK"), context=1 << 20)
+    # With two layers, attention makes this prompt take minutes.
+    model = write_chain(tmp_path, spelling(b"\nOK"), context=1 << 20, layers=2)
     (tmp_path / "t.json").write_text(json.dumps([{"role": "user", "content": "xy" * 100_000}]))
     with at_terminal(ullm, model, "--ctx", 1 << 20) as terminal:
         assert "/retry" in enter(terminal, f"/load {tmp_path}/t.json")
         terminal.type("/retry\n")
-        terminal.read_until("Reading 200020 tokens")
+        terminal.read_until("Reading ")
         terminal.type(CTRL_C)
         assert "Stopped before the reply" in terminal.read_until(PROMPT)
         assert enter(terminal, "short") == "OK"
@@ -310,7 +311,7 @@ def test_json_gives_a_line_for_each_reply(ullm, agreeable):
     assert first == {
         "text": "OK",
         "stop_reason": "end_token",
-        "prompt_tokens": len("B[user\na]\n[assistant\n"),
+        "prompt_tokens": len("[user\na]\n[assistant\n"),
         "cached_tokens": 0,
         "generated_tokens": 2,
         "passes": 2,

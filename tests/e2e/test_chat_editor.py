@@ -105,7 +105,7 @@ def test_random_edits_match_a_plain_model_of_the_screen(chat):
                 rows[-1] += "|" * (i == cursor) + letter
                 column += width
             terminal.type(key)
-            terminal.expect("", *rows)
+            terminal.expect("", *filter(str.strip, rows))
 
 
 def test_a_line_taller_than_the_window_scrolls_and_is_sent_whole(chat):

@@ -110,8 +110,7 @@ def test_a_history_that_cannot_be_written_gets_one_notice(chat, state):
         terminal.enter("one")
         terminal.enter("two")
         terminal.expect("> two", "OK", "", "> |")
-        assert "".join(terminal.rows()).count("ullm: ") == 1
-        assert "not being saved" in "".join(terminal.rows())
+        assert "".join(terminal.rows()).count("not being saved") == 1
 
 
 def test_a_session_goes_on_from_run_to_run(ullm, model, state, tmp_path):

@@ -34,8 +34,6 @@ def test_the_last_line_of_status_has_the_engine_and_the_speeds(ullm, endless):
 
 
 def test_fewer_threads_than_were_asked_for_get_a_notice(ullm, endless):
-    if b"OMP_THREAD_LIMIT" not in ullm.path.read_bytes() and ullm.runner:
-        pytest.skip("this build's threads are not OpenMP's")
     limited = {**os.environ, "OMP_THREAD_LIMIT": "1"}
     done = ullm.run("run", endless, "-i", "a", "-n", 3, "--threads", 2, env=limited)
     assert done.stdout == b"abc\n"

@@ -1,6 +1,6 @@
 """A model whose likeliest next token is a given function of the last.
 
-Its layer does nothing. A token's embedding is its successor's id in bits of +1 and -1, and the
+Its layers do nothing. A token's embedding is its successor's id in bits of +1 and -1, and the
 classifier matches those, so a logit falls by twice the gain for each bit that differs.
 """
 
@@ -30,12 +30,12 @@ def bits(tokens):
     return (np.array(tokens)[:, None] >> np.arange(BITS) & 1).astype("f4") * 2 - 1
 
 
-def write_chain(folder, successors, context=512, gain=20, template=CHATML, words=()):
+def write_chain(folder, successors, context=512, gain=20, template=CHATML, words=(), layers=1):
     """EOS follows any token that `successors` lacks. Text is a token for each byte, but `words`."""
     vocabulary = pieces(SPACE + 1) + [("<|im_start|>", 0, CONTROL), ("<|im_end|>", 0, CONTROL)]
     vocabulary += [(word, 0, NORMAL) for word in words]
     tokens = range(len(vocabulary))
-    sizes = {"dim": BITS, "hidden": 2, "layers": 1, "heads": 1, "kv_heads": 1, "head_size": 2}
+    sizes = {"dim": BITS, "hidden": 2, "layers": layers, "heads": 1, "kv_heads": 1, "head_size": 2}
     model = Model(**sizes, vocab=len(tokens), context=context, tied=False)
     model.weights = {name: np.zeros(shape, "f4") for name, shape in model.shapes().items()} | {
         "token_embd": bits([successors.get(token, EOS) for token in tokens]),
