@@ -188,7 +188,7 @@ TEST(Conversation, LoadsATranscriptThatIsLongerThanTheContext) {
     messages.insert(messages.end(), {{"user", Format("{}", turn)}, {"assistant", "fine"}});
   }
   messages.push_back({"user", "last"});
-  Chat chat(110);
+  Chat chat(125);
   chat.conversation.Load(messages);
   EXPECT_EQ(chat.conversation.messages(), messages);
   EXPECT_EQ(chat.Retry().text, "OK!");

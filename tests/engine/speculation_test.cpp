@@ -40,7 +40,7 @@ Case RandomCase(std::mt19937& random) {
   const auto pick = [&](auto... choices) {
     return std::array{choices...}[random() % sizeof...(choices)];
   };
-  Case c = {OneThread(pick(44U, 48U, 96U)), {}, {}, pick(5U, 6U, 9U, 99U, 99U), pick(false, true),
+  Case c = {OneThread(pick(30U, 33U, 96U)), {}, {}, pick(5U, 6U, 9U, 99U, 99U), pick(false, true),
             pick(false, false, false, true)};
   c.session.kernels = AvailableKernels()[random() % AvailableKernels().size()];
   c.session.kv = pick(KvType::kQ8, KvType::kF32);
