@@ -7,7 +7,7 @@ import signal
 from contextlib import contextmanager
 
 import pytest
-from support.chain import EOS, SPACE, TURN_END, byte, spelling, write_chain
+from support.chain import EOS, SPACE, TURN_END, VOCAB, byte, spelling, write_chain
 from support.chat import contents, piped, write_agreeable
 from support.gguf_file import Gguf
 from support.model import Model
@@ -323,3 +323,30 @@ def test_json_gives_a_line_for_each_reply(ullm, agreeable):
 def test_control_characters_of_a_reply_are_not_written(ullm, tmp_path):
     model = write_chain(tmp_path, spelling(b"\nO\x1b\rK"))
     assert piped(ullm, model, "hi") == ("OK\n", "")
+
+
+def test_a_file_waits_for_a_message_that_fits(ullm, agreeable, tmp_path):
+    (tmp_path / "doc").write_text("d" * 400)
+    with at_terminal(ullm, agreeable) as terminal:
+        enter(terminal, f"/read {tmp_path}/doc")
+        assert "/undo" in enter(terminal, "x" * 200)
+        assert enter(terminal, "why") == "OK"
+        for line in [
+            "/retry",
+            f"/read {tmp_path}/doc",
+            "/undo",
+            "next",
+            f"/save {tmp_path}/t.json",
+        ]:
+            enter(terminal, line)
+    assert contents(tmp_path / "t.json")[::2] == ["d" * 400 + "\n\nwhy", "next"]
+
+
+def test_thinking_goes_to_standard_error_and_is_not_kept(ullm, tmp_path):
+    opening, closing = VOCAB, VOCAB + 1
+    successors = spelling(b"hm", closing) | spelling(b"OK")
+    successors |= {byte("\n"): opening, opening: byte("h"), closing: byte("O")}
+    model = write_chain(tmp_path, successors, words=["<think>", "</think>"])
+    script = f"hi\n/save {tmp_path}/t.json"
+    assert piped(ullm, model, script, "--template", "qwen3", "--think") == ("OK\n", "hm\n")
+    assert contents(tmp_path / "t.json") == ["hi", "OK"]

@@ -101,10 +101,15 @@ void ChatLoop::Remember(const std::string& line) {
 
 void ChatLoop::Say(const std::string& message) {
   WarnUnlessUtf8("the message", IsUtf8(message));
-  // The documents are used up even by an error, so that one which is too long blocks nothing.
-  std::string text = std::exchange(documents_, {}) + message;
+  std::string text = documents_ + message;
   if (message.empty()) text.erase(text.find_last_not_of('\n') + 1);
-  Reply(text);
+  try {
+    Reply(text);
+  } catch (const Error& error) {
+    if (error.fault() != Fault::kContextFull || documents_.empty() || !reader_.interactive()) throw;
+    Fail(error.fault(), "{}, or drop its files with /undo", error.what());
+  }
+  documents_.clear();
 }
 
 // Answers `message`, or else the last message again.
