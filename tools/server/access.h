@@ -1,0 +1,39 @@
+// Who may use the server: holders of the key, and never another site's page.
+
+#ifndef TOOLS_SERVER_ACCESS_H_
+#define TOOLS_SERVER_ACCESS_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "tools/server/http/message.h"
+
+namespace ullm::server {
+
+inline constexpr uint32_t kLoopbackHost = 0x7F000001;
+
+// Four decimal numbers with dots, or "localhost".
+std::optional<uint32_t> ParseHost(std::string_view text);
+std::string FormatHost(uint32_t host);
+constexpr bool IsLoopback(uint32_t host) { return host >> 24 == kLoopbackHost >> 24; }
+
+// 128 random bits, in hexadecimal.
+std::string RandomId();
+
+// The time taken does not depend on which bytes match.
+bool MatchesSecret(std::string_view given, std::string_view secret);
+
+struct AccessRules {
+  uint32_t host = kLoopbackHost;  // That the server listens on.
+  std::string key;                // Empty if none is needed.
+
+  // Both throw an HttpError to refuse.
+  void CheckSite(const HttpRequest& request) const;
+  void CheckKey(const HttpRequest& request) const;
+};
+
+}  // namespace ullm::server
+
+#endif  // TOOLS_SERVER_ACCESS_H_

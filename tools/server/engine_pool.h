@@ -1,0 +1,45 @@
+// The KV caches of the most recent conversations.
+
+#ifndef TOOLS_SERVER_ENGINE_POOL_H_
+#define TOOLS_SERVER_ENGINE_POOL_H_
+
+#include <cstddef>
+#include <functional>
+#include <list>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "tools/server/job.h"
+#include "ullm/engine/engine.h"
+
+namespace ullm::server {
+
+class EnginePool {
+ public:
+  using Factory = std::function<std::unique_ptr<Engine>()>;
+
+  // Makes more engines like `first` as they are needed, up to `capacity` in all.
+  EnginePool(std::unique_ptr<Engine> first, Factory make, size_t capacity);
+
+  // Runs on the engine of the conversation that `task` continues. A new conversation gets a new
+  // engine, or else the least recently used.
+  Outcome Run(const Task& task, const Callbacks& callbacks);
+
+ private:
+  struct Slot {
+    std::unique_ptr<Engine> engine;
+    Task last = {};
+  };
+  using Slots = std::list<Slot>;
+
+  Slots::iterator Choose(const Task& task, const std::function<size_t(Engine&)>& cached);
+
+  Slots slots_;  // The least recently used first.
+  Factory make_;
+  size_t capacity_;
+};
+
+}  // namespace ullm::server
+
+#endif  // TOOLS_SERVER_ENGINE_POOL_H_

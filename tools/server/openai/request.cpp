@@ -1,0 +1,208 @@
+#include "tools/server/openai/request.h"
+
+#include <algorithm>
+#include <limits>
+#include <nlohmann/json.hpp>
+#include <string>
+#include <utility>
+
+#include "ullm/base/error.h"
+#include "ullm/formats/json/document.h"
+
+namespace ullm::server {
+namespace {
+
+using json::Value;
+
+constexpr json::Options kBodyLimits = {.max_values = 50'000, .max_depth = 64};
+constexpr size_t kMaxStops = 16;
+constexpr size_t kMaxStopBytes = 256;
+
+// To the sampler, 0 means no seed.
+constexpr uint64_t kSeedForZero = uint64_t{1} << 63;
+
+// Members that are not served, each with the value that asks for nothing.
+constexpr std::pair<std::string_view, std::string_view> kUnserved[] = {
+    {"n", "1"},           {"best_of", "1"},           {"tools", "[]"},
+    {"functions", "[]"},  {"logprobs", "false"},      {"top_logprobs", "0"},
+    {"logit_bias", "{}"}, {"frequency_penalty", "0"}, {"presence_penalty", "0"},
+    {"echo", "false"},    {"suffix", R"("")"},        {"modalities", R"(["text"])"},
+    {"audio", "null"},
+};
+
+template <class... Args>
+[[noreturn]] void Refuse(fmt::format_string<const Args&...> format, const Args&... arguments) {
+  Fail(Fault::kArgument, format, arguments...);
+}
+
+std::string ReadContent(const Value& message) {
+  if (!json::Member(message, "content").is_array()) {
+    return std::string(json::FindString(message, "content").value_or(""));
+  }
+  std::string text;
+  for (const Value& part : json::FindArray(message, "content")) {
+    const std::string_view type = json::FindString(part, "type").value_or("");
+    if (type != "text") Refuse("content of the type {} is not supported; send text", Quote(type));
+    if (!text.empty()) text += '\n';
+    text += json::FindString(part, "text").value_or("");
+  }
+  return text;
+}
+
+// Layouts have one system message, at the start, so all of them are joined there.
+std::vector<Message> ReadMessages(const Value& list) {
+  std::vector<Message> messages;
+  std::vector<Message> turns;
+  for (const Value& message : list) {
+    const std::string_view role = json::FindString(message, "role").value_or("");
+    if (!json::FindArray(message, "tool_calls").empty()) Refuse("'tool_calls' is not supported");
+    if (role == kSystemRole || role == "developer") {
+      AppendMessage(messages, kSystemRole, ReadContent(message));
+    } else if (role == kUserRole || role == kAssistantRole) {
+      AppendMessage(turns, role, ReadContent(message));
+    } else {
+      Refuse("the role {} is not system, developer, user or assistant", Quote(role));
+    }
+  }
+  if (turns.empty() || turns.back().role != kUserRole) {
+    Refuse("'messages' must end with a message of the user's");
+  }
+  messages.insert(messages.end(), turns.begin(), turns.end());
+  return messages;
+}
+
+// A string, or a list of them.
+std::vector<std::string> ReadStrings(const Value& body, std::string_view key) {
+  const Value& member = json::Member(body, key);
+  std::vector<std::string> strings;
+  for (const Value& item : member) {
+    if (!item.is_string() || member.is_object()) {
+      Refuse("{} should be a string or a list of strings", Quote(key));
+    }
+    strings.push_back(item.get<std::string>());
+  }
+  return strings;
+}
+
+std::optional<JsonSchema> ReadResponseFormat(const Value& format) {
+  if (format.is_null()) return std::nullopt;
+  const std::string_view type = json::FindString(format, "type").value_or("");
+  if (type == "text") return std::nullopt;
+  if (type == "json_object") return JsonSchema::AnyObject();
+  if (type != "json_schema") {
+    Refuse("the format {} is not text, json_object or json_schema", Quote(type));
+  }
+  const Value& schema = json::Member(json::FindObject(format, "json_schema"), "schema");
+  if (schema.is_null()) Refuse("'response_format' has no 'json_schema.schema'");
+  return JsonSchema(schema);
+}
+
+class Reader {
+ public:
+  Reader(std::string_view text, const Task& defaults) : text_(text), request_{defaults} {}
+
+  CompletionRequest Read(bool is_chat) && {
+    try {
+      body_ = json::Parse(AsBytes(text_), kBodyLimits);
+      if (!body_.is_object()) Refuse("it is not a JSON object");
+      RefuseUnserved();
+      ReadInput(is_chat);
+      ReadSampling(request_.task.sampling);
+      ReadStopRules(request_.task.stop);
+      request_.streams = json::FindBoolean(body_, At("stream")).value_or(false);
+      request_.includes_usage =
+          json::FindBoolean(json::FindObject(body_, At("stream_options")), "include_usage")
+              .value_or(false);
+      request_.task.schema = ReadResponseFormat(json::FindObject(body_, At("response_format")));
+    } catch (const Error& error) {
+      const std::string context = member_.empty() ? "the request's body: " : "";
+      throw HttpError(Status::kBadRequest, context + error.what(), std::string(member_));
+    }
+    return std::move(request_);
+  }
+
+ private:
+  // Notes which member an error would be about.
+  std::string_view At(std::string_view member) { return member_ = member; }
+
+  void RefuseUnserved() {
+    for (const auto& [name, neutral] : kUnserved) {
+      const Value& value = json::Member(body_, At(name));
+      if (!value.is_null() && value != json::Parse(AsBytes(neutral))) {
+        Refuse("{} is not supported; leave it out or give {}", Quote(name), neutral);
+      }
+    }
+    const Value& choice = json::Member(body_, At("tool_choice"));
+    if (!choice.is_null() && choice != "none" && choice != "auto") {
+      Refuse("'tool_choice' is not supported");
+    }
+  }
+
+  void ReadInput(bool is_chat) {
+    if (is_chat) {
+      request_.task.messages = ReadMessages(json::FindArray(body_, At("messages")));
+      return;
+    }
+    std::vector<std::string> prompts = ReadStrings(body_, At("prompt"));
+    if (prompts.size() != 1) Refuse("'prompt' should be one string");
+    request_.task.prompt = std::move(prompts[0]);
+  }
+
+  void ReadReal(std::string_view key, float least, float most, float& value) {
+    const std::optional<double> number = json::FindNumber(body_, At(key));
+    if (!number) return;
+    if (*number < least || *number > most) {
+      Refuse("{} is {}, but should be from {} to {}", Quote(key), *number, least, most);
+    }
+    value = static_cast<float>(*number);
+  }
+
+  std::optional<size_t> ReadCount(std::string_view key, int64_t least) {
+    const std::optional<int64_t> count = json::FindInteger(body_, At(key));
+    if (!count) return std::nullopt;
+    if (*count < least) Refuse("{} is {}, but should be at least {}", Quote(key), *count, least);
+    return std::min<uint64_t>(*count, std::numeric_limits<size_t>::max());
+  }
+
+  void ReadSampling(SamplerOptions& sampling) {
+    ReadReal("temperature", 0, 100, sampling.temperature);
+    ReadReal("top_p", 0, 1, sampling.top_p);
+    ReadReal("min_p", 0, 1, sampling.min_p);
+    ReadReal("repeat_penalty", 0.01F, 100, sampling.repeat_penalty);
+    sampling.top_k = ReadCount("top_k", 0).value_or(sampling.top_k);
+    // The sampler takes a top_p of 0 as off, and clients mean the likeliest token.
+    if (json::Member(body_, "top_p") == 0) sampling.top_k = 1;
+
+    const Value& seed = json::Member(body_, At("seed"));
+    if (seed.is_null()) return;
+    sampling.seed = seed.is_number_unsigned() ? seed.get<uint64_t>()
+                                              : json::FindInteger(body_, "seed").value_or(0);
+    if (sampling.seed == 0) sampling.seed = kSeedForZero;
+  }
+
+  void ReadStopRules(StopRules& stop) {
+    for (const char* key : {"max_tokens", "max_completion_tokens"}) {
+      stop.max_tokens = std::min(stop.max_tokens, ReadCount(key, 1).value_or(stop.max_tokens));
+    }
+    std::vector<std::string> texts = ReadStrings(body_, At("stop"));
+    for (std::string& text : texts) {
+      if (texts.size() > kMaxStops || text.size() > kMaxStopBytes) {
+        Refuse("'stop' holds at most {} strings of {} bytes", kMaxStops, kMaxStopBytes);
+      }
+      if (!text.empty()) stop.texts.push_back(std::move(text));
+    }
+  }
+
+  std::string_view text_;
+  CompletionRequest request_;
+  Value body_;
+  std::string_view member_;
+};
+
+}  // namespace
+
+CompletionRequest ReadCompletionRequest(std::string_view text, bool is_chat, const Task& defaults) {
+  return Reader(text, defaults).Read(is_chat);
+}
+
+}  // namespace ullm::server

@@ -1,0 +1,138 @@
+// ullm serve: the OpenAI API and a chat page, over HTTP.
+
+#include <algorithm>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "tools/console/console.h"
+#include "tools/server/server.h"
+#include "tools/ullm/commands/commands.h"
+#include "tools/ullm/common/engine_options.h"
+#include "tools/ullm/common/generation_options.h"
+#include "tools/ullm/common/sampling_options.h"
+#include "tools/ullm/common/status.h"
+#include "ullm/base/error.h"
+
+namespace ullm::cli {
+namespace {
+
+constexpr uint16_t kDefaultPort = 8080;
+constexpr size_t kDefaultQueue = 64;
+constexpr uint64_t kMaxDefaultCacheBytes = 512'000'000;
+constexpr uint64_t kMaxCaches = 8;
+
+constexpr Option kHost = {"", "--host", "ADDRESS",
+                          "the IPv4 address to listen on; default: 127.0.0.1;\n"
+                          "0.0.0.0 is every address of this machine"};
+constexpr Option kPort = {"", "--port", "N", "0 takes a free one", kDefaultPort};
+constexpr Option kApiKey = {"", "--api-key", "KEY", "require this key; default: $ULLM_API_KEY"};
+constexpr Option kQueue = {"", "--queue", "N", "requests that may wait", kDefaultQueue};
+constexpr Option kCacheMemory = {"", "--cache-memory", "MB",
+                                 "for the KV caches of recent conversations; default:\n"
+                                 "a quarter of the memory, up to 512"};
+
+server::AccessRules ReadAccessRules(const Arguments& arguments) {
+  const std::string address = arguments.Text(kHost).value_or("localhost");
+  const auto host = server::ParseHost(address);
+  if (!host) {
+    Fail(Fault::kArgument, "--host takes an IPv4 address such as 127.0.0.1 or 0.0.0.0, not {}",
+         Quote(address));
+  }
+  const auto key =
+      arguments.Has(kApiKey) ? arguments.Text(kApiKey) : platform::Environment("ULLM_API_KEY");
+  // An empty key is most likely a variable that was not set, and must not leave the server open.
+  const auto is_visible = [](char letter) { return letter > ' ' && letter <= '~'; };
+  if (key && (key->empty() || !std::ranges::all_of(*key, is_visible))) {
+    Fail(Fault::kArgument, "{} must be one or more ASCII characters, without spaces",
+         arguments.Has(kApiKey) ? kApiKey.name : "ULLM_API_KEY");
+  }
+  return {*host, key.value_or("")};
+}
+
+std::unique_ptr<server::EventLoop> Listen(platform::SocketAddress address) {
+  try {
+    return std::make_unique<server::EventLoop>(address);
+  } catch (const platform::SystemError& error) {
+    Fail(Fault::kIo, "cannot listen on {}:{}: {}; try another --host or --port",
+         server::FormatHost(address.host), address.port, error.what());
+  }
+}
+
+uint64_t ReadCacheBytes(const Arguments& arguments) {
+  if (const auto megabytes = arguments.Whole<uint32_t>(kCacheMemory)) {
+    return uint64_t{*megabytes} * 1'000'000;
+  }
+  return std::min(platform::PhysicalMemory() / 4, kMaxDefaultCacheBytes);
+}
+
+// What an engine takes when its context is full.
+uint64_t EngineBytes(const Engine& engine, SessionOptions options, const DraftOptions& draft) {
+  options.context = engine.session().context();
+  const auto bytes = [&](const LoadedModel& loaded) {
+    const SessionPlan plan = PlanSession(loaded.model.checkpoint(), options);
+    return plan.kv_bytes + plan.scratch_bytes;
+  };
+  return bytes(engine.loaded()) + (draft.model != nullptr ? bytes(*draft.model) : 0);
+}
+
+// The last part of the path, so that clients do not learn the server's folders.
+std::string ModelName(std::string_view path) {
+  while (path.size() > 1 && path.ends_with('/')) path.remove_suffix(1);
+  return std::string(path.substr(path.rfind('/') + 1));
+}
+
+void Serve(const Arguments& arguments) {
+  const std::string& path = arguments.operands()[0];
+  server::ServerOptions options;
+  options.model_name = ModelName(path);
+  options.access = ReadAccessRules(arguments);
+  options.defaults.sampling = ReadSamplerOptions(arguments, kChatSampling);
+  options.defaults.stop = ReadStopRules(arguments);
+  options.queue = arguments.Whole<size_t>(kQueue, 0, server::kMaxQueue).value_or(kDefaultQueue);
+  const uint16_t port = arguments.Whole<uint16_t>(kPort).value_or(kDefaultPort);
+  const uint64_t cache_bytes = ReadCacheBytes(arguments);
+  const SessionOptions session_options = ReadSessionOptions(arguments);
+  const ChatOptions chat_options = ReadChatOptions(arguments);
+  const DraftOptions draft = ReadDraftOptions(arguments);
+
+  const auto model = OpenModel(path, ReadLoadOptions(arguments));
+  auto first = std::make_unique<Engine>(model, session_options, draft);
+  SetLayout(*first, chat_options);
+  NoteShortfalls(first->session(), session_options);
+  const auto caches = static_cast<size_t>(std::clamp<uint64_t>(
+      cache_bytes / EngineBytes(*first, session_options, draft), 1, kMaxCaches));
+  const std::string details = Format("{}; {} of {} tokens", DescribeEngine(first->session()),
+                                     Count(caches, "cache"), first->session().context());
+  const auto make_engine = [&] {
+    auto engine = std::make_unique<Engine>(model, session_options, draft);
+    engine->SetLayout(chat_options);
+    return engine;
+  };
+  server::EnginePool engines(std::move(first), make_engine, caches);
+
+  if (!server::IsLoopback(options.access.host) && options.access.key.empty()) {
+    PrintNotice("warning: without --api-key, anyone who can reach this machine can use the model");
+  }
+  const auto loop = Listen({options.access.host, port});
+  server::Server server(options, *loop, engines);
+  platform::ExitOnInterrupt();
+  PrintStatus(Format("Listening on http://{}:{} ({})", server::FormatHost(options.access.host),
+                     loop->address().port, details));
+  server.Run();
+}
+
+}  // namespace
+
+Command ServeCommand() {
+  return {{"ullm serve",
+           "Serve a model over HTTP: the OpenAI API and a chat page",
+           {"MODEL"},
+           {{"Server", {kHost, kPort, kApiKey, kQueue, kCacheMemory}},
+            {"Options", {kMaxTokens, kThink, kTemplate, kTokenizer}},
+            SamplingOptions(kChatSampling),
+            GeneratingEngineOptions()}},
+          Serve};
+}
+
+}  // namespace ullm::cli
