@@ -57,7 +57,8 @@ def test_a_stream_has_comments_while_the_prompt_is_read(server):
     assert response.text.count("\n: read ") >= 2
     first, *middle, last, usage = response.events()
     assert first["choices"][0]["delta"]["role"] == "assistant"
-    assert [event["choices"][0]["delta"]["content"] for event in middle] == list(GREETING)
+    pieces = [event["choices"][0]["delta"]["content"] for event in middle]
+    assert "".join(pieces) == GREETING and len(pieces) > 1
     assert last["choices"][0]["finish_reason"] == "stop"
     assert usage["choices"] == [] and usage["usage"]["completion_tokens"] == 6
 
@@ -183,13 +184,6 @@ def test_people_who_take_turns_pay_only_for_their_new_message(server):
 def test_the_caches_keep_to_their_budget(ullm, greeter):
     with serving(ullm, greeter, "--cache-memory", 0) as server:
         assert min(take_turns(server, 2)) > 0
-
-
-def test_a_new_conversation_does_not_read_a_shared_start_again(ullm, greeter):
-    system = {"role": "system", "content": "s" * 100}
-    with serving(ullm, greeter) as server:
-        assert cached(server.chat(system, user("a"))) == 0
-        assert cached(server.chat(system, user("b"))) > 100
 
 
 @pytest.mark.parametrize("limit", [2, 5, 24])

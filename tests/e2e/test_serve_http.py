@@ -62,12 +62,6 @@ def is_greeting(response):
     return response.json()["choices"][0]["message"]["content"] == GREETING
 
 
-def start_endless_reply(server):
-    client = server.connect(post_bytes(COMPLETIONS, {"prompt": "z", "stream": True}))
-    read_until(client, b'"z"')
-    return client
-
-
 def test_one_connection_carries_many_requests(server):
     streamed = post_bytes(CHAT, HELLO | {"stream": True})
     with server.connect(streamed + b"HEAD /health HTTP/1.1\r\n\r\n" + HEALTH) as client:
@@ -162,20 +156,29 @@ def test_listening_beyond_loopback_needs_a_key_or_gets_a_warning(
 
 
 def test_the_queue_is_bounded_and_a_client_that_leaves_frees_the_model(server):
+    def settle():
+        """A connection gets one answer in each turn of the loop, so by the third all is read."""
+        with server.connect() as client:
+            for _ in range(3):
+                client.sendall(HEALTH)
+                assert Response.read(client).status == 200
+
+    def ask(path, body):
+        client = stack.enter_context(server.connect(post_bytes(path, body)))
+        settle()
+        return client
+
     with ExitStack() as stack:
-        writing = stack.enter_context(start_endless_reply(server))
-        leaving, waiting = (
-            stack.enter_context(server.connect(post_bytes(CHAT, HELLO))) for _ in range(2)
-        )
-        assert server.get("/health").status == server.get("/v1/models").status == 200
+        endless = ask(COMPLETIONS, {"prompt": "z"})
+        leaving, waiting = ask(CHAT, HELLO), ask(CHAT, HELLO)
         refused = server.post(CHAT, **HELLO)
         assert (refused.status, refused.json()["error"]["code"]) == (503, "queue_full")
+        assert server.get("/v1/models").status == 200
 
         leaving.close()
-        server.get("/health")
-        late = stack.enter_context(server.connect(post_bytes(CHAT, HELLO)))
-        server.get("/health")
-        writing.close()
+        settle()
+        late = ask(CHAT, HELLO)
+        endless.close()
         assert is_greeting(Response.read(waiting)) and is_greeting(Response.read(late))
 
 
