@@ -78,7 +78,11 @@ def main() -> None:
         "// which is copyright Unicode, Inc. and used under the Unicode licence. Do not edit.\n"
     )
     categories = dict(properties(folder / "extracted/DerivedGeneralCategory.txt"))
-    tables = {"classes": classes(folder, categories), "widths": widths(folder, categories)}
+    tables = {
+        "classes": classes(folder, categories),
+        "punctuation": runs({code: name[0] == "P" for code, name in categories.items()}, 0),
+        "widths": widths(folder, categories),
+    }
     for name, items in (tables | normalization(folder)).items():
         text = textwrap.fill(" ".join(f"{item}," for item in items), 100)
         (output / f"{name}.inc").write_text(f"{notice}{text}\n", encoding="utf-8")

@@ -1,6 +1,5 @@
 #include "ullm/text/byte_level.h"
 
-#include <algorithm>
 #include <array>
 
 #include "ullm/text/nfc.h"
@@ -20,6 +19,13 @@ constexpr auto kCharacterOfByte = [] {
     characters[byte] = visible ? byte : spare++;
   }
   return characters;
+}();
+
+constexpr auto kByteOfCharacter = [] {
+  std::array<uint8_t, 0x144> bytes{};
+  for (size_t byte = 0; byte < 256; ++byte)
+    bytes[kCharacterOfByte[byte]] = static_cast<uint8_t>(byte);
+  return bytes;
 }();
 
 class Encoder {
@@ -91,9 +97,10 @@ std::string DecodeByteLevel(std::string_view piece) {
   std::string bytes;
   for (std::string_view rest = piece; !rest.empty();) {
     const Character character = FirstCharacter(rest);
-    const auto* found = std::ranges::find(kCharacterOfByte, character.code);
-    if (found == kCharacterOfByte.end()) return std::string(piece);  // It is literal text.
-    bytes += static_cast<char>(found - kCharacterOfByte.begin());
+    const uint8_t byte =
+        character.code < kByteOfCharacter.size() ? kByteOfCharacter[character.code] : 0;
+    if (kCharacterOfByte[byte] != character.code) return std::string(piece);  // It is literal text.
+    bytes += static_cast<char>(byte);
     rest.remove_prefix(character.size);
   }
   return bytes;

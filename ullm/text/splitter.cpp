@@ -52,7 +52,38 @@ class Scanner {
     return last_line_end != std::string_view::npos ? last_line_end + 1 : Spaces();
   }
 
+  // Cuts at [\p{P}$+<=>^~|]+, then as GPT-2, then at \p{N}+, then at [0-9][0-9][0-9].
+  size_t Default() const {
+    if (IsSign(0)) return While([&](size_t at) { return IsSign(at); }, 0);
+    if (const size_t end = Run(kSpace, 0); IsSign(end)) return end;
+    const size_t start = AfterOptionalSpace();
+    if (Is(kOther, start)) {
+      return While([&](size_t at) { return Is(kOther, at) && !IsSign(at); }, start);
+    }
+    if (!Is(kNumber, start)) return Gpt2();
+    if (start != 0) return start;
+    if (HasThreeDigits(0)) return 3;
+    return While([&](size_t at) { return Is(kNumber, at) && !HasThreeDigits(at); }, 0);
+  }
+
  private:
+  bool IsSign(size_t at) const {
+    constexpr std::string_view kSymbols = "$+<=>^~|";
+    return at < text_.size() && (kSymbols.find(text_[at]) != std::string_view::npos ||
+                                 IsPunctuation(FirstCharacter(text_.substr(at)).code));
+  }
+
+  bool HasThreeDigits(size_t at) const {
+    const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
+    return std::ranges::count_if(text_.substr(at, 3), is_digit) == 3;
+  }
+
+  template <class Test>
+  size_t While(const Test& test, size_t at) const {
+    while (test(at)) at = After(at);
+    return at;
+  }
+
   size_t Contraction(bool any_case) const {
     static constexpr std::array<std::string_view, 7> kEndings = {"s", "t",  "re", "ve",
                                                                  "m", "ll", "d"};
@@ -91,14 +122,26 @@ class Scanner {
   std::string_view text_;
 };
 
+size_t WordSize(Splitter splitter, const Scanner& scanner) {
+  switch (splitter) {
+    case Splitter::kGpt2:
+      return scanner.Gpt2();
+    case Splitter::kSmolLm:
+      return scanner.SmolLm();
+    case Splitter::kLlama3:
+      return scanner.Llama3(/*max_digits=*/3);
+    case Splitter::kQwen2:
+      return scanner.Llama3(/*max_digits=*/1);
+    case Splitter::kDefault:
+      break;
+  }
+  return scanner.Default();
+}
+
 }  // namespace
 
 std::string_view TakeWord(Splitter splitter, std::string_view& text) {
-  const Scanner scanner(text);
-  const size_t size = splitter == Splitter::kLlama3   ? scanner.Llama3(3)
-                      : splitter == Splitter::kQwen2  ? scanner.Llama3(1)
-                      : splitter == Splitter::kSmolLm ? scanner.SmolLm()
-                                                      : scanner.Gpt2();
+  const size_t size = WordSize(splitter, Scanner(text));
   const std::string_view word = text.substr(0, size);
   text.remove_prefix(size);
   return word;

@@ -30,6 +30,13 @@ std::string_view WithoutFinalSpaces(std::string_view text) {
   return text.substr(0, end);
 }
 
+// A normalized added token has a space before its spelling.
+Token FindMarker(const PieceTable& pieces, std::string_view marker) {
+  if (const Token token = pieces.Find(marker); token != kNoToken) return token;
+  const std::string spaced = std::string(kSpaceMark).append(marker);
+  return pieces.normalized().Contains(spaced) ? pieces.Find(spaced) : kNoToken;
+}
+
 }  // namespace
 
 // Cuts text at its added tokens, and gives what lies between them to BPE.
@@ -110,7 +117,7 @@ std::vector<Token> Tokenizer::EncodeSegments(std::span<const Segment> segments,
   std::optional<TokenMatcher> extended;
   std::vector<Token> marker_tokens;
   for (const std::string_view marker : markers) {
-    const Token token = Find(marker);
+    const Token token = FindMarker(pieces_, marker);
     if (token == kNoToken) continue;
     marker_tokens.push_back(token);
     if (pieces_.added().Contains(marker)) continue;

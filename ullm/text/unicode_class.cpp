@@ -11,6 +11,10 @@ constexpr auto kClasses = std::to_array<uint32_t>({
 #include "ullm/text/unicode/classes.inc"
 });
 
+constexpr auto kPunctuation = std::to_array<uint32_t>({
+#include "ullm/text/unicode/punctuation.inc"
+});
+
 constexpr auto kWidths = std::to_array<uint32_t>({
 #include "ullm/text/unicode/widths.inc"
 });
@@ -30,6 +34,8 @@ constexpr auto kAsciiClasses = [] {
 UnicodeClass ClassOf(char32_t code) {
   return code < kAsciiClasses.size() ? kAsciiClasses[code] : Search(code);
 }
+
+bool IsPunctuation(char32_t code) { return FindInRuns(kPunctuation, code) != 0; }
 
 size_t CellWidth(char32_t code) { return FindInRuns(kWidths, code); }
 

@@ -10,6 +10,7 @@ namespace ullm {
 enum class UnicodeClass : uint8_t { kOther, kLetter, kNumber, kSpace };
 
 UnicodeClass ClassOf(char32_t code);
+bool IsPunctuation(char32_t code);  // Category P, which is part of kOther.
 
 // As wcwidth(): 2 for East Asian wide characters and emoji, 0 for combining marks and controls.
 size_t CellWidth(char32_t code);

@@ -48,7 +48,9 @@ struct Piece {
 };
 
 enum class Algorithm : uint8_t { kSentencePiece, kByteLevel };
-enum class Splitter : uint8_t { kGpt2, kSmolLm, kLlama3, kQwen2 };
+
+// kDefault is llama.cpp's for a GGUF that names none.
+enum class Splitter : uint8_t { kGpt2, kSmolLm, kLlama3, kQwen2, kDefault };
 
 // What a file says about its tokens, in no particular format. Plain data; Tokenizer puts it to use.
 struct Vocabulary {

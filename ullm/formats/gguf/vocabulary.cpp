@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <utility>
 
 #include "ullm/base/error.h"
@@ -15,19 +16,51 @@ namespace {
 constexpr std::string_view kSentencePieceName = "llama";
 constexpr std::string_view kByteLevelName = "gpt2";
 
-struct SplitterName {
-  Splitter splitter;
+// What a value of key::kSplitter means.
+struct Label {
   std::string_view name;
+  Splitter splitter;
+  bool ignore_merges = false;
+  bool nfc = false;  // llama.cpp skips NFC, but the model was trained with it.
 };
 
-// A splitter's first name is the one that is written.
-constexpr std::array<SplitterName, 5> kSplitterNames = {{
-    {Splitter::kGpt2, "gpt-2"},
-    {Splitter::kSmolLm, "smollm"},
-    {Splitter::kLlama3, "llama-bpe"},
-    {Splitter::kLlama3, "llama3"},
-    {Splitter::kLlama3, "llama-v3"},
-}};
+// The first that fits a vocabulary is the one that is written.
+constexpr auto kLabels = std::to_array<Label>({
+    {"gpt-2", Splitter::kGpt2},
+    {"phi-2", Splitter::kGpt2},
+    {"smollm", Splitter::kSmolLm},
+    {"refact", Splitter::kSmolLm},
+    {"starcoder", Splitter::kSmolLm},
+    {"llama-bpe", Splitter::kLlama3, true},
+    {"llama3", Splitter::kLlama3, true},
+    {"llama-v3", Splitter::kLlama3, true},
+    {"dbrx", Splitter::kLlama3},
+    {"smaug-bpe", Splitter::kLlama3},
+    {"qwen2", Splitter::kQwen2, false, true},
+    {"deepseek-r1-qwen", Splitter::kQwen2, false, true},
+    {"default", Splitter::kDefault},
+});
+
+// Our own keys, for what GGUF has no key for. Each is written only if the file would be read
+// differently without it.
+constexpr std::string_view kIgnoreMergesKey = "tokenizer.ullm.ignore_merges";
+constexpr std::string_view kNfcKey = "tokenizer.ullm.nfc";
+constexpr std::string_view kPrefixAfterAddedKey = "tokenizer.ullm.prefix_after_added";
+constexpr std::string_view kPrefixBeforeSpaceKey = "tokenizer.ullm.prefix_before_space";
+constexpr std::string_view kFlagsKey = "tokenizer.ullm.token_flags";  // A byte for each token.
+
+enum PieceFlag : uint8_t { kLstrip = 1, kRstrip = 2, kNormalized = 4 };
+
+uint8_t FlagsOf(const Piece& piece) {
+  return static_cast<uint8_t>((piece.lstrip ? kLstrip : 0) | (piece.rstrip ? kRstrip : 0) |
+                              (piece.normalized ? kNormalized : 0));
+}
+
+// llama.cpp's converter spells an added token as it is typed. One with U+2581 is SentencePiece's.
+bool LooksNormalized(const Piece& piece, Algorithm algorithm) {
+  return piece.kind == PieceKind::kUserDefined && algorithm == Algorithm::kSentencePiece &&
+         piece.text.find(kSpaceMark) != std::string_view::npos;
+}
 
 // llama.cpp knows two ends besides EOS. Any more go in an array, under key::kEnds.
 constexpr std::array kOtherEndKeys = {key::kEot, key::kEom};
@@ -40,19 +73,23 @@ Algorithm ReadAlgorithm(const Container& file) {
        "its tokenizer is {}, but ullm has only llama and gpt2; choose another model", Quote(name));
 }
 
-Splitter ReadSplitter(const Container& file) {
-  const std::string_view name = file.FindString(key::kSplitter).value_or("default");
-  const auto* found = std::ranges::find(kSplitterNames, name, &SplitterName::name);
-  if (found == kSplitterNames.end()) {
-    Fail(Fault::kUnsupported,
-         "its pre-tokenizer is {}, but ullm has only gpt-2, smollm and llama-bpe; choose another "
-         "model, or name its tokenizer.json with -z",
+const Label& ReadLabel(const Container& file, Vocabulary& vocabulary) {
+  std::string_view name = file.FindString(key::kSplitter).value_or("");
+  if (name.empty()) {
+    name = "default";
+    vocabulary.warnings.emplace_back(
+        "it does not name its pre-tokenizer, so llama.cpp's default is used and the text may be "
+        "worse; download a newer conversion");
+  }
+  const auto* found = std::ranges::find(kLabels, name, &Label::name);
+  if (found == kLabels.end()) {
+    Fail(Fault::kUnsupported, Setting::kTokenizer, "its pre-tokenizer is {}, which ullm lacks",
          Quote(name));
   }
-  return found->splitter;
+  return *found;
 }
 
-// An optional array with a 32-bit number for each piece.
+// An optional array with a number for each piece.
 const std::byte* FindColumn(const Container& file, std::string_view key, ValueType type,
                             size_t pieces) {
   const Entry* column = file.FindArray(key, type);
@@ -79,7 +116,7 @@ void RequireAtMost(const Entry& array, size_t limit) {
   }
 }
 
-std::vector<Piece> ReadPieces(const Container& file, const Entry& texts) {
+std::vector<Piece> ReadPieces(const Container& file, const Entry& texts, Algorithm algorithm) {
   RequireAtMost(texts, kMaxPieces);
   const std::byte* scores = FindColumn(file, key::kScores, ValueType::kF32, texts.count);
   const std::byte* kinds = FindColumn(file, key::kKinds, ValueType::kI32, texts.count);
@@ -93,6 +130,16 @@ std::vector<Piece> ReadPieces(const Container& file, const Entry& texts) {
     piece.text = ReadString(reader);
     if (scores != nullptr) piece.score = Load<float>(scores + 4 * i, order);
     if (kinds != nullptr) piece.kind = ToKind(Load<uint32_t>(kinds + 4 * i, order));
+    if (LooksNormalized(piece, algorithm)) [[unlikely]]
+      piece.normalized = true;
+  }
+  if (const std::byte* column = FindColumn(file, kFlagsKey, ValueType::kU8, texts.count)) {
+    for (Piece& piece : pieces) {
+      const auto flags = static_cast<uint8_t>(*column++);
+      piece.lstrip = (flags & kLstrip) != 0;
+      piece.rstrip = (flags & kRstrip) != 0;
+      piece.normalized = (flags & kNormalized) != 0;
+    }
   }
   return pieces;
 }
@@ -109,36 +156,88 @@ std::vector<std::string_view> ReadMerges(const Container& file) {
   return merges;
 }
 
-Token ReadToken(const Container& file, std::string_view key, size_t pieces,
-                Token usual = kNoToken) {
-  const auto id = file.FindInteger(key);
-  if (!id) return std::cmp_less(usual, pieces) ? usual : kNoToken;
+// As in llama.cpp, an id that is out of range gives way to the `usual` one, with a warning.
+Token ToToken(std::optional<int64_t> id, std::string_view key, Token usual,
+              Vocabulary& vocabulary) {
+  const size_t pieces = vocabulary.pieces.size();
   // Old converters wrote -1 for a token that the model lacks.
-  if (*id == kNoToken || *id == static_cast<uint32_t>(kNoToken)) return kNoToken;
-  if (*id < 0 || std::cmp_greater_equal(*id, pieces)) {
-    Fail(Fault::kMalformed, "{} is {}, but there are only {} tokens; download it again", Quote(key),
-         *id, pieces);
+  if (id == kNoToken || id == static_cast<uint32_t>(kNoToken)) return kNoToken;
+  if (id && *id >= 0 && std::cmp_less(*id, pieces)) return static_cast<Token>(*id);
+  if (id) {
+    vocabulary.warnings.push_back(
+        Format("{} is {}, but there are only {} tokens; the usual token is used", Quote(key), *id,
+               pieces));
   }
-  return static_cast<Token>(*id);
+  return std::cmp_less(usual, pieces) ? usual : kNoToken;
 }
 
 void ReadSpecialTokens(const Container& file, Vocabulary& vocabulary) {
-  const size_t pieces = vocabulary.pieces.size();
-  const bool has_usual_ids = vocabulary.algorithm == Algorithm::kSentencePiece;
-  vocabulary.unknown = ReadToken(file, key::kUnknown, pieces, has_usual_ids ? 0 : kNoToken);
-  vocabulary.bos = ReadToken(file, key::kBos, pieces, has_usual_ids ? 1 : kNoToken);
-  vocabulary.eos = ReadToken(file, key::kEos, pieces, has_usual_ids ? 2 : kNoToken);
+  const auto read = [&](std::string_view key, Token usual) {
+    const bool has_usual_ids = vocabulary.algorithm == Algorithm::kSentencePiece;
+    return ToToken(file.FindInteger(key), key, has_usual_ids ? usual : kNoToken, vocabulary);
+  };
+  vocabulary.unknown = read(key::kUnknown, 0);
+  vocabulary.bos = read(key::kBos, 1);
+  vocabulary.eos = read(key::kEos, 2);
   // Files often name only one of a chat model's ends, as llama.cpp knows the rest by their text.
-  if (!has_usual_ids || !vocabulary.chat_template.empty()) FindSpecialsByName(vocabulary);
+  FindSpecialsByName(vocabulary);
+
+  std::vector<Token>& ends = vocabulary.other_ends;
   for (const std::string_view key : kOtherEndKeys) {
-    const Token end = ReadToken(file, key, pieces);
-    if (end != kNoToken) vocabulary.other_ends.push_back(end);
+    const Token end = read(key, kNoToken);
+    if (end != kNoToken && std::ranges::count(ends, end) == 0) ends.push_back(end);
   }
-  if (const Entry* ends = file.FindArray(key::kEnds, ValueType::kI32)) {
-    RequireAtMost(*ends, pieces);
-    Reader reader(ends->elements, file.order());
-    while (reader.remaining() > 0) vocabulary.other_ends.push_back(reader.Read<Token>());
+  if (const Entry* array = file.FindArray(key::kEnds, ValueType::kI32)) {
+    RequireAtMost(*array, vocabulary.pieces.size());
+    Reader reader(array->elements, file.order());
+    while (reader.remaining() > 0) ends.push_back(reader.Read<Token>());
   }
+}
+
+void ReadByteLevelRules(const Container& file, Vocabulary& vocabulary) {
+  const Label& label = ReadLabel(file, vocabulary);
+  // SmolLM3's tokenizer.json has ignore_merges, and its label does not say so.
+  const bool is_smollm3 =
+      label.name == "smaug-bpe" && file.FindString(key::kArchitecture) == "smollm3";
+  vocabulary.splitter = label.splitter;
+  vocabulary.ignore_merges =
+      file.FindBoolean(kIgnoreMergesKey).value_or(label.ignore_merges || is_smollm3);
+  vocabulary.nfc = file.FindBoolean(kNfcKey).value_or(label.nfc);
+  vocabulary.merges = ReadMerges(file);
+  vocabulary.add_space_prefix = false;
+  vocabulary.add_bos = label.ignore_merges;  // Only Llama 3's labels imply a BOS.
+}
+
+void ReadSentencePieceRules(const Container& file, Vocabulary& vocabulary) {
+  vocabulary.add_space_prefix = file.FindBoolean(key::kAddSpace).value_or(true);
+  vocabulary.prefix_after_added = file.FindBoolean(kPrefixAfterAddedKey).value_or(true);
+  vocabulary.prefix_before_space = file.FindBoolean(kPrefixBeforeSpaceKey).value_or(true);
+  vocabulary.collapse_spaces = file.FindBoolean(key::kCollapseSpaces).value_or(false);
+}
+
+void AddUnlessUsual(std::string_view key, bool value, bool usual, Metadata& metadata) {
+  if (value != usual) metadata.AddBoolean(key, value);
+}
+
+void WriteByteLevelRules(const Vocabulary& vocabulary, Metadata& metadata) {
+  const Label& label = *std::ranges::max_element(kLabels, {}, [&](const Label& candidate) {
+    return std::pair(candidate.splitter == vocabulary.splitter,
+                     candidate.ignore_merges == vocabulary.ignore_merges);
+  });
+  metadata.AddString(key::kTokenizer, kByteLevelName);
+  metadata.AddString(key::kSplitter, label.name);
+  AddUnlessUsual(kIgnoreMergesKey, vocabulary.ignore_merges, label.ignore_merges, metadata);
+  AddUnlessUsual(kNfcKey, vocabulary.nfc, label.nfc, metadata);
+  Writer& merges = metadata.AddArray(key::kMerges, ValueType::kString, vocabulary.merges.size());
+  for (const std::string_view merge : vocabulary.merges) WriteString(merges, merge);
+}
+
+void WriteSentencePieceRules(const Vocabulary& vocabulary, Metadata& metadata) {
+  metadata.AddString(key::kTokenizer, kSentencePieceName);
+  metadata.AddBoolean(key::kAddSpace, vocabulary.add_space_prefix);
+  AddUnlessUsual(kPrefixAfterAddedKey, vocabulary.prefix_after_added, true, metadata);
+  AddUnlessUsual(kPrefixBeforeSpaceKey, vocabulary.prefix_before_space, true, metadata);
+  AddUnlessUsual(key::kCollapseSpaces, vocabulary.collapse_spaces, false, metadata);
 }
 
 void WritePieces(const Vocabulary& vocabulary, size_t rows, Metadata& metadata) {
@@ -157,6 +256,13 @@ void WritePieces(const Vocabulary& vocabulary, size_t rows, Metadata& metadata) 
   }
   Writer& kinds = metadata.AddArray(key::kKinds, ValueType::kI32, rows);
   for (size_t row = 0; row < rows; ++row) kinds.Write(static_cast<int32_t>(at(row).kind));
+
+  const auto has_usual_flags = [&](const Piece& piece) {
+    return FlagsOf(piece) == (LooksNormalized(piece, vocabulary.algorithm) ? kNormalized : 0);
+  };
+  if (std::ranges::all_of(pieces, has_usual_flags)) return;
+  Writer& flags = metadata.AddArray(kFlagsKey, ValueType::kU8, rows);
+  for (size_t row = 0; row < rows; ++row) flags.Write(FlagsOf(at(row)));
 }
 
 void WriteSpecialTokens(const Vocabulary& vocabulary, Metadata& metadata) {
@@ -187,22 +293,17 @@ bool HasVocabulary(const Container& file) {
 Vocabulary ReadVocabulary(const Container& file, std::shared_ptr<const void> owner) {
   Vocabulary vocabulary;
   vocabulary.algorithm = ReadAlgorithm(file);
-  const bool byte_level = vocabulary.algorithm == Algorithm::kByteLevel;
-  if (byte_level) {
-    vocabulary.splitter = ReadSplitter(file);
-    vocabulary.ignore_merges = vocabulary.splitter == Splitter::kLlama3;
-    vocabulary.merges = ReadMerges(file);
+  if (vocabulary.algorithm == Algorithm::kByteLevel) {
+    ReadByteLevelRules(file, vocabulary);
+  } else {
+    ReadSentencePieceRules(file, vocabulary);
   }
-  vocabulary.pieces = ReadPieces(file, *file.FindArray(key::kPieces, ValueType::kString));
+  vocabulary.pieces =
+      ReadPieces(file, *file.FindArray(key::kPieces, ValueType::kString), vocabulary.algorithm);
   vocabulary.chat_template = file.FindString(key::kChatTemplate).value_or("");
   ReadSpecialTokens(file, vocabulary);
-
-  const bool usually_adds_bos = !byte_level || vocabulary.splitter == Splitter::kLlama3;
   vocabulary.add_bos =
-      file.FindBoolean(key::kAddBos).value_or(usually_adds_bos) && vocabulary.bos != kNoToken;
-  vocabulary.add_space_prefix = !byte_level && file.FindBoolean(key::kAddSpace).value_or(true);
-  vocabulary.collapse_spaces =
-      !byte_level && file.FindBoolean(key::kCollapseSpaces).value_or(false);
+      file.FindBoolean(key::kAddBos).value_or(vocabulary.add_bos) && vocabulary.bos != kNoToken;
   vocabulary.owners = {std::move(owner)};
   Validate(vocabulary);
   return vocabulary;
@@ -210,16 +311,9 @@ Vocabulary ReadVocabulary(const Container& file, std::shared_ptr<const void> own
 
 void WriteVocabulary(const Vocabulary& vocabulary, size_t rows, Metadata& metadata) {
   if (vocabulary.algorithm == Algorithm::kByteLevel) {
-    metadata.AddString(key::kTokenizer, kByteLevelName);
-    metadata.AddString(
-        key::kSplitter,
-        std::ranges::find(kSplitterNames, vocabulary.splitter, &SplitterName::splitter)->name);
-    Writer& merges = metadata.AddArray(key::kMerges, ValueType::kString, vocabulary.merges.size());
-    for (const std::string_view merge : vocabulary.merges) WriteString(merges, merge);
+    WriteByteLevelRules(vocabulary, metadata);
   } else {
-    metadata.AddString(key::kTokenizer, kSentencePieceName);
-    metadata.AddBoolean(key::kAddSpace, vocabulary.add_space_prefix);
-    if (vocabulary.collapse_spaces) metadata.AddBoolean(key::kCollapseSpaces, true);
+    WriteSentencePieceRules(vocabulary, metadata);
   }
   WritePieces(vocabulary, rows, metadata);
   WriteSpecialTokens(vocabulary, metadata);

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "ullm/formats/json/json.h"
+#include "ullm/formats/json/document.h"
 #include "ullm/formats/vocabulary/text_store.h"
 #include "ullm/text/vocabulary.h"
 
@@ -14,8 +14,17 @@ namespace ullm {
 // The piece with this id. If the vocabulary must grow to hold it, the new pieces are unused.
 Piece& PieceAt(int64_t id, Vocabulary& vocabulary);
 
-// `token` is an object with "content" and, optionally, "special".
-void AddToken(int64_t id, const Json& token, Vocabulary& vocabulary, TextStore& store);
+// The first piece spelt `text`, or kNoToken. It takes linear time.
+Token FindPiece(std::string_view text, const Vocabulary& vocabulary);
+
+// `token` has the members of transformers' AddedToken, of which only "content" is required.
+// `normalizer_prepends` says that tokenizer.json has a Prepend normalizer, which applies to the
+// spelling of `normalized` tokens too.
+void AddToken(int64_t id, const json::Value& token, bool normalizer_prepends,
+              Vocabulary& vocabulary, TextStore& store);
+
+// Sets `piece`'s lstrip and rstrip from such a token.
+void ReadStripFlags(const json::Value& token, Piece& piece);
 
 // Makes the piece spelt `text` a control token and returns it, or kNoToken if there is none.
 Token MakeSpecial(std::string_view text, Vocabulary& vocabulary);

@@ -1,88 +1,37 @@
-// The files beside a Hugging Face tokenizer, which add to it and overrule it.
+// A Hugging Face folder's tokenizer files, combined as transformers 5 combines them.
 
 #include <charconv>
+#include <nlohmann/json.hpp>
+#include <set>
 #include <utility>
 
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
 #include "ullm/base/path.h"
-#include "ullm/formats/json/json.h"
+#include "ullm/formats/json/document.h"
 #include "ullm/formats/vocabulary/added_tokens.h"
 #include "ullm/formats/vocabulary/read.h"
-#include "ullm/formats/vocabulary/tokenizer_model.h"
+#include "ullm/formats/vocabulary/tokenizer_json.h"
 #include "ullm/text/text_file.h"
 
 namespace ullm {
 namespace {
 
-// tokenizer.model has the true scores. But Llama 3's file of that name is in another format, and a
-// clone without Git LFS has only a pointer there.
-std::string ChooseTokenizer(const std::string& folder) {
-  const std::string model = JoinPath(folder, "tokenizer.model");
-  const std::string json = JoinPath(folder, "tokenizer.json");
-  const bool use_model =
-      Exists(model) && (!Exists(json) || LooksLikeTokenizerModel(LoadFile(model).bytes));
-  return use_model ? model : json;
-}
+using json::Value;
 
-void ReadAddedTokens(const Json& file, Vocabulary& vocabulary) {
-  if (file.object() == nullptr) return;
-  TextStore store(vocabulary);
-  for (const auto& [content, value] : *file.object()) {
-    const int64_t id = value.integer().value_or(kNoToken);
-    // This file does not say which tokens are special, so it only fills gaps.
-    const bool known = id >= 0 && std::cmp_less(id, vocabulary.pieces.size()) &&
-                       PieceAt(id, vocabulary).kind != PieceKind::kUnused;
-    if (!known) AddToken(id, Json::Object{{"content", content}}, vocabulary, store);
-  }
-}
-
-// A special token is named by a string, or by an object with that string as its content.
-Token ReadSpecial(const Json& token, Vocabulary& vocabulary) {
-  const std::string* name = token.object() != nullptr ? token["content"].string() : token.string();
-  return name != nullptr ? MakeSpecial(*name, vocabulary) : kNoToken;
-}
-
-void ReadSpecials(const Json& file, Vocabulary& vocabulary) {
-  if (const Token bos = ReadSpecial(file["bos_token"], vocabulary); bos != kNoToken) {
-    vocabulary.bos = bos;
-  }
-  if (const Token eos = ReadSpecial(file["eos_token"], vocabulary); eos != kNoToken) {
-    vocabulary.eos = eos;
-  }
-}
+constexpr std::string_view kTokenizerJson = "tokenizer.json";
+constexpr std::string_view kTokenizerModel = "tokenizer.model";
 
 // One template, or a list of named ones.
-std::string_view ChooseTemplate(const Json& config) {
-  const Json::Array* templates = config["chat_template"].array();
-  if (templates == nullptr) return config.FindString("chat_template").value_or("");
-  for (const Json& named : *templates) {
-    if (named.FindString("name") == "default") return named.FindString("template").value_or("");
-  }
-  return "";
-}
-
-void ReadConfig(const Json& config, Vocabulary& vocabulary) {
-  if (const Json::Object* tokens = config["added_tokens_decoder"].object()) {
-    TextStore store(vocabulary);
-    for (const auto& [key, token] : *tokens) {
-      int64_t id = kNoToken;
-      std::from_chars(key.data(), key.data() + key.size(), id);
-      AddToken(id, token, vocabulary, store);
+std::string_view ChooseTemplate(const Value& config) {
+  const Value& templates = json::Member(config, "chat_template");
+  if (!templates.is_array()) return json::FindString(config, "chat_template").value_or("");
+  for (const Value& named : templates) {
+    if (json::FindString(named, "name") == "default") {
+      return json::FindString(named, "template").value_or("");
     }
   }
-  ReadSpecials(config, vocabulary);
-  vocabulary.add_bos = config.FindBoolean("add_bos_token").value_or(vocabulary.add_bos) &&
-                       vocabulary.bos != kNoToken;
-  if (config.FindBoolean("add_prefix_space") == false) vocabulary.add_space_prefix = false;
-  vocabulary.chat_template = ChooseTemplate(config);
-}
-
-void ReadIfPresent(const std::string& path, void (*read)(const Json&, Vocabulary&),
-                   Vocabulary& vocabulary) {
-  if (!Exists(path)) return;
-  const Json file = ReadJsonFile(path);
-  InFile(path, [&] { read(file, vocabulary); });
+  return "";
 }
 
 std::string ReadTemplateFile(const std::string& path) {
@@ -91,28 +40,165 @@ std::string ReadTemplateFile(const std::string& path) {
     Fail(Fault::kUnsupported, "{}: it is {}, and the limit for a chat template is {}", path,
          FormatBytes(file.bytes.size()), FormatBytes(kMaxTemplateBytes));
   }
-  return CleanText(file.bytes).text;
+  return InFile(path, [&] { return CleanText(file.bytes).text; });
 }
+
+// A file that the folder may lack.
+struct Settings {
+  Settings(const std::string& folder, std::string_view name) : path(JoinPath(folder, name)) {
+    if (Exists(path)) value = json::ReadFile(path);
+  }
+
+  std::string path;
+  Value value;
+};
+
+class FolderReader {
+ public:
+  explicit FolderReader(const std::string& folder)
+      : folder_(folder), config_(folder, "tokenizer_config.json") {}
+
+  Vocabulary Read() && {
+    ReadPieces();
+    InFile(config_.path, [&] { ReadRules(config_.value); });
+    // added_tokens_decoder replaced two older files, which are ignored beside it.
+    if (config_.value.contains("added_tokens_decoder")) {
+      InFile(config_.path, [&] { ReadDecoder(config_.value); });
+      InFile(config_.path, [&] { ReadSpecials(config_.value); });
+    } else {
+      const Settings added(folder_, "added_tokens.json");
+      const Settings map(folder_, "special_tokens_map.json");
+      InFile(added.path, [&] { ReadAddedTokens(added.value); });
+      InFile(config_.path, [&] { ReadSpecials(config_.value); });
+      InFile(map.path, [&] { ReadSpecials(map.value); });
+    }
+    if (const std::string path = JoinPath(folder_, "chat_template.jinja"); Exists(path)) {
+      vocabulary_.chat_template = ReadTemplateFile(path);
+    }
+    vocabulary_.add_bos = vocabulary_.add_bos && vocabulary_.bos != kNoToken;
+    FindSpecialsByName(vocabulary_);
+    InFile(folder_, [&] { Validate(vocabulary_); });
+    return std::move(vocabulary_);
+  }
+
+ private:
+  // transformers' LlamaTokenizer marks spaces in its own way, whatever the files say. Other model
+  // types, such as mistral, do not get that class even if they name it.
+  bool UsesLlamaTokenizer() const {
+    const Value& name = json::Member(config_.value, "tokenizer_class");
+    if (name != "LlamaTokenizer" && name != "LlamaTokenizerFast") return false;
+    const Settings model(folder_, "config.json");
+    const Value& type = json::Member(model.value, "model_type");
+    return type.is_null() || type == "llama";
+  }
+
+  // tokenizer.json comes first, unless it is a failed download such as a Git LFS pointer.
+  void ReadPieces() {
+    const std::string model = JoinPath(folder_, kTokenizerModel);
+    const std::string path = JoinPath(folder_, kTokenizerJson);
+    const Blob file = Exists(path) ? LoadFile(path) : Blob();
+    from_json_ = LooksLikeTokenizerJson(file.bytes);
+    llama_ = UsesLlamaTokenizer();
+    vocabulary_ = from_json_ ? InFile(path, [&] { return ReadTokenizerJson(file.bytes, llama_); })
+                             : ReadTokenizerFile(Exists(model) ? model : path);
+  }
+
+  void ReadRules(const Value& config) {
+    vocabulary_.chat_template = ChooseTemplate(config);
+    if (!from_json_) {
+      vocabulary_.add_bos =
+          json::FindBoolean(config, "add_bos_token").value_or(vocabulary_.add_bos);
+    }
+    if (vocabulary_.algorithm == Algorithm::kByteLevel || (from_json_ && !llama_)) return;
+    const bool legacy = json::FindBoolean(config, "legacy").value_or(!llama_);
+    vocabulary_.prefix_after_added = legacy;
+    vocabulary_.prefix_before_space = legacy && !llama_;
+    vocabulary_.add_space_prefix = (llama_ || vocabulary_.add_space_prefix) &&
+                                   json::FindBoolean(config, "add_prefix_space") != false;
+    if (!llama_) return;
+    vocabulary_.collapse_spaces = false;
+    for (Piece& piece : vocabulary_.pieces) piece.normalized = false;
+  }
+
+  void ReadDecoder(const Value& config) {
+    const bool prepends = from_json_ && NormalizerPrepends(vocabulary_);
+    for (const auto& [key, token] : json::FindObject(config, "added_tokens_decoder").items()) {
+      Token id = kNoToken;
+      std::from_chars(key.data(), key.data() + key.size(), id);
+      AddToken(id, token, prepends, vocabulary_, store_);
+      described_.insert(id);
+    }
+  }
+
+  // This file has only spellings and ids, so it never replaces a token.
+  void ReadAddedTokens(const Value& file) {
+    if (!file.is_object()) return;
+    for (const auto& [content, value] : file.items()) {
+      const int64_t id = json::AsInteger(value).value_or(kNoToken);
+      if (id >= 0 && std::cmp_less(id, vocabulary_.pieces.size())) {
+        const Piece& piece = PieceAt(id, vocabulary_);
+        const bool is_same = piece.kind == PieceKind::kNormal && piece.text == content;
+        if (piece.kind != PieceKind::kUnused && !is_same) continue;
+      }
+      AddToken(id, {{"content", content}}, /*normalizer_prepends=*/false, vocabulary_, store_);
+    }
+  }
+
+  void ReadSpecials(const Value& file) {
+    const Token bos = ReadSpecial(json::Member(file, "bos_token"), /*may_be_normal=*/true);
+    const Token eos = ReadSpecial(json::Member(file, "eos_token"), /*may_be_normal=*/true);
+    // A BOS that tokenizer.json's post-processor adds stays.
+    if (bos != kNoToken && !(from_json_ && vocabulary_.add_bos)) vocabulary_.bos = bos;
+    if (eos != kNoToken) vocabulary_.eos = eos;
+
+    // Some fine-tunes pad with an ordinary piece, which text still needs.
+    for (const std::string_view key : {"unk_token", "pad_token"}) {
+      ReadSpecial(json::Member(file, key), /*may_be_normal=*/false);
+    }
+    if (from_json_ || !described_.empty()) return;
+    for (const std::string_view key : {"additional_special_tokens", "extra_special_tokens"}) {
+      const Value& tokens = json::Member(file, key);
+      constexpr size_t kMaxNames = 4096;  // Each takes a search of the vocabulary.
+      if (tokens.size() > kMaxNames) {
+        Fail(Fault::kUnsupported, "{} has more than {} entries", Quote(key), kMaxNames);
+      }
+      for (const Value& token : tokens) ReadSpecial(token, /*may_be_normal=*/false);
+    }
+  }
+
+  // A special token is named by a string, or by an object with that string as its content.
+  Token ReadSpecial(const Value& token, bool may_be_normal) {
+    const Value& name = token.is_object() ? json::Member(token, "content") : token;
+    if (!name.is_string()) return kNoToken;
+    const Token id = FindPiece(name.get_ref<const std::string&>(), vocabulary_);
+    if (id == kNoToken) return kNoToken;
+    Piece& piece = PieceAt(id, vocabulary_);
+    if (piece.kind == PieceKind::kNormal && !may_be_normal) return kNoToken;
+    if (token.is_object() && !from_json_ && !described_.contains(id)) ReadStripFlags(token, piece);
+    return MakeSpecial(piece.text, vocabulary_);
+  }
+
+  std::string folder_;
+  Settings config_;
+  Vocabulary vocabulary_;
+  TextStore store_{vocabulary_};
+  bool from_json_ = false;
+  bool llama_ = false;
+  std::set<Token> described_;  // By added_tokens_decoder.
+};
 
 }  // namespace
 
-bool HasVocabulary(const std::string& folder) { return Exists(ChooseTokenizer(folder)); }
+bool HasVocabulary(const std::string& folder) {
+  return Exists(JoinPath(folder, kTokenizerJson)) || Exists(JoinPath(folder, kTokenizerModel));
+}
 
 Vocabulary ReadFolderVocabulary(const std::string& folder) {
   if (!HasVocabulary(folder)) {
     Fail(Fault::kIo, "{}: it has no tokenizer.json or tokenizer.model; download one into it",
          folder);
   }
-  Vocabulary vocabulary = ReadTokenizerFile(ChooseTokenizer(folder));
-  ReadIfPresent(JoinPath(folder, "added_tokens.json"), ReadAddedTokens, vocabulary);
-  ReadIfPresent(JoinPath(folder, "special_tokens_map.json"), ReadSpecials, vocabulary);
-  ReadIfPresent(JoinPath(folder, "tokenizer_config.json"), ReadConfig, vocabulary);
-  if (const std::string path = JoinPath(folder, "chat_template.jinja"); Exists(path)) {
-    vocabulary.chat_template = ReadTemplateFile(path);
-  }
-  FindSpecialsByName(vocabulary);
-  InFile(folder, [&] { Validate(vocabulary); });
-  return vocabulary;
+  return FolderReader(folder).Read();
 }
 
 }  // namespace ullm

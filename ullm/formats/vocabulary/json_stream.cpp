@@ -12,6 +12,8 @@
 namespace ullm {
 namespace {
 
+constexpr json::Options kLimits;
+
 // The public methods in lower case are nlohmann/json's SAX interface.
 class Streamer {
  public:
@@ -20,7 +22,7 @@ class Streamer {
 
   // The text, with the two large members left empty.
   std::string Run() && {
-    nlohmann::json::sax_parse(input_.begin(), input_.end(), this);
+    json::Value::sax_parse(input_.begin(), input_.end(), this);
     KeepUpTo(text_.size());
     return std::move(rest_);
   }
@@ -29,7 +31,7 @@ class Streamer {
   bool boolean(bool /*value*/) { return Scalar(); }
   bool number_integer(int64_t /*value*/) { return Number(); }
   bool number_float(double /*value*/, const std::string& /*text*/) { return Number(); }
-  bool binary(nlohmann::json::binary_t& /*value*/) { return Scalar(); }
+  bool binary(json::Value::binary_t& /*value*/) { return Scalar(); }
 
   bool number_unsigned(uint64_t id) {
     input_.Extend();
@@ -84,8 +86,7 @@ class Streamer {
     return Leave();
   }
 
-  bool parse_error(size_t offset, const std::string& /*token*/,
-                   const nlohmann::json::exception& /*error*/) {
+  bool parse_error(size_t offset, const std::string& /*token*/, const std::exception& /*error*/) {
     Fail(Fault::kMalformed, "it is cut short or is not JSON, at offset {}; download it again",
          offset);
   }
@@ -103,8 +104,8 @@ class Streamer {
       member_ = member;
       KeepUpTo(input_.offset());
     }
-    if (++depth_ > kMaxJsonDepth) {
-      Fail(Fault::kMalformed, "it is nested more than {} deep", kMaxJsonDepth);
+    if (++depth_ > kLimits.max_depth) {
+      Fail(Fault::kMalformed, "it is nested more than {} deep", kLimits.max_depth);
     }
     return true;
   }
@@ -137,8 +138,8 @@ class Streamer {
   }
 
   void CheckRoom(size_t end) const {
-    if (rest_.size() + (end - unkept_) > kMaxJsonBytes) {
-      Fail(Fault::kUnsupported, "its settings take more than {}", FormatBytes(kMaxJsonBytes));
+    if (rest_.size() + (end - unkept_) > kLimits.max_bytes) {
+      Fail(Fault::kUnsupported, "its settings take more than {}", FormatBytes(kLimits.max_bytes));
     }
   }
 
@@ -170,12 +171,12 @@ class Streamer {
 
 }  // namespace
 
-Json StreamTokenizerJson(std::string_view text, Vocabulary& vocabulary, TextStore& store) {
+json::Value StreamTokenizerJson(std::string_view text, Vocabulary& vocabulary, TextStore& store) {
   // Growing by doubling would touch twice the memory. What stays unused here is never touched.
   constexpr size_t kUsualBytesForEntry = 16;
   vocabulary.pieces.reserve(std::min(text.size() / kUsualBytesForEntry, kMaxPieces / 4));
   vocabulary.merges.reserve(std::min(text.size() / kUsualBytesForEntry, kMaxMerges / 2));
-  return ParseJson(AsBytes(Streamer(text, vocabulary, store).Run()));
+  return json::Parse(AsBytes(Streamer(text, vocabulary, store).Run()));
 }
 
 }  // namespace ullm

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "ullm/formats/json/json.h"
+#include "ullm/formats/json/document.h"
 #include "ullm/formats/vocabulary/text_store.h"
 #include "ullm/text/vocabulary.h"
 
@@ -11,7 +11,7 @@ namespace ullm {
 
 // Parses a tokenizer.json. Its two large members, model.vocab and model.merges, are streamed into
 // `vocabulary`, as a tree of them would take ten times the memory. Returns all the rest.
-Json StreamTokenizerJson(std::string_view text, Vocabulary& vocabulary, TextStore& store);
+json::Value StreamTokenizerJson(std::string_view text, Vocabulary& vocabulary, TextStore& store);
 
 }  // namespace ullm
 

@@ -9,10 +9,10 @@ namespace ullm {
 
 // For a tokenizer that is sound, but whose ids we would get wrong.
 [[noreturn]] inline void RefuseFeature(std::string_view feature) {
-  Fail(
-      Fault::kUnsupported,
-      "it uses {}, which ullm cannot run; use a model with the tokenizer of Llama, SmolLM or GPT-2",
-      feature);
+  Fail(Fault::kUnsupported,
+       "it uses {}, which ullm cannot run; use a model with the tokenizer of Llama, Qwen, "
+       "Gemma or GPT-2",
+       feature);
 }
 
 }  // namespace ullm

@@ -1,11 +1,10 @@
 #include "ullm/formats/vocabulary/tokenizer_model.h"
 
 #include <algorithm>
-#include <bit>
 #include <optional>
+#include <protozero/pbf_reader.hpp>
 
 #include "ullm/base/error.h"
-#include "ullm/base/reader.h"
 #include "ullm/formats/vocabulary/refuse.h"
 
 namespace ullm {
@@ -24,56 +23,49 @@ enum NormalizerField : uint8_t {
 };
 
 enum ModelType : uint8_t { kUnigram = 1, kBpe = 2, kWord = 3 };
-enum WireType : uint8_t { kVarint = 0, kFixed64 = 1, kSized = 2, kFixed32 = 5 };
 
 struct Field {
-  uint64_t number = 0;
-  uint64_t value = 0;  // Of a numeric field.
-  Bytes bytes;         // Of a string or a message.
+  uint32_t number = 0;
+  uint64_t value = 0;  // Of an integer.
+  Bytes bytes;         // Of any other field.
 };
 
 [[noreturn]] void FailDamaged(std::string_view cause) {
   Fail(Fault::kMalformed, "it is cut short or damaged: {}; download it again", cause);
 }
 
-inline uint64_t ReadVarint(Reader& reader) {
-  uint64_t value = 0;
-  for (int shift = 0; shift < 64; shift += 7) {
-    const uint64_t byte = reader.Read<uint8_t>();
-    value |= (byte & 0x7F) << shift;
-    if (byte < 0x80) return value;
-  }
-  FailDamaged("a number has more than 64 bits");
-}
-
-inline Field ReadField(Reader& reader) {
-  const uint64_t key = ReadVarint(reader);
-  switch (key & 7) {
-    case kVarint:
-      return {key >> 3, ReadVarint(reader), {}};
-    case kFixed32:
-      return {key >> 3, reader.Read<uint32_t>(), {}};
-    case kFixed64:
-      return {key >> 3, reader.Read<uint64_t>(), {}};
-    case kSized:
-      return {key >> 3, 0, reader.Take(ReadVarint(reader))};
-    default:
-      FailDamaged("a field has an unknown type");
-  }
-}
-
 template <class Visit>
-void ForEachField(Bytes message, const Visit& visit) {
-  Reader reader(message, ByteOrder::kLittle);
-  while (reader.remaining() > 0) visit(ReadField(reader));
+void ForEachField(Bytes message, const Visit& visit) try {
+  using enum protozero::pbf_wire_type;
+  protozero::pbf_reader reader(AsText(message).data(), message.size());
+  while (reader.next()) {
+    Field field{reader.tag(), 0, {}};
+    if (reader.wire_type() == varint) {
+      field.value = reader.get_uint64();
+    } else if (reader.wire_type() == length_delimited) {
+      const protozero::data_view view = reader.get_view();
+      // In a 32-bit build, the library's own check passes a length of 2 GiB or more.
+      if (view.size() > message.size()) throw protozero::end_of_buffer_exception();
+      field.bytes = AsBytes({view.data(), view.size()});
+    } else {
+      // The library takes any system without glibc's macros for little-endian, so it only skips.
+      const Bytes rest = message.last(reader.length());
+      reader.skip();
+      field.bytes = rest.first(rest.size() - reader.length());
+    }
+    visit(field);
+  }
+} catch (const protozero::exception& error) {
+  FailDamaged(error.what());
 }
 
 Piece ReadPiece(Bytes message) {
   Piece piece;
   ForEachField(message, [&](const Field& field) {
     if (field.number == kText) piece.text = AsText(field.bytes);
-    if (field.number == kScore)
-      piece.score = std::bit_cast<float>(static_cast<uint32_t>(field.value));
+    if (field.number == kScore && field.bytes.size() == sizeof(float)) {
+      piece.score = Load<float>(field.bytes.data(), ByteOrder::kLittle);
+    }
     if (field.number == kKind) {
       if (field.value < 1 || field.value > 6) FailDamaged("a piece is of an unknown type");
       piece.kind = static_cast<PieceKind>(field.value);
@@ -120,7 +112,8 @@ void ReadNormalizer(Bytes message, Vocabulary& vocabulary) {
 
 // The first piece's key, its short length, and the key of its text.
 bool LooksLikeTokenizerModel(Bytes file) {
-  constexpr auto kFirstKey = std::byte{kPiece << 3 | kSized};
+  constexpr auto kFirstKey =
+      std::byte{kPiece << 3 | static_cast<int>(protozero::pbf_wire_type::length_delimited)};
   return file.size() > 3 && file[0] == kFirstKey && file[2] == kFirstKey && file[3] < file[1];
 }
 
