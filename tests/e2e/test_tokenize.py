@@ -4,7 +4,8 @@ import json
 
 import pytest
 from support import folder_file, llama2c_file
-from support.model import pieces
+from support.gguf_file import Gguf
+from support.model import CONTROL, Model, pieces
 from support.protobuf import field, sentencepiece
 
 SPACE, A, B, FIRST_BYTE = 259, 260, 261, 3
@@ -95,6 +96,8 @@ def test_a_half_swapped_tokenizer_is_refused(ullm, tmp_path):
         (b"", "empty"),
         (b"version https://git-lfs.github.com/spec/v1\n", "LFS"),
         (b"some words", "not a tokenizer"),
+        ('{"model": {}}'.encode("utf-16-be"), "byte order mark"),
+        (tokenizer_model() + b"\x0a\xff\xff\xff\xff\x0f", "cut short"),
         (llama2c_file.tokenizer()[:-1], "cut short"),
         (tokenizer_model()[:-9], "cut short"),
         (tokenizer_model(trainer=field(3, 1)), "unigram"),
@@ -123,8 +126,8 @@ def test_a_bad_file_is_refused(ullm, tmp_path, content, words):
         ({"pre_tokenizer": {"type": "Whitespace"}}, "Whitespace"),
         ({"pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": True}}, "add_prefix_space"),
         ({"model": {"vocab": {"?": 0}, "unk_token": "?"}}, "unk_token"),
-        ({"normalizer": {"type": "NFC"}}, "NFC"),
-        ({"added_tokens": [{"id": 260, "content": "x y", "lstrip": True}]}, "lstrip"),
+        ({"normalizer": {"type": "NFKC"}}, "NFKC"),
+        ({"added_tokens": [{"id": 260, "content": "x y", "single_word": True}]}, "single_word"),
         ({"added_tokens": [{"id": 999999, "content": "x y"}]}, "999999"),
     ],
 )
@@ -133,23 +136,107 @@ def test_a_pipeline_that_we_would_run_wrongly_is_refused(ullm, tmp_path, small_j
     ullm.refuses("tokenize", path, "-i", "a", saying=[path, words])
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
 def test_tokenizer_json_as_an_editor_may_save_it(ullm, tmp_path, small_json, encoding):
-    text = json.dumps(small_json, indent=1, ensure_ascii=False).replace("\n", "\r\n")
+    text = "\ufeff" + json.dumps(small_json, indent=1, ensure_ascii=False).replace("\n", "\r\n")
     assert ids(ullm, write(tmp_path / "edited", text.encode(encoding)), "hi hi") == [259, 32, 259]
 
 
 def test_a_folders_settings_add_to_its_tokenizer(ullm, tmp_path):
     write(tmp_path / "tokenizer.model", tokenizer_model())
     write(tmp_path / "added_tokens.json", {"a b": 300, "ba": 301})
-    added = {"301": {"content": "ba", "special": True}}
-    settings = {"added_tokens_decoder": added, "bos_token": {"content": "ba"}}
-    write(tmp_path / "tokenizer_config.json", settings | {"add_prefix_space": False})
+    settings = {"bos_token": {"content": "ba"}, "add_prefix_space": False}
+    write(tmp_path / "tokenizer_config.json", settings)
     assert ids(ullm, tmp_path, "a bba") == [301, 300, B, A]
     write(tmp_path / "tokenizer_config.json", {"add_bos_token": False})
     assert ids(ullm, tmp_path, "a") == [SPACE, A]
 
 
-def test_a_folder_falls_back_on_tokenizer_json(ullm, tmp_path, small_json):
-    write(tmp_path / "tokenizer.model", b"IQ== 0\nIg== 1\n")  # As Llama 3 has it.
-    assert ids(ullm, tmp_path, "hi") == [small_json["model"]["vocab"]["hi"]]
+def test_tokenizer_json_outranks_tokenizer_model_and_add_bos_token(ullm, tmp_path, small_json):
+    write(tmp_path / "tokenizer.model", tokenizer_model())
+    write(tmp_path / "tokenizer_config.json", {"add_bos_token": True, "bos_token": "<|im_start|>"})
+    assert ids(ullm, tmp_path, "hi") == [259]
+    write(tmp_path / "tokenizer.json", b"version https://git-lfs.github.com/spec/v1\n")
+    assert ids(ullm, tmp_path, "a", "--no-bos") == [SPACE, A]
+
+
+def test_the_spelling_of_tokenizers_1(ullm, tmp_path, small_json):
+    pattern = {"Regex": {"pattern": folder_file.LLAMA3_PATTERN, "syntax": "oniguruma"}}
+    small_json |= {
+        "version": "2.0",
+        "model": small_json["model"] | {"byte_level": True},
+        "pre_tokenizer": {"type": "Split", "pattern": pattern},
+        "post_processor": {"type": "TemplateProcessing", "single": [{"ids": [257]}, {"seq": "A"}]},
+        "added_tokens": [{"id": 260, "content": "ab", "control": True, "special": False}],
+    }
+    assert ids(ullm, write(tmp_path / "new.json", small_json), "hi ab") == [257, 259, *b" ab"]
+
+
+@pytest.fixture
+def fine_tune(data, tmp_path):
+    """Llama 2 with ChatML's markers, and a token for which the embedding has no row."""
+    folder = folder_file.write(tmp_path / "folder", Model(vocab=32002, layers=1))
+    (folder / "tokenizer.json").unlink()
+    write(folder / "tokenizer.model", data("llama2-tokenizer.model").read_bytes())
+    names = ["<|im_start|>", "<|im_end|>", "<pad>"]
+    added = {id: {"content": name, "special": True} for id, name in enumerate(names, 32000)}
+    template = "{{ bos_token }}" + folder_file.CHATML
+    settings = {"added_tokens_decoder": added, "legacy": False, "chat_template": template}
+    write(folder / "tokenizer_config.json", settings)
+    return folder
+
+
+def test_a_fine_tunes_conversation_survives_conversion(ullm, fine_tune, tmp_path):
+    ullm("convert", fine_tune, tmp_path / "model.gguf")
+    chat = write(tmp_path / "chat.json", [{"role": "user", "content": "Hello"}])
+    from_transformers = "1 32000 1792 13 10994 32001 13 32000 465 22137 13\n"
+    for path in [fine_tune, tmp_path / "model.gguf"]:
+        assert ullm("tokenize", path, "--chat", "-f", chat) == from_transformers
+    assert ullm("tokenize", fine_tune, "--chat", "-i", "Hello") == from_transformers
+    assert ids(ullm, fine_tune, "<|im_end|>", "--chat").count(32001) == 1
+
+
+def test_the_options_of_chat(ullm, small_bin, tmp_path):
+    plain = ids(ullm, small_bin, "a", "--chat")
+    assert ids(ullm, small_bin, "a", "--chat", "--template", "llama2") != plain
+    ullm.refuses("tokenize", small_bin, "-i", "a", "--think", saying=["--chat"], status=2)
+    ullm.refuses(
+        "tokenize", small_bin, "-i", "a", "--chat", "--no-bos", saying=["--no-bos"], status=2
+    )
+    path = write(tmp_path / "chat.json", b"Hello")
+    ullm.refuses("tokenize", small_bin, "--chat", "-f", path, saying=[path, "JSON"])
+
+
+def test_gguf_labels(ullm, data, tmp_path):
+    file, path = Gguf.read(data("ggml-vocab-gpt-2.gguf")), tmp_path / "vocabulary.gguf"
+    file.keys["tokenizer.ggml.pre"] = ("s", "smaug-bpe")
+    file.write(path)
+    assert ids(ullm, path, "What is 3333+777?") == [2061, 318, 220, 20370, 18, 10, 29331, 30]
+    del file.keys["tokenizer.ggml.pre"]
+    file.write(path)
+    done = ullm.run("tokenize", path, "-i", "It's 3333")
+    assert done.stdout == b"1026 6 82 220 20370 18\n"  # As llama-tokenize gives.
+    assert b"does not name its pre-tokenizer" in done.stderr
+
+
+def test_a_special_id_out_of_range_gives_way_to_the_usual_one(ullm, tmp_path):
+    file, path = Gguf.of(Model()), tmp_path / "model.gguf"
+    file.keys |= {f"tokenizer.ggml.{name}_token_id": ("I", 300) for name in ("bos", "eos")}
+    file.write(path)
+    done = ullm.run("tokenize", path, "-i", "")
+    assert done.stdout == b"1\n"
+    assert b"eos_token_id' is 300" in done.stderr
+    ullm("convert", path, tmp_path / "converted.gguf")
+    assert Gguf.read(tmp_path / "converted.gguf").value("tokenizer.ggml.eos_token_id") == 2
+
+
+def test_end_tokens_are_known_by_name(ullm, tmp_path):
+    file, path = Gguf.of(Model()), tmp_path / "model.gguf"
+    file.value("tokenizer.ggml.tokens")[297:] = ["<|end|>", "<end_of_turn>", "<EOT>"]
+    file.value("tokenizer.ggml.token_type")[297:] = [CONTROL] * 3
+    folder = folder_file.write(tmp_path / "folder", Model())
+    file.write(path)
+    ullm("convert", folder, tmp_path / "converted.gguf", "-z", path)
+    converted = Gguf.read(tmp_path / "converted.gguf")
+    ends = [converted.value(f"tokenizer.ggml.{key}") for key in ("eot_token_id", "eom_token_id")]
+    assert ends + converted.value("tokenizer.ggml.eos_token_ids") == [297, 298, 299]

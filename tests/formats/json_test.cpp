@@ -1,51 +1,70 @@
-#include "ullm/formats/json/json.h"
-
 #include <gtest/gtest.h>
 
+#include <cmath>
 #include <limits>
+#include <nlohmann/json.hpp>
 
 #include "tests/support/expect_error.h"
+#include "ullm/formats/json/document.h"
 #include "ullm/formats/json/input.h"
 
-namespace ullm {
+namespace ullm::json {
 namespace {
 
-Json Parsed(std::string_view text) { return ParseJson(AsBytes(text)); }
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-TEST(JsonTest, ReadsEachKind) {
-  const Json json = Parsed(R"({"b": true, "i": -3, "x": 1e-05, "s": "\u00e9", "a": [{}, []]})");
-  EXPECT_EQ(json.FindBoolean("b"), true);
-  EXPECT_EQ(json.FindInteger("i"), -3);
-  EXPECT_EQ(json.FindNumber("i"), -3.0);
-  EXPECT_EQ(json.FindNumber("x"), 1e-5);
-  EXPECT_EQ(json.FindString("s"), "\xC3\xA9");
-  EXPECT_EQ(json["a"].Dump(), "[{}, []]");
-  EXPECT_TRUE(json["absent"]["deeper"].is_null());
-  EXPECT_EQ(json.FindInteger("absent"), std::nullopt);
-  EXPECT_TRUE(Fails([&] { json.FindInteger("x"); }, Fault::kMalformed, {"'x'", "whole number"}));
+Value Parsed(std::string_view text, const Options& options = {}) {
+  return Parse(AsBytes(text), options);
 }
 
-TEST(JsonTest, AnIntegerPastInt64DoesNotWrap) {
-  EXPECT_EQ(Parsed("18446744073709551615").integer(), std::nullopt);
+TEST(Json, ReadsEachKind) {
+  const Value json = Parsed(R"({"b": true, "i": -3, "x": 1e-05, "s": "\u00e9", "a": [{}, []]})");
+  EXPECT_EQ(FindBoolean(json, "b"), true);
+  EXPECT_EQ(FindInteger(json, "i"), -3);
+  EXPECT_EQ(FindNumber(json, "i"), -3.0);
+  EXPECT_EQ(FindNumber(json, "x"), 1e-5);
+  EXPECT_EQ(FindString(json, "s"), "\xC3\xA9");
+  EXPECT_EQ(Dump(FindArray(json, "a")), "[{},[]]");
+  EXPECT_TRUE(Member(Member(json, "absent"), "deeper").is_null());
+  EXPECT_EQ(FindInteger(json, "absent"), std::nullopt);
+  EXPECT_TRUE(Fails([&] { FindInteger(json, "x"); }, Fault::kMalformed, {"'x'", "whole number"}));
+  EXPECT_TRUE(Fails([&] { FindObject(json, "a"); }, Fault::kMalformed, {"'a'", "an object"}));
 }
 
-TEST(JsonTest, ReadsUtf16AndAByteOrderMark) {
-  using namespace std::string_view_literals;
-  for (const auto text : {"\xEF\xBB\xBF[7]"sv, "\xFF\xFE[\0007\0]\0"sv, "\xFE\xFF\0[\0007\0]"sv}) {
-    EXPECT_EQ(Parsed(text).Dump(), "[7]");
+TEST(Json, AWholeNumberMayHaveAPointButMustFit) {
+  EXPECT_EQ(AsInteger(Parsed("576.0")), 576);
+  for (const char* text : {"576.5", "1e300", "18446744073709551615", "true"}) {
+    EXPECT_EQ(AsInteger(Parsed(text)), std::nullopt) << text;
   }
 }
 
-TEST(JsonTest, WritesOnlyValidJson) {
-  const Json json = Json::Object{{"s", "\"\\\n\x1b\xFF"},
-                                 {"n", Json::Array{0.5, std::numeric_limits<double>::infinity()}}};
-  EXPECT_EQ(json.Dump(), R"({"s": "\"\\\n\u001b)"
-                         "\xEF\xBF\xBD"
-                         R"(", "n": [0.5, null]})");
-  EXPECT_EQ(json["n"].Dump(2), "[\n  0.5,\n  null\n]");
+TEST(Json, ReadsPythonsNonFiniteNumbersOnlyIfAsked) {
+  constexpr std::string_view kText = R"({"s":"\"NaN","a":[1.5,NaN,2.5,-Infinity],"x":Infinity})";
+  const Value json = Parsed(kText, {.allow_nan = true});
+  EXPECT_EQ(Dump(json), R"({"s":"\"NaN","a":[1.5,null,2.5,null],"x":null})");
+  EXPECT_TRUE(std::isnan(json.at("a").at(1).get<double>()));
+  EXPECT_EQ(json.at("a").at(3).get<double>(), -kInfinity);
+  EXPECT_TRUE(Fails([&] { FindNumber(json, "x"); }, Fault::kMalformed, {"'x'", "inf"}));
+  EXPECT_TRUE(Fails([&] { Parsed(kText); }, Fault::kMalformed, {"not valid JSON"}));
 }
 
-TEST(JsonTest, SaysWhatIsWrong) {
+TEST(Json, ReadsUtf16AndAByteOrderMark) {
+  using namespace std::string_view_literals;
+  for (const auto text : {"\xEF\xBB\xBF[7]"sv, "\xFF\xFE[\0007\0]\0"sv, "\xFE\xFF\0[\0007\0]"sv}) {
+    EXPECT_EQ(Dump(Parsed(text)), "[7]");
+  }
+  EXPECT_TRUE(Fails([] { Parsed("[7]\0more"sv); }, Fault::kMalformed, {"NUL"}));
+}
+
+TEST(Json, WritesOnlyValidJsonWithoutControlCharacters) {
+  const Value json = {{"s", "\"\\\n\x1b\x7F\u009B\xFF"}, {"n", {0.5, kInfinity}}};
+  EXPECT_EQ(Dump(json), R"({"s":"\"\\\n\u001b\u007f\u009b)"
+                        "\xEF\xBF\xBD"
+                        R"(","n":[0.5,null]})");
+  EXPECT_EQ(Dump(json.at("n"), 2), "[\n  0.5,\n  null\n]");
+}
+
+TEST(Json, SaysWhatIsWrong) {
   EXPECT_TRUE(Fails([] { Parsed("{\n\"a\": 1,\n}"); }, Fault::kMalformed, {"line 3"}));
   EXPECT_TRUE(Fails([] { Parsed("{\"a\": [1"); }, Fault::kMalformed, {"cut short"}));
   EXPECT_TRUE(Fails([] { Parsed(""); }, Fault::kMalformed, {"empty"}));
@@ -53,23 +72,23 @@ TEST(JsonTest, SaysWhatIsWrong) {
   EXPECT_TRUE(Fails([] { Parsed(R"({"a": 1, "a": 1})"); }, Fault::kMalformed, {"'a'", "repeated"}));
 }
 
-TEST(JsonTest, KeepsToItsLimits) {
-  const auto nested = [](size_t depth) { return std::string(depth, '[').append(depth, ']'); };
-  EXPECT_EQ(Parsed(nested(kMaxJsonDepth)).Dump(), nested(kMaxJsonDepth));
-  EXPECT_TRUE(Fails([&] { Parsed(nested(kMaxJsonDepth + 1)); }, Fault::kUnsupported, {"deeper"}));
-  EXPECT_TRUE(
-      Fails([] { Parsed(std::string(kMaxJsonBytes + 1, ' ')); }, Fault::kUnsupported, {"bytes"}));
-  std::string many = "[";
-  for (size_t i = 0; i < kMaxJsonValues; ++i) many += "[],";
-  EXPECT_TRUE(Fails([&] { Parsed(many + "[]]"); }, Fault::kUnsupported, {"values"}));
+TEST(Json, KeepsToItsLimits) {
+  constexpr Options kLimits = {.max_bytes = 20, .max_values = 5, .max_depth = 3};
+  const auto refuses = [&](std::string_view text, const char* words) {
+    return Fails([&] { Parsed(text, kLimits); }, Fault::kUnsupported, {words});
+  };
+  EXPECT_EQ(Dump(Parsed("[[[1,2]]]", kLimits)), "[[[1,2]]]");
+  EXPECT_TRUE(refuses("[[[[]]]]", "deeper"));
+  EXPECT_TRUE(refuses("[1,2,3,4,5]", "values"));
+  EXPECT_TRUE(refuses(std::string(21, ' '), "bytes"));
 }
 
-TEST(JsonTest, AStretchIsLimitedButNotTheirSum) {
+TEST(Json, AStretchIsLimitedButNotTheirSum) {
   const std::string gap(kMaxJsonStretch / 2, ' ');
-  EXPECT_EQ(Parsed("{\"a\":" + gap + "[1," + gap + "2]}").Dump(), R"({"a": [1, 2]})");
+  EXPECT_EQ(Dump(Parsed("{\"a\":" + gap + "[1," + gap + "2]}")), R"({"a":[1,2]})");
   EXPECT_TRUE(Fails([&] { Parsed("[" + gap + "true," + gap + "2]"); }, Fault::kUnsupported,
                     {"gap", "2.1 MB"}));
 }
 
 }  // namespace
-}  // namespace ullm
+}  // namespace ullm::json

@@ -1,17 +1,26 @@
 """Our byte-level BPE against the tokenizers library."""
 
+import bz2
+import json
 import os
 import shutil
 import subprocess
+import sys
 import unicodedata
+from pathlib import Path
 
 import pytest
+from support.gguf_file import Gguf
 from support.program import ROOT
 from support.tokenizer_peers import (
+    CACHE,
+    as_plain_text,
+    ask,
     assert_same_ids,
     byte_level_peer,
     llama_cpp_source,
     pre_tokenizer,
+    published_cases,
     published_vocabulary,
     seeded_strings,
     smollm2,
@@ -20,24 +29,82 @@ from support.tokenizer_peers import (
 tokenizers = pytest.importorskip("tokenizers")
 
 
-def as_plain_text(peer):
-    """Encodes as we must encode a user's text: with no special tokens in it."""
-    peer = tokenizers.Tokenizer.from_str(peer.to_str())
-    peer.encode_special_tokens = True
-    return lambda text: peer.encode(text, add_special_tokens=False).ids
-
-
 def test_smollm2(ullm):
     peer = tokenizers.Tokenizer.from_file(str(smollm2() / "tokenizer.json"))
     assert_same_ids(ullm, smollm2(), seeded_strings(5000, 5), as_plain_text(peer))
 
 
-@pytest.mark.parametrize("name", ["gpt-2", "llama-bpe"])
+@pytest.mark.parametrize("name", ["gpt-2", "llama-bpe", "qwen2", "refact"])
 def test_published_vocabularies(ullm, tmp_path, name):
-    byte_level_peer(name).save(str(tmp_path / "tokenizer.json"))
-    encode, texts = as_plain_text(byte_level_peer(name)), seeded_strings(5000, 6)
+    peer, texts, cases = byte_level_peer(name), seeded_strings(5000, 6), published_cases(name)
+    peer.save(str(tmp_path / "tokenizer.json"))
     for path in [published_vocabulary(name), tmp_path / "tokenizer.json"]:
-        assert [answer["text"] for answer in assert_same_ids(ullm, path, texts, encode)] == texts
+        assert_same_ids(ullm, path, list(cases), cases.get)
+        answers = assert_same_ids(ullm, path, texts, as_plain_text(peer))
+        if name in ("gpt-2", "llama-bpe"):  # The others normalise, or lack some bytes.
+            assert [answer["text"] for answer in answers] == texts
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    "name",
+    [
+        "ibm-granite/granite-4.0-350m",
+        "ibm-granite/granite-3.3-2b-instruct",
+        "HuggingFaceTB/SmolLM3-3B",
+    ],
+)
+def test_tokenizers_on_the_hub(ullm, name):
+    hub = pytest.importorskip("huggingface_hub")
+    try:
+        path = hub.hf_hub_download(name, "tokenizer.json", cache_dir=CACHE / "hub")
+    except OSError as error:
+        pytest.skip(f"{name} cannot be downloaded: {error}")
+    encode = as_plain_text(tokenizers.Tokenizer.from_file(path))
+    assert_same_ids(ullm, path, seeded_strings(5000, 10) + list(published_cases("gpt-2")), encode)
+
+
+@pytest.mark.full
+def test_a_gguf_with_no_label_is_split_as_llama_cpp_splits_it(ullm, tmp_path):
+    folder = os.environ.get("ULLM_TEST_LLAMA_CPP") or pytest.skip("ULLM_TEST_LLAMA_CPP is not set")
+    file, path = Gguf.read(published_vocabulary("gpt-2")), tmp_path / "unlabelled.gguf"
+    del file.keys["tokenizer.ggml.pre"]
+    file.write(path)
+    text = "".join(seeded_strings(500, 11)).replace("\0", "") + " 1234567 12½345 ."
+    (tmp_path / "text").write_bytes(text.encode())
+    command = [Path(folder) / "llama-tokenize", "-m", path, "-f", tmp_path / "text", "--ids"]
+    done = subprocess.run([*command, "--no-escape"], capture_output=True, check=True)
+    assert_same_ids(ullm, path, [text], lambda _: json.loads(done.stdout))
+
+
+@pytest.fixture
+def unicode_data():
+    folder = Path("/usr/share/unicode")
+    if not (folder / "PropList.txt").exists():
+        pytest.skip("Debian's unicode-data is not installed")
+    title = (folder / "PropList.txt").read_text().split("\n")[0]
+    version = title.removeprefix("# PropList-").removesuffix(".txt")
+    if version not in (ROOT / "ullm/text/unicode/classes.inc").read_text():
+        pytest.skip(f"our tables are not those of Unicode {version}")
+    return folder
+
+
+def test_the_unicode_tables_are_the_generators(unicode_data, tmp_path):
+    command = [sys.executable, ROOT / "tools/unicode_tables.py", unicode_data, tmp_path]
+    subprocess.run(command, check=True)
+    kept = {path.name: path.read_text() for path in ROOT.glob("ullm/text/unicode/*.inc")}
+    assert kept == {path.name: path.read_text() for path in tmp_path.iterdir()}
+
+
+def test_unicodes_own_cases_for_nfc(ullm, unicode_data):
+    """Each line has five texts. The second is the NFC of the first three, the fourth of the rest."""
+    texts, normal = [], []
+    with bz2.open(unicode_data / "NormalizationTest.txt.bz2", "rt", encoding="utf-8") as lines:
+        for line in filter(lambda line: line[0] not in "#@", lines):
+            row = ["".join(chr(int(c, 16)) for c in text.split()) for text in line.split(";")[:5]]
+            texts.append("|".join(row))
+            normal.append("|".join([row[1]] * 3 + [row[3]] * 2))
+    assert [answer["text"] for answer in ask(ullm, published_vocabulary("qwen2"), texts)] == normal
 
 
 def test_llama_3s_known_ids(ullm):
@@ -46,7 +113,7 @@ def test_llama_3s_known_ids(ullm):
         assert found == f"128000 {ids}\n"
 
 
-@pytest.mark.parametrize("splitter", ["gpt-2", "smollm", "llama-bpe"])
+@pytest.mark.parametrize("splitter", ["gpt-2", "smollm", "llama-bpe", "qwen2"])
 def test_added_tokens_and_a_vocabulary_trained_on_odd_text(ullm, tmp_path, splitter):
     peer = tokenizers.Tokenizer(tokenizers.models.BPE())
     peer.pre_tokenizer = pre_tokenizer(splitter)
@@ -54,6 +121,9 @@ def test_added_tokens_and_a_vocabulary_trained_on_odd_text(ullm, tmp_path, split
     peer.train_from_iterator(seeded_strings(2000, 7), trainer)
     peer.add_special_tokens(["<|im_end|>"])
     peer.add_tokens(["<tag>", "<tag>x", "    ", "株式", "ing"])
+    peer.add_tokens(
+        [tokenizers.AddedToken("tion", lstrip=True), tokenizers.AddedToken("'re", rstrip=True)]
+    )
     peer.save(str(tmp_path / "tokenizer.json"))
     assert_same_ids(ullm, tmp_path / "tokenizer.json", seeded_strings(3000, 8), as_plain_text(peer))
 

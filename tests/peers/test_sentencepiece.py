@@ -1,30 +1,20 @@
-"""Our SentencePiece BPE against the sentencepiece library."""
-
-import io
-import json
+"""Our SentencePiece BPE against the sentencepiece and tokenizers libraries."""
 
 import pytest
-from support.program import ROOT
-from support.tokenizer_peers import assert_same_ids, published_vocabulary, seeded_strings
+from support.gguf_file import Gguf
+from support.model import BYTE, CONTROL, NORMAL
+from support.tokenizer_peers import (
+    as_plain_text,
+    assert_same_ids,
+    converted_sentencepiece,
+    published_cases,
+    published_pieces,
+    published_vocabulary,
+    seeded_strings,
+    train_sentencepiece,
+)
 
 sentencepiece = pytest.importorskip("sentencepiece")
-
-
-def train(path, **options):
-    options = {"model_type": "bpe", "normalization_rule_name": "identity", **options}
-    lines = (ROOT / "sample/heldout.txt").read_text().splitlines()[:300] + seeded_strings(200, 0)
-    model = io.BytesIO()
-    sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=iter(lines),
-        model_writer=model,
-        vocab_size=900,
-        character_coverage=0.98,
-        num_threads=1,
-        minloglevel=2,
-        **options,
-    )
-    path.write_bytes(model.getvalue())
-    return path
 
 
 def load(path):
@@ -54,12 +44,12 @@ def test_llama_2(ullm, data, name):
     ids=str,
 )
 def test_trained_models(ullm, tmp_path, options):
-    path = train(tmp_path / "tokenizer.model", **options)
+    path = train_sentencepiece(tmp_path / "tokenizer.model", **options)
     assert_same_ids(ullm, path, seeded_strings(2000, 2), load(path).encode)
 
 
 def test_unused_pieces(ullm, tmp_path):
-    path = train(tmp_path / "tokenizer.model", byte_fallback=True)
+    path = train_sentencepiece(tmp_path / "tokenizer.model", byte_fallback=True)
     model, edited, id = path.read_bytes(), b"", 0
     while model[0] == 0x0A:  # A piece, whose length takes one byte.
         piece, model = model[2 : 2 + model[1]], model[2 + model[1] :]
@@ -80,29 +70,42 @@ def test_unused_pieces(ullm, tmp_path):
     ],
 )
 def test_other_kinds_are_refused_by_name(ullm, tmp_path, options, name):
-    path = train(tmp_path / "tokenizer.model", **options)
+    path = train_sentencepiece(tmp_path / "tokenizer.model", **options)
     ullm.refuses("tokenize", path, "-i", "a", saying=[path, name])
 
 
-def test_llama_2_as_a_tokenizer_json(ullm, data, tmp_path):
-    tokenizers = pytest.importorskip("tokenizers")
-    peer = load(data("llama2-tokenizer.model"))
-    vocab = {peer.id_to_piece(id): id for id in range(peer.vocab_size())}
-    cuts = [(text[:at], text[at:]) for text in vocab for at in range(1, len(text))]
-    merges = [cut for cut in cuts if cut[0] in vocab and cut[1] in vocab]
-    merges.sort(key=lambda cut: (-peer.get_score(vocab["".join(cut)]), *map(len, cut)))
-    converted = tokenizers.Tokenizer(
-        tokenizers.models.BPE(vocab, merges, unk_token="<unk>", byte_fallback=True)
-    )
-    steps = tokenizers.normalizers
-    converted.normalizer = steps.Sequence([steps.Prepend("▁"), steps.Replace(" ", "▁")])
-    converted.add_special_tokens(["<unk>", "<s>", "</s>"])
-    converted.encode_special_tokens = True
-    path = tmp_path / "tokenizer.json"
-    converted.save(str(path))
-    assert_same_ids(ullm, path, seeded_strings(3000, 4), lambda text: converted.encode(text).ids)
+@pytest.mark.parametrize("scheme", ["prepend", "first"])
+def test_llama_2_as_a_tokenizer_json(ullm, data, tmp_path, scheme):
+    peer = converted_sentencepiece(data("llama2-tokenizer.model"), scheme)
+    peer.save(str(tmp_path / "tokenizer.json"))
+    assert_same_ids(ullm, tmp_path / "tokenizer.json", seeded_strings(3000, 4), as_plain_text(peer))
 
-    newer = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "first", "split": False}
-    file = json.loads(path.read_text()) | {"normalizer": None, "pre_tokenizer": newer}
-    path.write_text(json.dumps(file))
-    assert_same_ids(ullm, path, ["Lets try ö & 株式会社", " a  b"], peer.encode)
+
+@pytest.mark.full
+def test_gemma(ullm, tmp_path):
+    """llama.cpp publishes Gemma 4's vocabulary. Here it is put in the two forms of Gemma 3's."""
+    tokenizers = pytest.importorskip("tokenizers")
+    texts, kinds, merges = published_pieces("gemma-4")
+    vocab = {text: id for id, text in enumerate(texts)}
+    model = tokenizers.models.BPE(vocab, merges, unk_token="<unk>", byte_fallback=True)
+    peer = tokenizers.Tokenizer(model)
+    peer.normalizer = tokenizers.normalizers.Replace(" ", "▁")
+    peer.pre_tokenizer = tokenizers.pre_tokenizers.Split(" ", "merged_with_previous")
+    peer.add_special_tokens([text for text in texts if kinds[vocab[text]] == CONTROL])
+    peer.save(str(tmp_path / "tokenizer.json"))
+
+    # A GGUF has scores in place of merges.
+    ranks = {"".join(merge): rank for rank, merge in reversed(list(enumerate(merges)))}
+    keys = {
+        "general.architecture": ("s", "gemma3"),
+        "tokenizer.ggml.model": ("s", "llama"),
+        "tokenizer.ggml.tokens": ("s", texts),
+        "tokenizer.ggml.scores": ("f", [-ranks.get(text, len(merges)) for text in texts]),
+        "tokenizer.ggml.token_type": ("i", [k if k in (BYTE, CONTROL) else NORMAL for k in kinds]),
+        "tokenizer.ggml.add_space_prefix": ("?", False),
+    }
+    Gguf(keys, {}).write(tmp_path / "gemma.gguf")
+    cases = published_cases("gemma-4")
+    for path in [tmp_path / "tokenizer.json", tmp_path / "gemma.gguf"]:
+        assert_same_ids(ullm, path, seeded_strings(5000, 9), as_plain_text(peer))
+        assert_same_ids(ullm, path, list(cases), cases.get)

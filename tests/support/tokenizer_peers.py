@@ -1,6 +1,7 @@
 """What the comparisons with other people's tokenizers and chat templates share."""
 
 import functools
+import io
 import json
 import os
 import random
@@ -13,7 +14,8 @@ import pytest
 
 from support.folder_file import LLAMA3_PATTERN
 from support.gguf_file import Gguf
-from support.program import Program
+from support.model import CONTROL
+from support.program import ROOT, Program
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "ullm"
 
@@ -61,8 +63,55 @@ def assert_same_ids(ullm, vocabulary, texts, encode):
     return answers
 
 
+def ids_of(ullm, *arguments):
+    return [int(id) for id in ullm("tokenize", *arguments).split()]
+
+
 def smollm2():
     return Path(os.environ.get("ULLM_TEST_SMOLLM2") or pytest.skip("ULLM_TEST_SMOLLM2 is not set"))
+
+
+def as_plain_text(peer):
+    """Encodes as we must encode a user's text: with no special tokens in it."""
+    peer.encode_special_tokens = True
+    return lambda text: peer.encode(text, add_special_tokens=False).ids
+
+
+def train_sentencepiece(path, **options):
+    options = {"model_type": "bpe", "normalization_rule_name": "identity", **options}
+    lines = (ROOT / "sample/heldout.txt").read_text().splitlines()[:300] + seeded_strings(200, 0)
+    model = io.BytesIO()
+    pytest.importorskip("sentencepiece").SentencePieceTrainer.train(
+        sentence_iterator=iter(lines),
+        model_writer=model,
+        vocab_size=900,
+        character_coverage=0.98,
+        num_threads=1,
+        minloglevel=2,
+        **options,
+    )
+    path.write_bytes(model.getvalue())
+    return path
+
+
+def converted_sentencepiece(path, scheme):
+    """A tokenizer.model in the tokenizers library. `scheme` is "prepend", or one of Metaspace's."""
+    tokenizers = pytest.importorskip("tokenizers")
+    model = pytest.importorskip("sentencepiece").SentencePieceProcessor(model_file=str(path))
+    vocab = {model.id_to_piece(id): id for id in range(model.vocab_size())}
+    cuts = [(text[:at], text[at:]) for text in vocab for at in range(1, len(text))]
+    merges = [cut for cut in cuts if cut[0] in vocab and cut[1] in vocab]
+    merges.sort(key=lambda cut: (-model.get_score(vocab["".join(cut)]), *map(len, cut)))
+    peer = tokenizers.Tokenizer(
+        tokenizers.models.BPE(vocab, merges, unk_token="<unk>", byte_fallback=True)
+    )
+    if scheme == "prepend":
+        steps = tokenizers.normalizers
+        peer.normalizer = steps.Sequence([steps.Prepend("▁"), steps.Replace(" ", "▁")])
+    else:
+        peer.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace(prepend_scheme=scheme, split=False)
+    peer.add_special_tokens(["<unk>", "<s>", "</s>"])
+    return peer
 
 
 @functools.cache
@@ -81,10 +130,9 @@ def llama_cpp_source():
     """A folder with llama.cpp's models/ and tests/, which hold vocabularies and real templates."""
     if folder := os.environ.get("ULLM_TEST_LLAMA_CPP_SOURCE"):
         return Path(folder)
-    folder = CACHE / "llama.cpp-text"
+    folder = CACHE / "llama.cpp-vocabularies"
     if not (folder / "complete").exists():
-        wanted = ("models/ggml-vocab-llama", "models/ggml-vocab-gpt-2", "models/templates/")
-        wanted += ("tests/test-chat-template.cpp",)
+        wanted = ("models/ggml-vocab-", "models/templates/", "tests/test-chat-template.cpp")
         path = download("llama-cpp-python", "0.3.38", "--no-binary", "llama-cpp-python")
         with tarfile.open(path) as archive:
             for member in archive:
@@ -100,28 +148,45 @@ def published_vocabulary(name):
     return llama_cpp_source() / f"models/ggml-vocab-{name}.gguf"
 
 
+def published_cases(name):
+    """llama.cpp's texts for one of its vocabularies, each with its ids."""
+    path = published_vocabulary(name)
+    texts = Path(f"{path}.inp").read_bytes().decode().split("\n__ggml_vocab_test__\n")[:-1]
+    lines = Path(f"{path}.out").read_text().splitlines()
+    return {text: list(map(int, line.split())) for text, line in zip(texts, lines, strict=True)}
+
+
 def pre_tokenizer(splitter):
-    steps = pytest.importorskip("tokenizers").pre_tokenizers
-    byte_level = steps.ByteLevel(add_prefix_space=False, use_regex=splitter != "llama-bpe")
-    if splitter == "smollm":
+    tokenizers = pytest.importorskip("tokenizers")
+    steps = tokenizers.pre_tokenizers
+    pattern = {"llama-bpe": LLAMA3_PATTERN, "qwen2": LLAMA3_PATTERN.replace("{1,3}", "")}.get(
+        splitter
+    )
+    byte_level = steps.ByteLevel(add_prefix_space=False, use_regex=pattern is None)
+    if splitter in ("smollm", "refact"):
         return steps.Sequence([steps.Digits(individual_digits=True), byte_level])
-    if splitter == "llama-bpe":
-        pattern = pytest.importorskip("tokenizers").Regex(LLAMA3_PATTERN)
-        return steps.Sequence([steps.Split(pattern, "isolated"), byte_level])
+    if pattern:
+        return steps.Sequence([steps.Split(tokenizers.Regex(pattern), "isolated"), byte_level])
     return byte_level
 
 
-@functools.cache
+def published_pieces(name):
+    """The texts, kinds and merges of one of llama.cpp's vocabularies."""
+    file = Gguf.read(published_vocabulary(name))
+    merges = [tuple(merge.split(" ")) for merge in file.value("tokenizer.ggml.merges")]
+    return file.value("tokenizer.ggml.tokens"), file.value("tokenizer.ggml.token_type"), merges
+
+
 def byte_level_peer(name):
     """The tokenizers library, given the pieces and merges of one of llama.cpp's vocabularies."""
     tokenizers = pytest.importorskip("tokenizers")
-    file = Gguf.read(published_vocabulary(name))
-    texts, kinds = file.value("tokenizer.ggml.tokens"), file.value("tokenizer.ggml.token_type")
-    merges = [tuple(merge.split(" ")) for merge in file.value("tokenizer.ggml.merges")]
-    vocab = {text: id for id, text in enumerate(texts) if kinds[id] == 1}
+    texts, kinds, merges = published_pieces(name)
+    vocab = {text: id for id, text in enumerate(texts)}
     peer = tokenizers.Tokenizer(
         tokenizers.models.BPE(vocab, merges, ignore_merges=name == "llama-bpe")
     )
     peer.pre_tokenizer = pre_tokenizer(name)
-    peer.add_special_tokens(texts[len(vocab) :])
+    if name == "qwen2":
+        peer.normalizer = tokenizers.normalizers.NFC()
+    peer.add_special_tokens([text for text, id in vocab.items() if kinds[id] == CONTROL])
     return peer

@@ -17,6 +17,8 @@ TEST(Splitter, CutsAsThePublishedExpressionsDo) {
   EXPECT_EQ(Split(Splitter::kGpt2, kText), "I|'|M| | 12345| ok|!|\n\n| x|");
   EXPECT_EQ(Split(Splitter::kSmolLm, kText), "I|'|M|  |1|2|3|4|5| ok|!|\n\n| x|");
   EXPECT_EQ(Split(Splitter::kLlama3, kText), "I|'M| | |123|45| ok|!\n\n| x|");
+  EXPECT_EQ(Split(Splitter::kQwen2, kText), "I|'M| | |1|2|3|4|5| ok|!\n\n| x|");
+  EXPECT_EQ(Split(Splitter::kDefault, kText), "I|'|M| | |123|45| ok|!|\n\n| x|");
 }
 
 TEST(Splitter, KnowsLettersNumbersAndSpacesBeyondAscii) {
@@ -31,6 +33,7 @@ TEST(ByteLevel, AppliesMergesInTheirOrderAndOnlyInsideWords) {
 
 TEST(ByteLevel, FollowsLlama3sRules) {
   Vocabulary vocabulary = SmallByteLevel(Splitter::kLlama3, {"Ċ Ċ", "3 3", "33 33", "33 3"});
+  vocabulary.ignore_merges = true;
   AddPiece(vocabulary, "ĠViá»ĩt");  // No merge leads to it.
   EXPECT_EQ(Cut(vocabulary, "\n\n"), Strings{"ĊĊ"});
   EXPECT_EQ(Cut(vocabulary, " Việt"), Strings{"ĠViá»ĩt"});
@@ -55,7 +58,8 @@ TEST(ByteLevel, DropsAByteThatHasNoPieceBeforeMerging) {
 
 TEST(ByteLevel, CarriesAnyBytesThereAndBack) {
   const std::string text = EveryByte() + " '\xE6\xAD";
-  for (const Splitter splitter : {Splitter::kGpt2, Splitter::kSmolLm, Splitter::kLlama3}) {
+  for (const Splitter splitter :
+       {Splitter::kGpt2, Splitter::kSmolLm, Splitter::kLlama3, Splitter::kDefault}) {
     EXPECT_EQ(RoundTrip(SmallByteLevel(splitter), text), text);
   }
 }

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "tests/support/expect_error.h"
 #include "ullm/base/writer.h"
 
 namespace ullm {
@@ -21,14 +22,18 @@ TEST(TextFile, GivesTheSameTextForAnyLineEnds) {
   EXPECT_EQ(CleanText({}).text, "");
 }
 
-TEST(TextFile, ReadsUtf16InEitherOrderWithOrWithoutAMark) {
+TEST(TextFile, ReadsUtf16InEitherOrderIfItHasAMark) {
   for (const ByteOrder order : {ByteOrder::kLittle, ByteOrder::kBig}) {
-    for (const auto* text : {u"\uFEFFné 株🙂\r\n", u"né 株🙂\r\n"}) {
-      const FileText clean = CleanText(InUtf16(text, order));
-      EXPECT_EQ(clean.text, "né 株🙂");
-      EXPECT_TRUE(clean.is_utf8);
-    }
+    const FileText clean = CleanText(InUtf16(u"\uFEFFné 株🙂\r\n", order));
+    EXPECT_EQ(clean.text, "né 株🙂");
+    EXPECT_TRUE(clean.is_utf8);
+    EXPECT_TRUE(Fails([&] { CleanText(InUtf16(u"né", order)); }, Fault::kMalformed, {"UTF-16"}));
   }
+}
+
+TEST(TextFile, RefusesNulBytes) {
+  using namespace std::string_view_literals;
+  EXPECT_TRUE(Fails([] { CleanText(AsBytes("one\0two\0six\0"sv)); }, Fault::kMalformed, {"NUL"}));
 }
 
 TEST(TextFile, DecodingAloneKeepsLineEnds) {

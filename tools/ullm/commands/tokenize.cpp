@@ -1,12 +1,17 @@
-// ullm tokenize: prints the ids that a text becomes.
+// ullm tokenize: prints the ids that a text or a conversation becomes.
 
 #include <string>
 #include <vector>
 
+#include "platform/platform.h"
 #include "tools/console/console.h"
 #include "tools/ullm/commands/commands.h"
+#include "tools/ullm/common/engine_options.h"
+#include "tools/ullm/common/generation_options.h"
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
+#include "ullm/chat/layout.h"
+#include "ullm/chat/transcript.h"
 #include "ullm/formats/load.h"
 #include "ullm/text/tokenizer.h"
 
@@ -16,23 +21,47 @@ namespace {
 constexpr Option kText = {"-i", "--prompt", "TEXT", "the text"};
 constexpr Option kTextFile = {"-f", "--file", "FILE", "the text, byte for byte as it is in FILE"};
 constexpr Option kNoBos = {"", "--no-bos", "", "leave out the BOS that the model would get"};
+constexpr Option kChat = {"", "--chat", "",
+                          "the ids that chat would give the model: FILE is a\ntranscript, and TEXT "
+                          "is the user's message"};
 
-std::string ReadText(const Arguments& arguments) {
+void CheckOptions(const Arguments& arguments) {
   arguments.RefuseTogether(kText, kTextFile);
-  if (const auto text = arguments.Text(kText)) return *text;
-  if (const auto path = arguments.Text(kTextFile))
-    return std::string(AsText(LoadFile(*path).bytes));
-  Fail(Fault::kArgument, "there is nothing to tokenize; give -i TEXT or -f FILE");
+  arguments.RefuseTogether(kChat, kNoBos);
+  if (!arguments.Has(kText) && !arguments.Has(kTextFile)) {
+    Fail(Fault::kArgument, "there is nothing to tokenize; give -i TEXT or -f FILE");
+  }
+  if (!arguments.Has(kChat) && (arguments.Has(kTemplate) || arguments.Has(kThink))) {
+    Fail(Fault::kArgument, "--template and --think apply to a conversation; add --chat");
+  }
 }
 
-void Tokenize(const Arguments& arguments) {
-  const std::string text = ReadText(arguments);
-  const std::string& path = arguments.operands()[0];
-  const Vocabulary vocabulary = LoadVocabulary(path);
-  std::vector<Token> tokens = InFile(path, [&] { return Tokenizer(vocabulary); }).Encode(text);
+std::vector<Token> EncodeText(const Tokenizer& tokenizer, const Arguments& arguments) {
+  const auto path = arguments.Text(kTextFile);
+  std::vector<Token> tokens = path ? tokenizer.Encode(AsText(LoadFile(*path).bytes))
+                                   : tokenizer.Encode(arguments.Text(kText).value_or(""));
+  const Vocabulary& vocabulary = tokenizer.vocabulary();
   if (vocabulary.add_bos && vocabulary.bos != kNoToken && !arguments.Has(kNoBos)) {
     tokens.insert(tokens.begin(), vocabulary.bos);
   }
+  return tokens;
+}
+
+std::vector<Token> EncodeChat(const Tokenizer& tokenizer, const Arguments& arguments) {
+  const ChatLayout layout(tokenizer, ReadChatOptions(arguments), platform::UnixSeconds());
+  if (const auto path = arguments.Text(kTextFile)) return layout.Render(LoadTranscript(*path));
+  const Message message{std::string(kUserRole), arguments.Text(kText).value_or("")};
+  return layout.Render({&message, 1});
+}
+
+void Tokenize(const Arguments& arguments) {
+  CheckOptions(arguments);
+  const std::string& path = arguments.operands()[0];
+  const Vocabulary vocabulary = LoadVocabulary(path);
+  PrintWarnings(path, vocabulary);
+  const Tokenizer tokenizer = InFile(path, [&] { return Tokenizer(vocabulary); });
+  const std::vector<Token> tokens =
+      arguments.Has(kChat) ? EncodeChat(tokenizer, arguments) : EncodeText(tokenizer, arguments);
   std::string line;
   for (const Token token : tokens)
     line.append(line.empty() ? "" : " ").append(std::to_string(token));
@@ -45,7 +74,7 @@ Command TokenizeCommand() {
   return {{"ullm tokenize",
            "Print the token ids of a text",
            {"MODEL_OR_TOKENIZER"},
-           {{"Options", {kText, kTextFile, kNoBos}}}},
+           {{"Options", {kText, kTextFile, kNoBos}}, {"Chat", {kChat, kTemplate, kThink}}}},
           Tokenize};
 }
 
