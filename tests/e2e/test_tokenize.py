@@ -174,11 +174,11 @@ def test_the_spelling_of_tokenizers_1(ullm, tmp_path, small_json):
 
 @pytest.fixture
 def fine_tune(data, tmp_path):
-    """Llama 2 with ChatML's markers, and a token for which the embedding has no row."""
+    """Llama 2 with ChatML's markers."""
     folder = folder_file.write(tmp_path / "folder", Model(vocab=32002, layers=1))
     (folder / "tokenizer.json").unlink()
     write(folder / "tokenizer.model", data("llama2-tokenizer.model").read_bytes())
-    names = ["<|im_start|>", "<|im_end|>", "<pad>"]
+    names = ["<|im_start|>", "<|im_end|>"]
     added = {id: {"content": name, "special": True} for id, name in enumerate(names, 32000)}
     template = "{{ bos_token }}" + folder_file.CHATML
     settings = {"added_tokens_decoder": added, "legacy": False, "chat_template": template}
@@ -219,6 +219,13 @@ def test_gguf_labels(ullm, data, tmp_path):
     assert b"does not name its pre-tokenizer" in done.stderr
 
 
+def as_read(ullm, path):
+    """A GGUF whose vocabulary is written from what ullm made of `path`, and not copied."""
+    folder = folder_file.write(path.parent / "folder", Model())
+    ullm("convert", folder, folder / "converted.gguf", "-z", path)
+    return Gguf.read(folder / "converted.gguf")
+
+
 def test_a_special_id_out_of_range_gives_way_to_the_usual_one(ullm, tmp_path):
     file, path = Gguf.of(Model()), tmp_path / "model.gguf"
     file.keys |= {f"tokenizer.ggml.{name}_token_id": ("I", 300) for name in ("bos", "eos")}
@@ -226,17 +233,14 @@ def test_a_special_id_out_of_range_gives_way_to_the_usual_one(ullm, tmp_path):
     done = ullm.run("tokenize", path, "-i", "")
     assert done.stdout == b"1\n"
     assert b"eos_token_id' is 300" in done.stderr
-    ullm("convert", path, tmp_path / "converted.gguf")
-    assert Gguf.read(tmp_path / "converted.gguf").value("tokenizer.ggml.eos_token_id") == 2
+    assert as_read(ullm, path).value("tokenizer.ggml.eos_token_id") == 2
 
 
 def test_end_tokens_are_known_by_name(ullm, tmp_path):
     file, path = Gguf.of(Model()), tmp_path / "model.gguf"
     file.value("tokenizer.ggml.tokens")[297:] = ["<|end|>", "<end_of_turn>", "<EOT>"]
     file.value("tokenizer.ggml.token_type")[297:] = [CONTROL] * 3
-    folder = folder_file.write(tmp_path / "folder", Model())
     file.write(path)
-    ullm("convert", folder, tmp_path / "converted.gguf", "-z", path)
-    converted = Gguf.read(tmp_path / "converted.gguf")
+    converted = as_read(ullm, path)
     ends = [converted.value(f"tokenizer.ggml.{key}") for key in ("eot_token_id", "eom_token_id")]
     assert ends + converted.value("tokenizer.ggml.eos_token_ids") == [297, 298, 299]

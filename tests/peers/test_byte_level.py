@@ -97,7 +97,7 @@ def test_the_unicode_tables_are_the_generators(unicode_data, tmp_path):
 
 
 def test_unicodes_own_cases_for_nfc(ullm, unicode_data):
-    """Each line has five texts. The second is the NFC of the first three, the fourth of the rest."""
+    """Of a line's five texts, the 2nd is the NFC of the first three, the 4th of the rest."""
     texts, normal = [], []
     with bz2.open(unicode_data / "NormalizationTest.txt.bz2", "rt", encoding="utf-8") as lines:
         for line in filter(lambda line: line[0] not in "#@", lines):

@@ -36,6 +36,7 @@ TEST(SentencePiece, TakesTheLongestUserDefinedPieceAndJoinsItToNothing) {
   Vocabulary vocabulary = SmallSentencePiece({"xab"});
   for (const char* piece : {"abc", "ab", "ab", "abcde", ""}) {
     AddPiece(vocabulary, piece, PieceKind::kUserDefined);
+    vocabulary.pieces.back().normalized = true;
   }
   EXPECT_EQ(Cut(vocabulary, "xababcda"), (Strings{"▁", "x", "ab", "abc", "d", "a"}));
 }
