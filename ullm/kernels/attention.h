@@ -35,8 +35,9 @@ struct KvHead {
 inline constexpr size_t kMostQueries = 16;
 inline constexpr size_t kScorePadding = 32;
 
-// outputs[q] = softmax(scale * queries[q] . keys) . values, over the first lengths[q] positions.
-// The cache is read once for them all, yet no query's result depends on its company.
+// outputs[q] = softmax(scale * queries[q] . keys) . values, over the first lengths[q] positions,
+// or the last `window` of those. The cache is read once for all the queries. A result does not
+// depend on the other queries, nor on leaving out leading positions in multiples of kScorePadding.
 struct Attention {
   KvHead cache;
   float scale;
@@ -47,6 +48,8 @@ struct Attention {
   float* outputs;         // Likewise.
 
   float* scores;  // Scratch: [count][the last length, rounded up to kScorePadding], aligned.
+
+  size_t window = 0;  // 0: none. The numbers before a window must be finite.
 };
 
 }  // namespace ullm

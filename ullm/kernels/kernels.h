@@ -12,6 +12,10 @@
 
 namespace ullm {
 
+// tanh(y) = 2 sigmoid(2y) - 1 turns GELU into x * sigmoid(x * (kGeluLinear + kGeluCubic * x^2)).
+inline constexpr float kGeluLinear = 1.5957691216F;  // 2 sqrt(2 / pi)
+inline constexpr float kGeluCubic = 0.044715F * kGeluLinear;
+
 struct Kernels {
   const char* name;
 
@@ -28,7 +32,12 @@ struct Kernels {
                    float* out);
   // out = silu(gates) * values
   void (*swiglu)(const float* gates, const float* values, size_t count, float* out);
+  // out = gelu(gates) * values, with the tanh approximation of GELU
+  void (*geglu)(const float* gates, const float* values, size_t count, float* out) = nullptr;
   void (*add)(const float* left, const float* right, size_t count, float* out);
+  // out = left + scale * right
+  void (*add_scaled)(const float* left, const float* right, float scale, size_t count,
+                     float* out) = nullptr;
   // out = exp((values - max) * scale) / sum, for a positive scale.
   void (*softmax)(const float* values, size_t count, float scale, float* out);
 

@@ -93,12 +93,14 @@ void AttendTo(const Attention& a) {
 
   for (size_t q = 0; q < a.count; ++q) {
     float* scores = a.scores + q * stride;
+    const size_t start = a.window != 0 && a.lengths[q] > a.window ? a.lengths[q] - a.window : 0;
+    __builtin_memset(scores, 0, start * sizeof(float));
     const auto apply = [&](const float* steps) {
       if (cache.type != KvType::kQ8) return;
-      for (size_t i = 0; i < a.lengths[q]; ++i) scores[i] *= steps[i];
+      for (size_t i = start; i < a.lengths[q]; ++i) scores[i] *= steps[i];
     };
     apply(cache.key_steps);
-    Softmax(scores, a.lengths[q], a.scale, scores);
+    Softmax(scores + start, a.lengths[q] - start, a.scale, scores + start);
     apply(cache.value_steps);
   }
 

@@ -1,7 +1,7 @@
 #ifndef ULLM_KERNELS_SCALAR_ELEMENTWISE_H_
 #define ULLM_KERNELS_SCALAR_ELEMENTWISE_H_
 
-#include "ullm/kernels/attention.h"
+#include "ullm/kernels/kernels.h"
 #include "ullm/kernels/scalar/numbers.h"
 
 namespace ullm {
@@ -64,6 +64,18 @@ inline void RmsNorm(const float* values, const float* gains, size_t count, float
 
 inline void Swiglu(const float* gates, const float* values, size_t count, float* out) {
   for (size_t i = 0; i < count; ++i) out[i] = gates[i] / (1 + Exp(-gates[i])) * values[i];
+}
+
+inline void Geglu(const float* gates, const float* values, size_t count, float* out) {
+  for (size_t i = 0; i < count; ++i) {
+    const float x = gates[i];
+    out[i] = x / (1 + Exp(-x * (kGeluLinear + kGeluCubic * x * x))) * values[i];
+  }
+}
+
+inline void AddScaled(const float* left, const float* right, float scale, size_t count,
+                      float* out) {
+  for (size_t i = 0; i < count; ++i) out[i] = left[i] + scale * right[i];
 }
 
 inline void Add(const float* left, const float* right, size_t count, float* out) {

@@ -6,16 +6,18 @@
 namespace ullm {
 namespace {
 
-static_assert(kScorePadding == kRunValues);
+static_assert(kScorePadding == kChunkValues);
 
 inline void Clear(float* values, size_t count) {
   for (size_t i = 0; i < count / 4; ++i) Vectors(values)[i] = Floats(0);
 }
 
-// Turns one query's `length` scores into the weights of the values, and the rest into zeros.
-[[gnu::flatten]] inline void Weigh(const Attention& a, float* scores, size_t length,
-                                   size_t padded) {
+// Turns the scores that one query attends to into the weights of the values, and the rest into
+// zeros.
+[[gnu::flatten]] inline void ScoresToWeights(const Attention& a, float* scores, size_t length,
+                                             size_t padded) {
   const bool stepped = a.cache.type == KvType::kQ8;
+  const size_t start = a.window != 0 && length > a.window ? length - a.window : 0;
   const auto mask = [&](float filler) {
     const U32 lanes = {0, 1, 2, 3};
     const U32 lengths = Words(static_cast<uint32_t>(length % 4));
@@ -24,6 +26,7 @@ inline void Clear(float* values, size_t count) {
       vectors[length / 4] = Blend(Floats(filler), vectors[length / 4], vec_cmplt(lanes, lengths));
     }
     for (size_t i = (length + 3) / 4; i < padded / 4; ++i) vectors[i] = Floats(filler);
+    for (size_t i = 0; i < start; ++i) scores[i] = filler;
   };
   if (stepped) Zip(scores, a.cache.key_steps, padded, scores, Times);
   mask(kMinusInfinity);
@@ -39,7 +42,7 @@ inline void Clear(float* values, size_t count) {
 
 template <class Stored>
 void AttendTo(const Attention& a) {
-  // Values are taken in runs that stay in L1 while each column and query has its turn.
+  // Values are taken in runs that stay in L1 until every column and query has used them.
   constexpr size_t kValueRun = kMostStripRows / sizeof(Stored);
   const KvHead& cache = a.cache;
   const size_t width = cache.padded_size;
@@ -61,7 +64,7 @@ void AttendTo(const Attention& a) {
     }
   }
 
-  for (size_t q = 0; q < a.count; ++q) Weigh(a, scores[q], a.lengths[q], scores.stride);
+  for (size_t q = 0; q < a.count; ++q) ScoresToWeights(a, scores[q], a.lengths[q], scores.stride);
 
   Clear(outputs.data, a.count * width);
   for (size_t first = 0; first < longest; first += kValueRun) {

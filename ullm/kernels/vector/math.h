@@ -30,6 +30,11 @@ inline F32 Exp(F32 x) {
   return Times(series, As<F32>(vec_sl(As<U32>(rounded), Words(23))));
 }
 
+inline F32 Sigmoid(F32 x) {
+  const F32 decay = Exp(vec_min(vec_xor(x, Floats(-0.0F)), Floats(kExpLimit)));
+  return Reciprocal(vec_add(decay, Floats(1)));
+}
+
 // Widens the half float at the top of each word, exactly, without passing through a float
 // denormal, which the CPU would flush to zero. Its exponent goes to the top of a float's range, so
 // infinity and NaN carry over. A subnormal then has a leading one that the second form takes away.
