@@ -10,11 +10,10 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno)
 add_compile_definitions(_FILE_OFFSET_BITS=64)
 
-# So that the library can go into a plug-in, which then exports nothing of ours but the C API.
-if(ULLM_PLATFORM STREQUAL "posix")
-  set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-  set(CMAKE_CXX_VISIBILITY_PRESET hidden)
-endif()
+# So that the library can go into a plug-in, which then exports only the C API. The Mac OS X builds
+# need neither, but with the same flags as Linux they can share its objects.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 
 if(ULLM_WERROR)
   add_compile_options(-Werror)

@@ -11,6 +11,17 @@ if(NOT ULLM_TEST_CPUS)
   set(ULLM_TEST_CPUS host)
 endif()
 
+list(GET ULLM_TEST_CPUS 0 ULLM_FIRST_CPU)
+
+# These suites run on every CPU. On all but the first, the others are left to `tests/run --full`.
+set(ULLM_SUITES_FOR_EVERY_CPU kernels tensor e2e.stories)
+
+function(ullm_label_test name cpu)
+  if(NOT cpu STREQUAL ULLM_FIRST_CPU AND NOT name IN_LIST ULLM_SUITES_FOR_EVERY_CPU)
+    set_tests_properties(${name}.${cpu} PROPERTIES LABELS full)
+  endif()
+endfunction()
+
 set(ULLM_PYTHON python3 CACHE STRING "A Python that has pytest and numpy")
 
 # Runs pytest on the paths that follow, against this build's programs on `cpu`.
@@ -18,15 +29,15 @@ function(ullm_add_pytest name cpu)
   ullm_runner(${cpu})
   list(JOIN runner " " runner)
   add_test(NAME ${name}.${cpu} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests
-           COMMAND ${ULLM_PYTHON} -m pytest -q -rs ${ARGN}
+           COMMAND ${ULLM_PYTHON} -m pytest -q -rs -p no:cacheprovider ${ARGN}
                    --bin=${CMAKE_RUNTIME_OUTPUT_DIRECTORY} "--runner=${runner}")
 endfunction()
 
 # GoogleTest needs a whole C library, so the Mac OS X builds are tested only from outside.
 if(ULLM_PLATFORM STREQUAL "macosx")
-  add_subdirectory(install)
-  add_subdirectory(macosx)
-  add_subdirectory(support)
+  foreach(folder macosx compat e2e install support)
+    add_subdirectory(${folder})
+  endforeach()
   return()
 endif()
 
@@ -61,11 +72,20 @@ function(ullm_add_suite name)
   foreach(cpu ${ULLM_TEST_CPUS})
     ullm_runner(${cpu})
     add_test(NAME ${name}.${cpu} COMMAND ${runner} $<TARGET_FILE:${name}_test> --gtest_brief=1)
+    ullm_label_test(${name} ${cpu})
   endforeach()
 endfunction()
+
+# The helper programs that tests/peers needs, without the suites.
+add_custom_target(probes)
 
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(suite ${suites})
   cmake_path(GET suite PARENT_PATH folder)
   add_subdirectory(${folder})
+  get_directory_property(programs DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
+  list(FILTER programs INCLUDE REGEX "_probe$|^ullm_logits$")
+  foreach(program ${programs})
+    add_dependencies(probes ${program})
+  endforeach()
 endforeach()

@@ -2,11 +2,14 @@
 
 import os
 import shlex
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 from support.program import ROOT, Program
+
+RELEASE = "72a70a0"
 
 
 def pytest_addoption(parser):
@@ -50,6 +53,17 @@ def logits_of(pytestconfig):
 @pytest.fixture(scope="session")
 def sample():
     return ROOT / "sample/sample.gguf"
+
+
+@pytest.fixture(scope="session")
+def release(tmp_path_factory):
+    """The source tree of the release that later versions must stay compatible with."""
+    folder = tmp_path_factory.mktemp("release")
+    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True)
+    if archive.returncode != 0:
+        pytest.skip(f"the source is not a git clone that has {RELEASE}")
+    subprocess.run(["tar", "x"], cwd=folder, input=archive.stdout, check=True)
+    return folder
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ set(ULLM_PLATFORM macosx CACHE STRING "The folder under platform/ that talks to 
 
 set(CMAKE_C_COMPILER ${ULLM_COMPILER_PREFIX}-gcc)
 set(CMAKE_CXX_COMPILER ${ULLM_COMPILER_PREFIX}-g++)
-set(CMAKE_C_FLAGS_INIT "${ULLM_CPU_FLAGS} -fno-pie -ffunction-sections -fdata-sections")
+set(CMAKE_C_FLAGS_INIT ${ULLM_CPU_FLAGS})
 set(CMAKE_CXX_FLAGS_INIT "${CMAKE_C_FLAGS_INIT}")
 set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
 

@@ -11,6 +11,8 @@ add_library(ullm_runtime OBJECT
             runtime/memory.cpp runtime/numbers.cpp runtime/start.cpp runtime/strings.cpp
             runtime/tls.cpp runtime/unreached.cpp)
 target_include_directories(ullm_runtime PUBLIC ${PROJECT_SOURCE_DIR})
+set_target_properties(ullm_runtime PROPERTIES POSITION_INDEPENDENT_CODE OFF CXX_VISIBILITY_PRESET default)
+target_compile_options(ullm_runtime PRIVATE -fno-pie -ffunction-sections -fdata-sections)
 
 # GCC would turn the loop inside memset into a call to memset.
 set_source_files_properties(runtime/memory.cpp runtime/strings.cpp PROPERTIES

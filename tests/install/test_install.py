@@ -40,6 +40,7 @@ class Build:
         self.target = re.search(r'CPACK_SYSTEM_NAME "(.*)"', cpack)[1]
         self.link = {
             "ppc64": ["powerpc64-linux-gnu-gcc", "-static"],
+            "ppc64le": ["powerpc64le-linux-gnu-gcc", "-static"],
             "ppc32": ["powerpc-linux-gnu-gcc", "-static"],
         }.get(self.target, ["cc"])
 
@@ -127,6 +128,18 @@ def test_a_c89_program_links_through_pkg_config(build, prefix, check_example, tm
     flags = pkg_config(prefix, "--cflags", "--libs")
     run(*build.link, *strict, ROOT / "examples/story.c", *flags, "-o", tmp_path / "story")
     check_example(tmp_path / "story")
+
+
+@pytest.mark.parametrize("header", ["current", "released"])
+def test_a_program_written_for_the_release_works(build, prefix, ullm, release, tmp_path, header):
+    """With the released header, its structs have their old sizes, as in an old object file."""
+    if header == "released":
+        shutil.copytree(release / "ullm/api", tmp_path / "ullm")
+    source, program = ROOT / "tests/compat/program.c", tmp_path / "program"
+    flags = [f"-I{tmp_path}", *pkg_config(prefix, "--cflags", "--libs")]
+    run(*build.link, "-std=c89", "-pedantic", "-Wall", "-Werror", source, *flags, "-o", program)
+    output = Program(ullm.runner, program)(release / "sample/sample.gguf")
+    assert output == source.with_suffix(".txt").read_text()
 
 
 def test_a_c_project_finds_the_package(build, prefix, check_example, tmp_path):

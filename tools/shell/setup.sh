@@ -4,6 +4,12 @@
 # What is fetched is kept outside the checkout.
 CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/ullm
 BUILD_PACKAGES=(cmake make libboost-dev libfmt-dev libprotozero-dev libxxhash-dev nlohmann-json3-dev)
+# shellcheck disable=SC2034 # The scripts that source this file use them.
+{
+  TEST_PACKAGES=(curl g++ git googletest lynx pkgconf python3-macholib python3-numpy python3-pyte
+    python3-pytest unicode-data)
+  LINT_PACKAGES=(clang-14 clang-format-14 clang-tidy-14 git googletest groff-base shellcheck)
+}
 
 say() { printf '%s\n' "$*" >&2; }
 
@@ -22,6 +28,7 @@ preset_packages() {
     host | sanitize) echo "${BUILD_PACKAGES[@]}" g++ ;;
     ppc64 | macosx64) echo "${BUILD_PACKAGES[@]}" g++-powerpc64-linux-gnu qemu-user ;;
     ppc32 | macosx) echo "${BUILD_PACKAGES[@]}" g++-powerpc-linux-gnu qemu-user ;;
+    ppc64le) echo "${BUILD_PACKAGES[@]}" g++-powerpc64le-linux-gnu qemu-user ;;
     *) return 1 ;;
   esac
 }
@@ -54,7 +61,7 @@ install_packages() {
   # One dead source fails the update, though the others may hold all that we need.
   "${apt[@]}" update >&2 || true
   "${apt[@]}" install --yes --no-install-recommends "${missing[@]}" >&2 ||
-    die "apt-get could not install ${missing[*]}; mend what it reports above and try again"
+    die "apt-get could not install ${missing[*]}; fix what it reports above and try again"
 }
 
 # configure_preset PRESET [CMAKE OPTIONS]. Ninja and ccache are used if they are there.
@@ -65,12 +72,16 @@ configure_preset() (
   if has_command ccache; then
     export CMAKE_C_COMPILER_LAUNCHER=ccache CMAKE_CXX_COMPILER_LAUNCHER=ccache
   fi
-  cmake --log-level=WARNING --preset "$@" >/dev/null
+  cmake --log-level=WARNING --preset "$@" -DULLM_PRECOMPILE=ON >/dev/null
 )
 
 # build_preset PRESET [BUILD OPTIONS]
 build_preset() {
-  cmake --build --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(cpu_count)}" --preset "$@" >&2
+  # With these, ccache accepts precompiled headers, and gives a Mac OS X preset the objects that it
+  # compiled for the Linux preset of the same width.
+  CCACHE_BASEDIR=$PWD CCACHE_DEPEND=1 CCACHE_NOCOMPRESS=1 \
+    CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime \
+    cmake --build --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(cpu_count)}" --preset "$@" >&2
 }
 
 # timed TITLE COMMAND...
@@ -79,7 +90,9 @@ timed() {
   shift
   say "== $title"
   "$@"
+  local status=$?
   say "== $title took $((SECONDS - start)) s"
+  return $status
 }
 
 # use_venv NAME REQUIREMENTS puts first on PATH a Python with those pinned packages.

@@ -1,0 +1,1 @@
+ullm_add_pytest(compat ${ULLM_FIRST_CPU} compat)
