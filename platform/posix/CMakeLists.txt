@@ -10,7 +10,7 @@ target_link_options(ullm PUBLIC ${thread_flags})
 list(JOIN thread_flags " " thread_flags)
 set(ULLM_THREAD_FLAGS ${thread_flags} PARENT_SCOPE)
 
-# It lies in the library so that any static program made with it runs under QEMU, however linked.
+# It is in the library so that any static program that links it runs under QEMU.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "ppc64" AND CMAKE_EXE_LINKER_FLAGS MATCHES "-static")
   target_sources(ullm PRIVATE memset.cpp)
   # Otherwise the compiler turns its loops into calls to itself.

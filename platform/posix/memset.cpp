@@ -1,15 +1,32 @@
-// glibc zeroes with dcbz. QEMU's 970 reports a 128-byte line but clears 32 bytes of it, which
-// leaves three quarters of a buffer dirty. A static program takes this memset instead.
+// glibc's memset zeroes with dcbz, and assumes that it clears 128 bytes on a G5. On QEMU's 970 it
+// clears 32. This one measures how much dcbz clears, and otherwise does what glibc's does on a G5.
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 
-extern "C" void* memset(void* destination, int value, size_t size) {
-  using Word [[gnu::may_alias]] = uint64_t;
+namespace {
+
+using Word [[gnu::may_alias]] = uint64_t;
+
+constexpr size_t kLargestLine = 128;
+
+void ZeroLine(unsigned char* line) { asm volatile("dcbz 0, %0" : : "r"(line) : "memory"); }
+
+size_t LineSize() {
+  static std::atomic<size_t> known{0};
+  size_t size = known.load(std::memory_order_relaxed);
+  if (size != 0) return size;
+  alignas(kLargestLine) unsigned char line[kLargestLine];
+  for (unsigned char& byte : line) byte = 1;
+  ZeroLine(line);
+  while (size < kLargestLine && line[size] == 0) ++size;
+  known.store(size, std::memory_order_relaxed);
+  return size;
+}
+
+[[gnu::always_inline]] inline void Fill(unsigned char* at, unsigned char byte, size_t size) {
   constexpr size_t kWordsAtOnce = 4;
   constexpr size_t kStep = kWordsAtOnce * sizeof(Word);
-
-  auto* at = static_cast<unsigned char*>(destination);
-  const auto byte = static_cast<unsigned char>(value);
   const Word word = byte * UINT64_C(0x0101010101010101);
   for (; size > 0 && reinterpret_cast<uintptr_t>(at) % sizeof(Word) != 0; --size) *at++ = byte;
   for (; size >= kStep; size -= kStep, at += kStep) {
@@ -20,5 +37,25 @@ extern "C" void* memset(void* destination, int value, size_t size) {
     *reinterpret_cast<Word*>(at) = word;
   }
   for (; size > 0; --size) *at++ = byte;
+}
+
+// dcbz zeroes a cache line without reading it from memory first.
+[[gnu::noinline]] void ZeroByLines(unsigned char* at, size_t size) {
+  const size_t line = LineSize();
+  const size_t head = -reinterpret_cast<uintptr_t>(at) % kLargestLine;
+  Fill(at, 0, head);
+  for (at += head, size -= head; size >= line; at += line, size -= line) ZeroLine(at);
+  Fill(at, 0, size);
+}
+
+}  // namespace
+
+extern "C" void* memset(void* destination, int value, size_t size) {
+  auto* at = static_cast<unsigned char*>(destination);
+  if (value == 0 && size >= 4 * kLargestLine) {
+    ZeroByLines(at, size);
+  } else {
+    Fill(at, static_cast<unsigned char>(value), size);
+  }
   return destination;
 }

@@ -13,7 +13,11 @@ std::byte* Map(size_t size, int protection, int flags, Handle file) {
 }  // namespace
 
 const std::byte* MapReadOnly(Handle file, size_t size) noexcept {
+#ifdef __APPLE__
+  return Map(size, PROT_READ, MAP_SHARED, file);  // A private one raises no SIGBUS if it shrinks.
+#else
   return Map(size, PROT_READ, MAP_PRIVATE, file);
+#endif
 }
 
 std::byte* AllocatePages(size_t size) noexcept {

@@ -246,6 +246,31 @@ void Size(const Arguments& arguments) {
   Print(std::to_string(platform::Status(arguments.at(0))->size));
 }
 
+// Prints what it reads back from beyond 32 bits, then the file's time and the folder's names.
+void Update(const Arguments& arguments) {
+  constexpr uint64_t kFar = 5'000'000'000;
+  platform::CreateFolder(arguments.at(0));
+  const std::string path = arguments[0] + "/file";
+  const platform::Handle file = platform::OpenForUpdate(path, platform::Permissions::kOwnerOnly);
+  CHECK(platform::TryLock(file) && !platform::TryLock(platform::OpenForReading(path)));
+  platform::WriteAllAt(file, kFar, std::as_bytes(std::span("hello", 5)));
+  platform::Truncate(file, kFar + 4);
+  std::array<char, 8> text{};
+  Print({text.data(), platform::ReadAt(file, kFar + 1, std::as_writable_bytes(std::span(text)))});
+  Print(std::to_string(static_cast<int64_t>(platform::Status(file).modified)));
+  for (const std::string& name : platform::ListFolder(arguments[0])) Print(name);
+}
+
+// The loader refuses a single anonymous mapping this large.
+void HugePages(const Arguments& /*arguments*/) {
+  const auto size = static_cast<size_t>((uint64_t{4} << 30) + 4097);
+  std::byte* pages = platform::AllocatePages(size);
+  CHECK(pages != nullptr);
+  for (size_t at = 0; at < size; at += size / 16) CHECK(Hidden(pages[at]) == std::byte{0});
+  pages[size - 1] = std::byte{1};
+  platform::ReleasePages(pages, size);
+}
+
 void Terminal(const Arguments& /*arguments*/) {
   const platform::Handle input = platform::kStandardInput;
   Print(platform::IsTerminal(input) ? std::to_string(platform::TerminalColumns(input)) : "none");
@@ -306,6 +331,8 @@ int main(int argc, char** argv) {
       {"threads", Threads},
       {"create", Create},
       {"size", Size},
+      {"update", Update},
+      {"huge-pages", HugePages},
       {"terminal", Terminal},
       {"interrupts", Interrupts},
       {"lost-mapping", LostMapping},

@@ -77,6 +77,22 @@ def test_size_past_32_bits(runtime, tmp_path):
     assert runtime("size", tmp_path / "sparse") == "5000000000\n"
 
 
+def test_updates_in_place_and_lists_a_large_folder(runtime, tmp_path):
+    for number in range(300):
+        (tmp_path / f"{'n' * (number % 90)}{number}").touch()
+    text, modified, *names = runtime("update", tmp_path).splitlines()
+    status = (tmp_path / "file").stat()
+    assert (text, int(modified)) == ("ell", int(status.st_mtime))
+    assert (status.st_size, status.st_mode & 0o777) == (5_000_000_004, 0o600)
+    assert sorted(names) == sorted([".", "..", *os.listdir(tmp_path)])
+
+
+def test_more_than_4_gib_is_mapped_in_pieces(runtime, is_64_bit):
+    if not is_64_bit:
+        pytest.skip("needs a 64-bit address space")
+    assert runtime("huge-pages") == ""
+
+
 def test_terminal(runtime):
     assert runtime("terminal") == "none\n"
     leader, follower = pty.openpty()
