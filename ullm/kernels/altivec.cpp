@@ -25,6 +25,9 @@ class Loader {
                     control_);
   }
 
+  // A vector that begins with the four bytes at `at`.
+  static U8 LoadWord(const std::byte* at) { return Loader(at).Load(at, 0, 0, 4); }
+
   // For an address that is aligned.
   static U8 LoadPlain(const void* at, size_t step) { return LoadAligned<U8>(at, step); }
 

@@ -37,7 +37,7 @@ constexpr Kernels MakeTable(const char* name) {
   Kernels table = {
       .name = name,
       .products = {},
-      .input_block_bytes = sizeof(InputBlock),
+      .input_block_bytes = kInputBlockBytes,
       .attend = Attend,
       .rms_norm = RmsNorm,
       .swiglu = Swiglu,

@@ -16,9 +16,21 @@ class Loader {
     return rearranges_ ? vec_perm(bytes, bytes, pattern_) : bytes;
   }
 
-  // By hand, because for a POWER7 GCC would take an unaligned vector through integer registers.
+  // A vector that begins with the four bytes at `at`.
+  static U8 LoadWord(const std::byte* at) {
+#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+    return vec_perm(LoadAligned<U8>(at, 0), LoadAligned<U8>(at, 3), vec_lvsl(0, Raw(at)));
+#else
+    uint32_t word = 0;
+    __builtin_memcpy(&word, at, sizeof word);
+    return As<U8>(Words(word));
+#endif
+  }
+
   static U8 LoadPlain(const void* at, size_t step) {
     const unsigned char* pinned = Pinned(at);
+    if constexpr (!kBigEndian) return vec_vsx_ld(static_cast<ptrdiff_t>(step), pinned);
+    // By hand, because for a POWER7 GCC would take an unaligned vector through integer registers.
     U8 bytes;
     asm("lxvw4x %x0, %1, %2" : "=wa"(bytes) : "b"(pinned), "r"(step), "m"(*pinned));
     return bytes;

@@ -16,6 +16,8 @@ struct alignas(16) InputBlock {
   float totals[2];  // Of the values in each half, for the weights' minimums.
 };
 
+constexpr size_t kInputBlockBytes = sizeof(InputBlock);
+
 inline void Prepare(const float* values, size_t count, std::byte* blocks) {
   auto* block = reinterpret_cast<InputBlock*>(blocks);
   for (size_t first = 0; first < count; first += kInputBlockValues, ++block) {

@@ -3,72 +3,74 @@
 #ifndef ULLM_KERNELS_VECTOR_INPUT_H_
 #define ULLM_KERNELS_VECTOR_INPUT_H_
 
-#include "ullm/kernels/vector/panels.h"
+#include "ullm/kernels/vector/blocks.h"
 
 namespace ullm {
 namespace {
 
-// A dot product that starts from kRounderBits is already the float kRounder + dot. One multiply-add
-// by `step` and `cancel` then yields dot * step, with no conversion.
-struct InputBlock {
-  I8 levels[2];
-  // Lanes 0 and 1, for each part: where the dot product starts, less zero * the sum of the levels;
-  // or if the weights have a minimum, the sum of the values. Lane 2: step. Lane 3: cancel.
+// The activations that meet one panel. A dot product that starts from kRounderBits is already the
+// float kRounder + dot. One multiply-add by `step` and `cancel` then yields dot * step, with no
+// conversion.
+template <QuantScheme kScheme>
+struct InputGroup {
+  I8 levels[kScheme.group / 16];
+  // Lane 0: where the dot product starts, less zero_point * the sum of the levels; or if the
+  // weights have a minimum, the sum of the values. Lane 2: step. Lane 3: cancel.
   U32 extras;
+
+  I32 DotStart() const { return As<I32>(kScheme.has_min ? Words(kRounderBits) : Splat<0>(extras)); }
 
   F32 Scale(I32 dots) const {
     return vec_madd(As<F32>(dots), As<F32>(Splat<2>(extras)), As<F32>(Splat<3>(extras)));
   }
-  U32 term(size_t part) const { return part == 0 ? Splat<0>(extras) : Splat<1>(extras); }
+
+  // Adds a panel to four rows' sums, given dot products that began at DotStart.
+  F32 Accumulate(F32 sums, I32 dots, F32 scale, F32 min) const {
+    if constexpr (kScheme.has_min) {
+      // Kept off the chain through `sums`, which has room for one addition a panel.
+      return vec_add(sums, vec_madd(Scale(dots), scale, Times(min, As<F32>(Splat<0>(extras)))));
+    }
+    return vec_madd(Scale(dots), scale, sums);
+  }
 };
 
-template <Form kForm>
-I32 DotStart(const InputBlock& input, size_t part) {
-  return As<I32>(kForm.has_min ? Words(kRounderBits) : input.term(part));
-}
+constexpr size_t kInputBlockBytes = 2 * sizeof(InputGroup<QuantScheme{.group = 16}>);
 
-// Adds one part of a panel to four rows' sums, given dot products that began at DotStart.
-template <Form kForm>
-F32 Accumulate(F32 sums, I32 dots, F32 scale, const F32& min, const InputBlock& input,
-               size_t part) {
-  const F32 product = input.Scale(dots);
-  if constexpr (kForm.has_min) {
-    // Kept off the chain through `sums`, which has room for one addition a panel.
-    return vec_add(sums, vec_madd(product, scale, Times(min, As<F32>(input.term(part)))));
-  }
-  return vec_madd(product, scale, sums);
-}
-
-template <Form kForm>
-InputBlock PrepareBlock(const F32* values) {
+// Rounds 32 values into one group, or into two groups of 16 that lie `apart`.
+template <QuantScheme kScheme>
+void QuantizeBlock(const F32* values, InputGroup<kScheme>* out, size_t apart = 0) {
   U32 magnitudes[8];
   for (size_t i = 0; i < 8; ++i) magnitudes[i] = MagnitudeBits(values[i]);
   const auto peak = As<F32>(Across(Fold<8>(magnitudes, kLarger), kLarger));
   // With its last two bits clear, the step times kRounder is exact.
   const F32 step = vec_andc(Times(peak, Floats(1.0F / 127)), As<F32>(Words(3)));
   const F32 inverse = InverseStep(step);
+  const auto factors = As<U32>(vec_mergeh(step, Times(step, Floats(-kRounder))));
 
-  InputBlock block = {{RoundToBytes(values, inverse), RoundToBytes(values + 4, inverse)}, {}};
-  const I32 low = vec_sum4s(block.levels[0], I32{});
-  const I32 high = vec_sum4s(block.levels[1], I32{});
-  const I32 pairs = vec_add(vec_mergeh(low, high), vec_mergel(low, high));
-  I32 sums = vec_add(pairs, vec_sld(pairs, pairs, 8));  // low, high, low, high
-  if constexpr (kForm.parts == 1) sums = vec_add(sums, vec_sld(sums, sums, 4));
-
-  U32 terms;
-  if constexpr (kForm.has_min) {
-    terms = As<U32>(Times(vec_ctf(sums, 0), step));
-  } else {
-    terms = vec_sub(Words(kRounderBits), vec_sl(As<U32>(sums), Words(__builtin_ctz(kForm.zero))));
-  }
-  block.extras = vec_sld(terms, As<U32>(vec_mergeh(step, Times(step, Floats(-kRounder)))), 8);
-  return block;
+  Unroll<kInputBlockValues / kScheme.group>([&](size_t part) {
+    InputGroup<kScheme>& group = out[part * apart];
+    I32 sums = {};
+    Unroll<kScheme.group / 16>([&](size_t i) {
+      group.levels[i] = RoundToBytes(values + 4 * (part + i), inverse);
+      sums = vec_sum4s(group.levels[i], sums);
+    });
+    sums = Across(sums, kPlus);
+    if constexpr (kScheme.has_min) {
+      group.extras = Straddle(As<U32>(Times(vec_ctf(sums, 0), step)), factors);
+    } else {
+      const U32 offsets = vec_sl(As<U32>(sums), Words(__builtin_ctz(kScheme.zero_point)));
+      group.extras = Straddle(vec_sub(Words(kRounderBits), offsets), factors);
+    }
+  });
 }
 
-template <Form kForm>
-[[gnu::flatten]] void Prepare(const float* values, size_t count, std::byte* blocks) {
+// The groups are stored in the order in which a type's Unpack emits its panels.
+template <QuantScheme kScheme>
+[[gnu::flatten]] void QuantizeRow(const float* values, size_t count, std::byte* blocks) {
+  auto* groups = reinterpret_cast<InputGroup<kScheme>*>(blocks);
   for (size_t i = 0; i < count / kInputBlockValues; ++i) {
-    reinterpret_cast<InputBlock*>(blocks)[i] = PrepareBlock<kForm>(Vectors(values) + 8 * i);
+    const size_t place = kScheme.group == 32 ? i : i / 4 * 8 + i % 4;
+    QuantizeBlock(Vectors(values) + 8 * i, groups + place, 4);
   }
 }
 

@@ -3,17 +3,17 @@
 #define ULLM_KERNELS_VECTOR_PRODUCT_H_
 
 #include "ullm/kernels/vector/float_product.h"
-#include "ullm/kernels/vector/integer_product.h"
-#include "ullm/kernels/vector/k_panels.h"
+#include "ullm/kernels/vector/quantized_product.h"
+#include "ullm/kernels/vector/super_blocks.h"
 
 namespace ullm {
 namespace {
 
 template <class Type>
-constexpr ProductKernels kFloats = {nullptr, Drive<FloatProduct<Type>>};
+constexpr ProductKernels kFloats = {nullptr, FloatProduct<Type>::Multiply};
 
 template <class Type>
-constexpr ProductKernels kIntegers = {Prepare<Type::kForm>, Drive<IntegerProduct<Type>>};
+constexpr ProductKernels kIntegers = {QuantizeRow<Type::kScheme>, MultiplyQuantized<Type>};
 
 }  // namespace
 }  // namespace ullm

@@ -8,17 +8,37 @@
 namespace ullm {
 namespace {
 
-// For each byte order and even misalignment: a vperm control that takes two half floats from
-// that place in each of two vectors, and puts them in alternate words.
+// Sixteen bytes of each of four rows.
+struct Quad {
+  U8 vectors[4];
+
+  U8 operator[](size_t i) const { return vectors[i]; }
+};
+
+Quad MakeQuad(auto vector_at) { return {{vector_at(0), vector_at(1), vector_at(2), vector_at(3)}}; }
+
+Quad Map(auto function, const auto&... quads) {
+  return MakeQuad([&](size_t i) { return function(quads[i]...); });
+}
+
+// Afterwards vector i holds each row's word i, in that row's lane.
+inline Quad Transposed(Quad quad) {
+  Transpose(quad.vectors[0], quad.vectors[1], quad.vectors[2], quad.vectors[3]);
+  return quad;
+}
+
+// For each byte order of a file and each even misalignment: a vperm control that takes two half
+// floats from that place in each of two vectors, and puts them in alternate words, the first on
+// top.
 struct HalfGathers {
   alignas(16) uint8_t controls[2][8][16] = {};
 
   constexpr HalfGathers() {
-    for (size_t swapped = 0; swapped < 2; ++swapped) {
+    for (size_t little = 0; little < 2; ++little) {
       for (size_t slot = 0; slot < 8; ++slot) {
         for (size_t i = 0; i < 16; ++i) {
-          controls[swapped][slot][i] =
-              static_cast<uint8_t>(i / 4 % 2 * 16 + (2 * slot + (i % 4 ^ swapped)) % 16);
+          const size_t byte = i % 4 ^ (kBigEndian ? 0 : 3) ^ little;
+          controls[little][slot][i] = static_cast<uint8_t>(i / 4 % 2 * 16 + (2 * slot + byte) % 16);
         }
       }
     }
@@ -26,45 +46,41 @@ struct HalfGathers {
 };
 constexpr HalfGathers kHalfGathers;
 
-// A vperm pattern that puts numbers of kWidth bytes into the CPU's order.
-template <size_t kWidth>
-U8 NativeOrder(bool swapped) {
-  return vec_xor(Identity(), swapped ? Bytes16(kWidth - 1) : Bytes16(0));
-}
-
 // A place in four rows. They are a multiple of eight apart and of even size, so all four are
-// equally misaligned and share every permute control. Far apart, they are four long streams to
-// memory.
+// equally misaligned and share every permute control.
 class Rows {
  public:
   Rows(const Matrix& matrix, const std::byte* at, size_t stride)
-      : swapped_(matrix.order != kNativeOrder),
-        gathers_(kHalfGathers.controls[swapped_ ? 1 : 0][0]),
-        data_(matrix.data),
-        scales_(matrix.scales),
-        group_(matrix.group) {
-    MoveTo(at, stride);
-  }
+      : matrix_(&matrix), at_(at), stride_(stride) {}
 
-  void MoveTo(const std::byte* at, size_t stride) {
-    at_ = at;
-    Unroll<4>([&](size_t r) { steps_[r] = r * stride; });
-  }
   void Advance(size_t bytes) { at_ += bytes; }
+  Rows Plus(size_t bytes) const { return {*matrix_, at_ + bytes, stride_}; }
+  Rows MovedTo(const std::byte* at, size_t stride) const { return {*matrix_, at, stride}; }
 
-  // Makes the compiler load again what it has loaded before, instead of spilling it meanwhile.
-  void Forget() { asm volatile("" : "+r"(at_)); }
-
-  bool swapped() const { return swapped_; }
   const std::byte* at() const { return at_; }
-  size_t step(size_t r) const { return steps_[r]; }
+  size_t step(size_t r) const { return r * stride_; }
 
-  // Sixteen bytes of row r, of which only the first `length` matter. This shares an aligned load
-  // with the field before, be that a vector or a block's leading scale.
-  U8 Load(const Loader& loader, size_t r, size_t offset, size_t length = 16) const {
-    return loader.Load(at_ + offset, steps_[r], offset <= 2 ? offset : 1, length);
+  // Adapts a vperm pattern that is written for big-endian numbers of kWidth bytes to this file.
+  template <size_t kWidth>
+  U8 ForFileOrder(U8 pattern) const {
+    return vec_xor(pattern, little() ? Bytes16(kWidth - 1) : Bytes16(0));
   }
-  U8 Load(size_t r, size_t offset) const { return Load(Loader(at_ + offset), r, offset); }
+
+  // A vperm pattern that puts the file's numbers of kWidth bytes into the CPU's order.
+  template <size_t kWidth>
+  U8 NativeOrder() const {
+    return ForFileOrder<kWidth>(
+        MakeBytes([](size_t i) { return kBigEndian ? i : i ^ (kWidth - 1); }));
+  }
+
+  // Sixteen bytes of each row, of which only the first `length` matter. This shares an aligned
+  // load with the field before, be that a vector or a block's leading scale.
+  Quad Load(const Loader& loader, size_t offset, size_t length = 16) const {
+    return MakeQuad([&](size_t r) {
+      return loader.Load(at_ + offset, step(r), offset <= 2 ? offset : 1, length);
+    });
+  }
+  Quad Load(size_t offset) const { return Load(Loader(at_ + offset % 16), offset); }
 
   // Each row's half float at `offset`, in that row's lane.
   F32 Halves(size_t offset) const { return WidenHalves(HalfPairs(offset)); }
@@ -77,45 +93,36 @@ class Rows {
 
   // For kInt8: the scale of each row's group, in that row's lane.
   F32 GroupScales() const {
-    U8 scales[4];
-    Unroll<4>([&](size_t r) {
-      const size_t group = static_cast<size_t>(at_ + steps_[r] - data_) >> __builtin_ctzl(group_);
-      const std::byte* at = scales_ + group * sizeof(float);
-      scales[r] = vec_perm(LoadAligned<U8>(at, 0), LoadAligned<U8>(at, 3), vec_lvsl(0, Raw(at)));
-    });
-    Transpose(scales[0], scales[1], scales[2], scales[3]);
-    return As<F32>(vec_perm(scales[0], scales[0], NativeOrder<4>(swapped_)));
-  }
-
-  // Sixteen bytes of each row, turned so that words[i] holds each row's word i in that row's lane.
-  void LoadWords(size_t offset, U8 (&words)[4]) const {
-    Unroll<4>([&](size_t r) { words[r] = Load(r, offset); });
-    Transpose(words[0], words[1], words[2], words[3]);
+    const U8 scales = Transposed(MakeQuad([&](size_t r) {
+      const size_t group =
+          static_cast<size_t>(at_ + step(r) - matrix_->data) >> __builtin_ctzl(matrix_->group);
+      return Loader::LoadWord(matrix_->scales + group * sizeof(float));
+    }))[0];
+    return As<F32>(vec_perm(scales, scales, NativeOrder<4>()));
   }
 
   void Prefetch(size_t offset) const {
     if constexpr (kNeedsPrefetch) {
-      Unroll<4>([&](size_t r) { __builtin_prefetch(Pinned(at_ + offset) + steps_[r]); });
+      Unroll<4>([&](size_t r) { PrefetchLine(at_ + offset, step(r)); });
     }
   }
 
  private:
+  bool little() const { return matrix_->order == ByteOrder::kLittle; }
+
   U32 HalfPairs(size_t offset) const {
     const std::byte* at = at_ + offset;
-    const U8 control = LoadAligned<U8>(gathers_, (reinterpret_cast<uintptr_t>(at) & 14) * 8);
+    const U8 control = LoadAligned<U8>(kHalfGathers.controls[little() ? 1 : 0],
+                                       (reinterpret_cast<uintptr_t>(at) & 14) * 8);
     const auto two_rows = [&](size_t r) {
-      return vec_perm(LoadAligned<U8>(at, steps_[r]), LoadAligned<U8>(at, steps_[r + 1]), control);
+      return vec_perm(LoadAligned<U32>(at, step(r)), LoadAligned<U32>(at, step(r + 1)), control);
     };
-    return As<U32>(vec_sld(two_rows(0), two_rows(2), 8));
+    return Straddle(two_rows(0), two_rows(2));
   }
 
-  const std::byte* at_ = nullptr;
-  size_t steps_[4] = {};
-  bool swapped_;
-  const uint8_t* gathers_;
-  const std::byte* data_;
-  const std::byte* scales_;
-  size_t group_;
+  const Matrix* matrix_;
+  const std::byte* at_;
+  size_t stride_;
 };
 
 }  // namespace

@@ -22,8 +22,6 @@ struct QueryRows {
   QueryRows From(size_t query, size_t column) const { return {(*this)[query] + column, stride}; }
 };
 
-using Table = QueryRows;
-
 // Rows of 16 numbers, and as many bytes elsewhere that will be wanted next.
 template <class Stored>
 struct Strip {
@@ -34,7 +32,7 @@ struct Strip {
   // Returns the next four rows' start, and steps over them.
   const Stored* TakeFour() {
     Unroll<kNeedsPrefetch ? 4 * kKvLanes * sizeof(Stored) / kShortLine : 0>(
-        [&](size_t line) { __builtin_prefetch(Raw(next) + line * kShortLine); });
+        [&](size_t line) { PrefetchLine(next, line * kShortLine); });
     next += 4 * kKvLanes;
     rows += 4 * stride;
     return rows - 4 * stride;
@@ -95,8 +93,8 @@ class Weights<uint8_t> {
       : rows_(rows) {
     for (size_t q = 0; q < queries; ++q) {
       const auto round = [&](auto window) {
-        blocks_[window.first / kRunValues][q] =
-            PrepareBlock<kForm>(window.Load(weights[q]).vectors);
+        QuantizeBlock(window.Load(weights[q]).vectors,
+                      &blocks_[window.first / kInputBlockValues][q]);
       };
       ForEachWindow(rows, round, weights[q]);
     }
@@ -106,7 +104,7 @@ class Weights<uint8_t> {
   [[gnu::flatten, gnu::noinline]] void Add(size_t first, Strip<uint8_t> strip,
                                            QueryRows out) const {
     for (size_t row = 0; row < rows_; row += kInputBlockValues) {
-      const InputBlock* blocks = blocks_[row / kInputBlockValues] + first;
+      const Block* blocks = blocks_[row / kInputBlockValues] + first;
       I32 dots[kQueries][4];
       const auto for_each_dot = [&](auto body) {
         Unroll<4>([&](size_t i) { Unroll<kQueries>([&](size_t q) { body(q, i); }); });
@@ -120,7 +118,7 @@ class Weights<uint8_t> {
           });
         });
       };
-      for_each_dot([&](size_t q, size_t i) { dots[q][i] = DotStart<kForm>(blocks[q], 0); });
+      for_each_dot([&](size_t q, size_t i) { dots[q][i] = blocks[q].DotStart(); });
       add_half(0);
       if (row + 16 < rows_) add_half(1);
       F32 products[kQueries][4];
@@ -132,9 +130,9 @@ class Weights<uint8_t> {
   }
 
  private:
-  static constexpr Form kForm = {.zero = kKvZero};
+  using Block = InputGroup<QuantScheme{.zero_point = kKvZero}>;
 
-  InputBlock blocks_[kMostStripRows / kInputBlockValues][kMostQueries];
+  Block blocks_[kMostStripRows / kInputBlockValues][kMostQueries];
   size_t rows_;
 };
 

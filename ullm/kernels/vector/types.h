@@ -27,6 +27,9 @@ using U32 = __vector unsigned int;
 using I32 = __vector signed int;
 using F32 = __vector float;
 
+// Lanes are numbered in memory order on either kind of CPU.
+constexpr bool kBigEndian = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__;
+
 // A G4's cache line, and a G5's.
 constexpr size_t kShortLine = 32;
 constexpr size_t kLongLine = 128;
@@ -54,6 +57,17 @@ inline const unsigned char* Raw(const void* at) { return static_cast<const unsig
 inline const unsigned char* Pinned(const void* at) {
   asm("" : "+r"(at));
   return Raw(at);
+}
+
+// Likewise keeps a constant step in a register, where the compiler would add it to each address.
+inline size_t InRegister(size_t step) {
+  if (step != 0) asm("" : "+r"(step));
+  return step;
+}
+
+// By hand, because GCC 12 drops a call to a function that holds only __builtin_prefetch.
+inline void PrefetchLine(const void* at, size_t step) {
+  asm volatile("dcbt %0, %1" : : "b"(at), "r"(step));
 }
 
 // The vector that holds the byte at `at + step`: the address is rounded down.
@@ -88,12 +102,26 @@ Vector Blend(Vector zeros, Vector ones, Mask mask) {
 // vperm reads five bits of each index, so a table given twice looks up the low nibble.
 inline U8 LookUpNibbles(U8 table, U8 bytes) { return vec_perm(table, table, bytes); }
 
-inline U8 Identity() { return U8{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}; }
+// The constant vector whose byte i is byte_at(i).
+template <class ByteAt>
+U8 MakeBytes(ByteAt /*byte_at*/) {
+  return []<size_t... kIndex>(std::index_sequence<kIndex...>) {
+    return U8{static_cast<uint8_t>(ByteAt()(kIndex))...};
+  }
+  (std::make_index_sequence<16>());
+}
+
+inline U8 Identity() {
+  return MakeBytes([](size_t i) { return i; });
+}
 inline U8 LowNibbles(U8 bytes) { return LookUpNibbles(Identity(), bytes); }
 inline U8 HighNibbles(U8 bytes) { return vec_sr(bytes, Bytes16(4)); }
 
 // Adds 128 to signed bytes.
 inline U8 ToUnsigned(U8 bytes) { return vec_xor(bytes, Bytes16(0x80)); }
+
+// The last two lanes of `a`, then the first two of `b`.
+inline U32 Straddle(U32 a, U32 b) { return kBigEndian ? vec_sld(a, b, 8) : vec_sld(b, a, 8); }
 
 // Word i of vector j changes places with word j of vector i.
 template <class Vector>
