@@ -16,6 +16,8 @@ SETS = {
 
 
 def expected_sets(ullm):
+    if "qemu-ppc64le" in ullm.runner:
+        return ["vsx", "scalar"]
     return next((SETS[word] for word in ullm.runner if word in SETS), None)
 
 
@@ -26,7 +28,7 @@ def test_selftest_passes_and_names_what_it_ran(ullm):
     assert sets[-1] == "scalar"
     assert expected_sets(ullm) in (None, sets)
     for name in sets:
-        for words in ("Q4_K products", "BF16 products", "threads against one"):
+        for words in ("Q4_K products", "BF16 products", "single tokens", "threads against one"):
             assert any(name in line and words in line for line in checks)
 
 
@@ -44,11 +46,53 @@ def test_bench_compares_sets_and_threads(ullm, sample):
 
 
 def test_bench_prints_a_markdown_table(ullm, sample):
-    lines = ullm("bench", sample, "--kernels", "scalar", "--threads", 1, "--ctx", 1).splitlines()
-    header, _, row = (line.split("|") for line in lines if line.startswith("|"))
-    cells = {name.strip(): cell.strip() for name, cell in zip(header, row, strict=True)}
+    [cells] = table(ullm("bench", sample, "--kernels", "scalar", "--threads", 1, "--ctx", 1))
     assert (cells["kernels"], cells["threads"]) == ("scalar", "1")
     assert "+/-" in cells["generation tok/s"] and cells["used"].endswith("%")
+
+
+def table(text):
+    header, _, *rows = (line.split("|")[1:-1] for line in text.splitlines() if line[:1] == "|")
+    return [{k.strip(): v.strip() for k, v in zip(header, row, strict=True)} for row in rows]
+
+
+def test_bench_takes_lengths_and_several_models(ullm, sample):
+    words = ["bench", sample, sample, "--threads", 1, "-p", 3, "-n", 0, "-d", 2, "--ctx", 6]
+    first, second = json.loads(ullm(*words, "--json"))
+    assert first["model"] == second["model"] and first["depth"] == 2
+    [result] = first["results"]
+    assert result["prompt"]["tokens"] == 3 and result["generation"] is None
+    assert result["pass_costs"]["4"] > 0 and result["pass_costs"]["8"] is None
+    rows = table(ullm(*words))
+    assert [row["model"] for row in rows] == [f"{first['model']['name']} F16"] * 2
+    assert "+/-" in rows[0]["pp3 @ d2 tok/s"] and rows[0]["pass 8"] == "-"
+
+
+def test_bench_shows_the_change_from_a_baseline(ullm, sample, tmp_path):
+    words = ["bench", sample, "--threads", 1, "--ctx", 1]
+    saved = json.loads(ullm(*words, "--json"))
+    [result] = saved["results"]
+    result["prompt"]["tokens_per_second"] = 4
+    result["generation"]["tokens_per_second"] = 1e15
+    saved["results"].insert(0, {**result, "threads": 7, "prompt": {"tokens_per_second": 1}})
+    path = tmp_path / "saved.json"
+    path.write_text(json.dumps(saved), encoding="utf-16")  # As PowerShell's > saves it.
+    prompt = json.loads(ullm(*words, "--baseline", path, "--json"))["results"][0]["prompt"]
+    assert prompt["change"] == pytest.approx(prompt["tokens_per_second"] / 4 - 1)
+    assert table(ullm(*words, "--baseline", path))[0]["generation change"] == "-100.0%"
+    done = ullm.run("bench", sample, "--threads", 2, "--ctx", 1, "--baseline", path)
+    assert done.returncode == 0 and b"the baseline has no result" in done.stderr
+
+
+def test_bench_refuses_before_it_measures(ullm, sample, tmp_path):
+    (tmp_path / "other.json").write_text('{"results": [{"loss": 1}]}')
+    for words, status, cause in [
+        (["--baseline", tmp_path / "other.json"], 1, b"other.json: it holds no speeds"),
+        ([tmp_path / "missing.gguf"], 1, b"missing.gguf"),
+        (["-p", 8, "-d", 4, "--ctx", 10], 2, b"need a context of 12"),
+    ]:
+        done = ullm.run("bench", sample, *words)
+        assert (done.returncode, done.stdout) == (status, b"") and cause in done.stderr
 
 
 @pytest.mark.full

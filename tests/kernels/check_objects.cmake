@@ -1,4 +1,8 @@
 # A kernel set with its own -m flags must export no code, and hold the instructions that it claims.
+if(NOT OBJECTS)
+  message(FATAL_ERROR "There are no kernel objects to check")
+endif()
+
 foreach(object ${OBJECTS})
   execute_process(COMMAND ${NM} --defined-only --extern-only --demangle ${object}
                   OUTPUT_VARIABLE symbols COMMAND_ERROR_IS_FATAL ANY)
@@ -18,6 +22,14 @@ foreach(object ${OBJECTS})
     endif()
     if(NOT found STREQUAL set OR NOT code MATCHES "\tvmsummbm")
       message(FATAL_ERROR "${object} does not hold ${set} code")
+    endif()
+
+    # Neither a result nor the cost model shows a prefetch that the compiler has dropped.
+    if(set STREQUAL "altivec")
+      string(REGEX MATCHALL "MultiplyToken[^\n]*>:\n|\tdcbt" marks "${code}")
+      if(NOT marks MATCHES "MultiplyToken" OR "${marks};" MATCHES ">:\n;(MultiplyToken|$)")
+        message(FATAL_ERROR "${object} has a product that does not prefetch")
+      endif()
     endif()
   endif()
 endforeach()

@@ -7,6 +7,7 @@
 
 #include "tests/support/guarded.h"
 #include "ullm/kernels/kernels.h"
+#include "ullm/tensor/encode.h"
 #include "ullm/tensor/half.h"
 #include "ullm/tensor/random.h"
 #include "ullm/tensor/type.h"
@@ -35,16 +36,16 @@ std::vector<float> RunProduct(const Kernels& kernels, const Matrix& matrix, size
                               const std::vector<std::vector<float>>& tokens) {
   const size_t padded = RoundUp(matrix.columns, kRowGroup);
   const size_t stride = RoundUp(matrix.rows, kRowGroup);
-  const Preparer prepare = PreparerFor(kernels, matrix);
-  const size_t input_stride = prepare != nullptr
+  const InputQuantizer quantize = InputQuantizerFor(kernels, matrix);
+  const size_t input_stride = quantize != nullptr
                                   ? padded / kInputBlockValues * kernels.input_block_bytes
                                   : padded * sizeof(float);
   const Guarded<std::byte> input(tokens.size() * input_stride);
   const Guarded<float> floats(padded);
   for (size_t t = 0; t < tokens.size(); ++t) {
     std::ranges::copy(tokens[t], floats.data());
-    if (prepare != nullptr) {
-      prepare(floats.data(), matrix.columns, &input[t * input_stride]);
+    if (quantize != nullptr) {
+      quantize(floats.data(), matrix.columns, &input[t * input_stride]);
     } else {
       std::ranges::copy(std::as_bytes(floats.span()), &input[t * input_stride]);
     }
@@ -140,6 +141,30 @@ TEST(Product, IsRightForAnyShapeAndBatch) {
   });
 }
 
+TEST(Product, GivesATokenTheSameBitsInAnyBatch) {
+  Noise noise(9);
+  for (const TypeInfo& info : AllTypes()) {
+    // The wide one crosses a cache block, and the odd alignment takes the path that decodes.
+    for (const auto& [columns, slack] : {std::pair{1050, 0}, {45, 1}}) {
+      const GuardedMatrix weights(ShapeOf(info, ByteOrder::kLittle, 34, columns), 1, noise, slack);
+      std::vector<std::vector<float>> tokens(7, std::vector<float>(weights.matrix.columns));
+      for (auto& token : tokens) std::ranges::generate(token, [&] { return noise.Between(-1, 1); });
+      for (const Kernels* kernels : AvailableKernels()) {
+        std::vector<float> alone;
+        for (size_t count = 1; count <= tokens.size(); ++count) {
+          const std::vector<float> last =
+              RunProduct(*kernels, weights.matrix, 0, {tokens[count - 1]});
+          alone.insert(alone.end(), last.begin(), last.end());
+          if (count == 1 || count == 5 || count == 6) continue;
+          const auto end = tokens.begin() + static_cast<ptrdiff_t>(count);
+          ASSERT_EQ(RunProduct(*kernels, weights.matrix, 0, {tokens.begin(), end}), alone)
+              << kernels->name << ", " << info.name << ", " << count << " tokens of " << columns;
+        }
+      }
+    }
+  }
+}
+
 TEST(Product, CarriesSumsAcrossCacheBlocks) {
   Noise noise(3);
   for (const TypeInfo& info : AllTypes()) {
@@ -215,7 +240,7 @@ TEST(Product, RoundsActivationsToTheNearestLevel) {
   std::vector<float> identity(32 * 32);
   for (size_t i = 0; i < 32; ++i) identity[33 * i] = 127;
   const Guarded<std::byte> blocks(StorageBytes(info.type, identity.size()));
-  info.encode(identity, kNativeOrder, blocks.data());
+  EncoderOf(info.type)(identity, kNativeOrder, blocks.data());
   const Matrix matrix = {.type = info.type, .data = blocks.data(), .rows = 32, .columns = 32};
   for (const float peak : {1e-20F, 1.0F, 1e20F}) {
     std::vector<float> input(32);

@@ -1,13 +1,20 @@
 if(NOT CMAKE_CROSSCOMPILING)
-  # The tools build the plugin for themselves. This only shows its source to the linter.
-  add_library(count_plugin OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/tools/measure/plugin.cpp)
+  # The tools build the plugins for themselves. This only shows their source to the linter.
+  add_library(qemu_plugins OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/tools/measure/count.cpp
+                                                   ${PROJECT_SOURCE_DIR}/tools/measure/g5cost.cpp)
+  return()
+endif()
+
+# The budgets are for big-endian builds.
+if(NOT ULLM_TARGET_BIG_ENDIAN)
   return()
 endif()
 
 # One process runs all of a CPU's tests, so that they share their counts.
 set(costs measure/test_costs.py::test)
 if("970" IN_LIST ULLM_TEST_CPUS)
-  ullm_add_pytest(measure 970 measure/test_counting.py measure/test_memory.py ${costs}_budget_holds
+  ullm_add_pytest(measure 970 measure/test_counting.py measure/test_g5.py measure/test_memory.py
+                  ${costs}_budget_holds
                   ${costs}_f32_takes_at_most_1_2_instructions_for_a_weight
                   ${costs}_two_threads_share_a_token_evenly)
 endif()

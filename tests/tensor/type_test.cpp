@@ -6,6 +6,7 @@
 #include <random>
 #include <vector>
 
+#include "ullm/tensor/encode.h"
 #include "ullm/tensor/half.h"
 #include "ullm/tensor/matrix.h"
 
@@ -83,7 +84,7 @@ TEST(Encode, StaysWithinEachTypesErrorBudget) {
       const TypeInfo& info = *FindType(name);
       std::vector<std::byte> blocks(StorageBytes(info.type, values.size()));
       std::vector<float> decoded(values.size());
-      info.encode(values, order, blocks.data());
+      EncoderOf(info.type)(values, order, blocks.data());
       info.decode(blocks.data(), order, decoded);
       for (size_t i = 0; i < values.size(); ++i) ASSERT_NEAR(decoded[i], values[i], budget) << name;
     }

@@ -9,7 +9,7 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from random_models import Shape
+from random_models import ADVISED
 from workloads import Engine, Model, emulated, random_model
 
 FIGURES = Path(__file__).with_name("figures.json")
@@ -20,7 +20,7 @@ GENERATED = [
     ("stories15M", "F32"),
 ]
 PROMPTED = ["Q4_0", "Q8_0"]
-SMOLLM2 = Shape(dim=576, hidden=1536, layers=30, heads=9, kv_heads=3, vocab=49152)
+SMOLLM2 = ADVISED["SmolLM2-135M"]
 
 # Instructions for a weight, by CPU, then by program, then by row of the chart.
 Figures = dict[str, dict[str, dict[str, float]]]

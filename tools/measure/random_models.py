@@ -21,6 +21,7 @@ SCALES = {
     "Q5_1": [2.5e-3, -3.9e-2],
     "Q8_0": [3e-4],
     "IQ4_NL": [3e-4],
+    "IQ4_XS": [2e-5],
     "Q2_K": [1.5e-3, 2.25e-3],
     "Q3_K": [6e-4],
     "Q4_K": [9e-5, 6.75e-4],
@@ -31,6 +32,9 @@ KINDS = ["F32", "F16", "BF16", *SCALES, INT8]
 CONTEXT = 256
 ALIGNMENT = 32
 SEED = 970
+# The last norm's gain spreads the logits as a trained model's are, which sets the sampler's cost.
+LAST_GAIN = 10
+FIRST_LETTER = 260  # The token "a".
 
 
 class Shape(NamedTuple):
@@ -66,6 +70,12 @@ SHAPES = {
     "stories15M": Shape(288, 768, 6, 6, 6, 32000),
     "wide": Shape(512, 1536, 4, 8, 4, 8192),  # For the K types, whose rows divide by 256.
 }
+ADVISED = {
+    "SmolLM2-135M": Shape(576, 1536, 30, 9, 3, 49152),
+    "SmolLM2-360M": Shape(960, 2560, 32, 15, 5, 49152),
+    "granite-4.0-350m": Shape(1024, 2048, 28, 16, 4, 100352),
+    "SmolLM2-1.7B": Shape(2048, 8192, 24, 32, 32, 49152),
+}
 
 
 def draw_matrix(random: np.random.Generator, kind: str, weights: int, order: str) -> bytes:
@@ -93,23 +103,39 @@ class Tensor(NamedTuple):
     data: bytes
 
 
-def draw_tensors(shape: Shape, kind: str, order: str) -> dict[str, Tensor]:
+def draw_tensors(
+    shape: Shape, kind: str, order: str, embedding: str | None = None
+) -> dict[str, Tensor]:
     """By GGUF's names, in llama2.c's order."""
     random = np.random.default_rng(SEED)
 
-    def norm() -> Tensor:
-        gains = random.choice([-1.0, 1.0], shape.dim)
+    def norm(gain: float = 1) -> Tensor:
+        gains = random.choice([-gain, gain], shape.dim)
         return Tensor((shape.dim,), "F32", gains.astype(order + "f4").tobytes())
 
-    def matrix(size: tuple[int, int]) -> Tensor:
+    def matrix(size: tuple[int, int], kind: str = kind) -> Tensor:
         return Tensor(size, kind, draw_matrix(random, kind, math.prod(size), order))
 
     layers = range(shape.layers)
     tensors = {f"blk.{n}.{name}_norm": norm() for name in ("attn", "ffn") for n in layers}
-    tensors |= {"output_norm": norm(), "token_embd": matrix((shape.vocab, shape.dim))}
+    tensors["output_norm"] = norm(LAST_GAIN)
+    tensors["token_embd"] = matrix((shape.vocab, shape.dim), embedding or kind)
     for name, size in shape.layer_matrices().items():
         tensors |= {f"blk.{n}.{name}": matrix(size) for n in layers}
     return tensors
+
+
+def recite_alphabet(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Makes a little-endian model answer each letter with the next, and z with a. Weak layers leave
+    the embedding as it is, and the next letter's row of the classifier equals it."""
+    embedding = tensors["token_embd"]
+    vocab, dim = embedding.shape
+    rows = np.frombuffer(embedding.data, "u1").reshape(vocab, -1).copy()
+    letters = slice(FIRST_LETTER, FIRST_LETTER + 26)
+    rows[letters] = np.roll(rows[letters], 1, axis=0)
+    gains = {name: 0.01 for name in tensors if name.endswith("_norm")} | {"output_norm": LAST_GAIN}
+    norms = {n: Tensor((dim,), "F32", np.full(dim, g, "<f4").tobytes()) for n, g in gains.items()}
+    return tensors | norms | {"output": embedding._replace(data=rows.tobytes())}
 
 
 def pack_gguf(shape: Shape, tensors: dict[str, Tensor], order: str) -> bytes:

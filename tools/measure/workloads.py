@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import instructions
 import random_models
-from random_models import SHAPES
+from random_models import SHAPES, Shape
 
 PROMPT_LETTERS = 62  # With BOS and a space, 64 tokens of a random model.
 LATE_LETTERS = 238
@@ -27,9 +27,14 @@ def random_model(shape: str, kind: str, order: str = "<") -> Model:
     return Model(path, SHAPES[shape].weights, SHAPES[shape].layer_weights)
 
 
-@functools.cache
-def count_once(command: tuple[str, ...], waiting: bool) -> list[int]:
-    return instructions.count(command, waiting)
+count_once = functools.cache(instructions.count)
+price_once = functools.cache(instructions.price)
+
+
+def gguf_model(name: str, shape: Shape, tensors: dict[str, random_models.Tensor]) -> Model:
+    path = Path(instructions.WORKSPACE.name, f"{name}.gguf")
+    path.write_bytes(random_models.pack_gguf(shape, tensors, "<"))
+    return Model(path, shape.weights, shape.layer_weights)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,14 +42,21 @@ class Engine:
     command: tuple[str, ...]  # The emulator, and a program that takes the words of `ullm run`.
     options: tuple[str, ...] = ()
     threads: int = 1
+    g5_figure: str | None = None  # A member of G5Cost, to measure in place of instructions.
+
+    def words(self, model: Model, prompt: str, tokens: int) -> tuple[str, ...]:
+        words = ["run", str(model.path), "-i", prompt, "--max-tokens", str(tokens), "--ignore-eos"]
+        words += ["--threads", str(self.threads), "-t", "0", *self.options]
+        return (*self.command, *words)
 
     def run(self, model: Model, letters: int, tokens: int) -> list[int]:
-        """Each thread's instructions, from start to exit, less its waiting."""
+        """Each thread's instructions, from start to exit, less its waiting. Nothing is guessed."""
         prompt = "".join(string.ascii_lowercase[n * n % 23] for n in range(letters))
-        words = ["run", str(model.path), "-i", prompt, "--max-tokens", str(tokens), "--ignore-eos"]
-        words += ["-t", "0", "--threads", str(self.threads), *self.options]
+        command = (*self.words(model, prompt, tokens), "--draft", "none")
+        if self.g5_figure:
+            return [getattr(price_once(command), self.g5_figure)]
         # A lone thread never waits, and looking for spin loops is slow.
-        return count_once((*self.command, *words), waiting=self.threads == 1)
+        return count_once(command, waiting=self.threads == 1)
 
     def token(self, model: Model, letters: int = 1, tokens: int = 2) -> list[float]:
         """Each thread's instructions for a generated token: the mean of `tokens` of them."""

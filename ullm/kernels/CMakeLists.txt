@@ -18,7 +18,8 @@ function(ullm_target_is result condition)
 endfunction()
 
 ullm_target_is(ULLM_TARGET_X86_64 "defined(__x86_64__)")
-ullm_target_is(ULLM_TARGET_POWERPC "(defined(__powerpc__) || defined(__POWERPC__)) && __BIG_ENDIAN__")
+ullm_target_is(ULLM_TARGET_POWERPC "defined(__powerpc__) || defined(__POWERPC__)")
+ullm_target_is(ULLM_TARGET_BIG_ENDIAN "__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__")
 ullm_target_is(ULLM_TARGET_POWERPC64 "defined(__powerpc64__) && !defined(__APPLE__)")
 
 set(loops -O3 -ffp-contract=fast -fno-trapping-math)
@@ -33,7 +34,11 @@ endif()
 
 if(ULLM_TARGET_POWERPC)
   set(altivec -O3 -maltivec -mno-vsx)
-  set(vsx -O3 -mcpu=power7 -maltivec -mvsx)
+  set(vsx -O3 -maltivec -mvsx)
+  # Little-endian POWER begins with POWER8, so it needs no other set.
+  if(ULLM_TARGET_BIG_ENDIAN)
+    list(PREPEND vsx -mcpu=power7)
+  endif()
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     # Only AltiVec is short of registers.
     list(APPEND altivec -fno-tree-vectorize -fsched-pressure)
@@ -48,7 +53,9 @@ if(ULLM_TARGET_POWERPC)
     list(APPEND altivec -mcpu=7450)
   endif()
 
-  ullm_add_kernels(altivec ${altivec})
+  if(ULLM_TARGET_BIG_ENDIAN)
+    ullm_add_kernels(altivec ${altivec})
+  endif()
   if(ULLM_TARGET_POWERPC64 AND NOT ULLM_PLATFORM STREQUAL "macosx")
     ullm_add_kernels(vsx ${vsx})
   endif()

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstdint>
 
+#include "ullm/base/checked.h"
 #include "ullm/kernels/kernels.h"
 #include "ullm/tensor/type.h"
 
@@ -14,21 +15,14 @@ const ProductKernels& KernelsOf(const Kernels& kernels, TensorType type) {
   return kernels.products[static_cast<size_t>(type)];
 }
 
-// The integer kernels want one scale for each block of activations, and scales that do not
-// straddle two vectors. Only llama2.c's smallest models and a GGUF aligned to 1 or 2 fail that.
-bool NeedsDecoding(const Matrix& matrix) {
-  if (matrix.type == TensorType::kInt8) {
-    return matrix.columns % kInputBlockValues != 0 || matrix.group < kInputBlockValues ||
-           !std::has_single_bit(matrix.group);
-  }
-  const TypeInfo& info = InfoOf(matrix.type);
-  const size_t alignment = info.block_bytes % 4 == 0 ? 4 : 2;
-  return info.block_values > 1 && reinterpret_cast<uintptr_t>(matrix.data) % alignment != 0;
+// A kernel unpacks part of some quantised rows there, or widens four whole rows of floats.
+size_t KernelScratchBytes(size_t columns) {
+  return std::max(kUnpackedBytes, 4 * RoundUp(columns, kRowGroup) * sizeof(float));
 }
 
 void DecodeAndMultiply(const Kernels& kernels, const Product& product) {
   const size_t columns = product.matrix->columns;
-  std::byte* storage = product.scratch + kUnpackedBytes;
+  std::byte* storage = product.scratch + KernelScratchBytes(columns);
   const std::span<float> values(reinterpret_cast<float*>(storage), kRowGroup * columns);
   for (size_t first = product.first_row; first < product.end_row; first += kRowGroup) {
     const size_t rows = std::min(kRowGroup, product.end_row - first);
@@ -47,8 +41,20 @@ void DecodeAndMultiply(const Kernels& kernels, const Product& product) {
 
 }  // namespace
 
-Preparer PreparerFor(const Kernels& kernels, const Matrix& matrix) {
-  return NeedsDecoding(matrix) ? nullptr : KernelsOf(kernels, matrix.type).prepare;
+// The quantised kernels want one scale for each block of activations, and scales that do not
+// straddle two vectors. Only llama2.c's smallest models and a GGUF aligned to 1 or 2 fail that.
+bool NeedsDecoding(const Matrix& matrix) {
+  if (matrix.type == TensorType::kInt8) {
+    return matrix.columns % kInputBlockValues != 0 || matrix.group < kInputBlockValues ||
+           !std::has_single_bit(matrix.group);
+  }
+  const TypeInfo& info = InfoOf(matrix.type);
+  const size_t alignment = info.block_bytes % 4 == 0 ? 4 : 2;
+  return info.block_values > 1 && reinterpret_cast<uintptr_t>(matrix.data) % alignment != 0;
+}
+
+InputQuantizer InputQuantizerFor(const Kernels& kernels, const Matrix& matrix) {
+  return NeedsDecoding(matrix) ? nullptr : KernelsOf(kernels, matrix.type).quantize;
 }
 
 void Multiply(const Kernels& kernels, const Product& product) {
@@ -57,7 +63,7 @@ void Multiply(const Kernels& kernels, const Product& product) {
 }
 
 size_t ProductScratchBytes(size_t columns) {
-  return kUnpackedBytes + kRowGroup * columns * sizeof(float);
+  return KernelScratchBytes(columns) + kRowGroup * columns * sizeof(float);
 }
 
 }  // namespace ullm

@@ -14,20 +14,22 @@ struct Kernels;
 // rows at such multiples. That is 128 bytes, so no two threads write to one cache line.
 inline constexpr size_t kRowGroup = 32;
 
-// A quantised matrix is multiplied by blocks of 32 activations, each rounded to 8 bits. How a
-// block is laid out is the kernel set's own affair.
+// A quantised matrix is multiplied by blocks of 32 activations, each rounded to 8 bits. Each kernel
+// set lays those blocks out in its own way.
 inline constexpr size_t kInputBlockValues = 32;
 
 inline constexpr size_t kUnpackedBytes = 16 << 10;  // Half of a G4's or G5's L1 cache.
 
-// Every pointer and stride keeps 16-byte alignment. The matrix itself may lie anywhere.
+// An output has the same bits whatever other tokens and rows are in the product, and each weight is
+// read from memory once. Every pointer and stride keeps 16-byte alignment. The matrix itself may
+// lie anywhere.
 struct Product {
   const Matrix* matrix;
   size_t first_row;  // A multiple of kRowGroup.
   size_t end_row;
 
   size_t tokens;
-  const std::byte* input;  // What the preparer made; without one, floats padded with zeros.
+  const std::byte* input;  // What the quantizer made; without one, floats padded with zeros.
   size_t input_stride;     // Bytes from one token to the next.
   float* output;           // output[token * output_stride + row]
   size_t output_stride;
@@ -36,16 +38,19 @@ struct Product {
   size_t cache_line;
 };
 
-// Turns one token's floats into blocks. Matrices that have the same preparer can share its work.
-using Preparer = void (*)(const float* values, size_t count, std::byte* blocks);
+// Turns one token's floats into blocks. Matrices that have the same quantizer can share its work.
+using InputQuantizer = void (*)(const float* values, size_t count, std::byte* blocks);
 
 struct ProductKernels {
-  Preparer prepare;  // Null for the float types.
+  InputQuantizer quantize;  // Null for the float types.
   void (*multiply)(const Product& product);
 };
 
-Preparer PreparerFor(const Kernels& kernels, const Matrix& matrix);
+InputQuantizer InputQuantizerFor(const Kernels& kernels, const Matrix& matrix);
 void Multiply(const Kernels& kernels, const Product& product);
+
+// Whether Multiply decodes this matrix to floats, instead of using its type's own kernel.
+bool NeedsDecoding(const Matrix& matrix);
 
 size_t ProductScratchBytes(size_t columns);
 

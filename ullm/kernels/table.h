@@ -15,19 +15,19 @@ constexpr ProductKernels ProductFor(TensorType type) {
     case kF32:   return kFloats<Float32>;
     case kF16:   return kFloats<Float16>;
     case kBf16:  return kFloats<BrainFloat16>;
-    case kQ8_0:  return kIntegers<Q8_0>;
-    case kQ4_0:  return kIntegers<Nibbles<layout::Q4_0, 8>>;
-    case kQ4_1:  return kIntegers<Nibbles<layout::Q4_1, 0>>;
-    case kQ5_0:  return kIntegers<Nibbles<layout::Q5_0, 16>>;
-    case kQ5_1:  return kIntegers<Nibbles<layout::Q5_1, 0>>;
-    case kIq4Nl: return kIntegers<Iq4Nl>;
-    case kIq4Xs: return kIntegers<Iq4Xs>;
-    case kQ2K:   return kIntegers<Q2K>;
-    case kQ3K:   return kIntegers<Q3K>;
-    case kQ4K:   return kIntegers<NibblesK<layout::Q4K>>;
-    case kQ5K:   return kIntegers<NibblesK<layout::Q5K>>;
-    case kQ6K:   return kIntegers<Q6K>;
-    case kInt8:  return kIntegers<Int8>;
+    case kQ8_0:  return kQuantized<Q8_0>;
+    case kQ4_0:  return kQuantized<Nibbles<layout::Q4_0, 8>>;
+    case kQ4_1:  return kQuantized<Nibbles<layout::Q4_1, 0>>;
+    case kQ5_0:  return kQuantized<Nibbles<layout::Q5_0, 16>>;
+    case kQ5_1:  return kQuantized<Nibbles<layout::Q5_1, 0>>;
+    case kIq4Nl: return kQuantized<Iq4Nl>;
+    case kIq4Xs: return kQuantized<Iq4Xs>;
+    case kQ2K:   return kQuantized<Q2K>;
+    case kQ3K:   return kQuantized<Q3K>;
+    case kQ4K:   return kQuantized<NibblesK<layout::Q4K>>;
+    case kQ5K:   return kQuantized<NibblesK<layout::Q5K>>;
+    case kQ6K:   return kQuantized<Q6K>;
+    case kInt8:  return kQuantized<Int8>;
   }
   // clang-format on
   return {};

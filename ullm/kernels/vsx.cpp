@@ -1,4 +1,5 @@
-// The vector set for POWER7 and later: unaligned loads, and 64 registers for the float work.
+// The vector set for POWER7 and later, in either byte order: unaligned loads, and 64 registers for
+// the float work.
 #include "ullm/kernels/sets.h"
 #include "ullm/kernels/vector/types.h"
 

@@ -4,7 +4,7 @@ namespace ullm {
 namespace {
 
 // Whole cache lines, and an odd number of them for the same reason as in Activations.
-size_t PreparedStride(const Kernels& kernels, size_t columns) {
+size_t QuantizedStride(const Kernels& kernels, size_t columns) {
   constexpr size_t kLine = 128;
   return (DivideUp(columns / kInputBlockValues * kernels.input_block_bytes, kLine) | 1) * kLine;
 }
@@ -13,15 +13,15 @@ size_t PreparedStride(const Kernels& kernels, size_t columns) {
 
 MatMul::MatMul(const Kernels& kernels, const ThreadPool& pool, size_t batch, size_t widest)
     : kernels_(&kernels), pool_(&pool), cache_line_(platform::Features().cache_line) {
-  for (auto& prepared : prepared_) {
-    prepared = Buffer<std::byte>(batch * PreparedStride(kernels, widest));
+  for (auto& prepared : quantized_) {
+    prepared = Buffer<std::byte>(batch * QuantizedStride(kernels, widest));
   }
 }
 
 uint64_t MatMul::Prepare(const Activations& input, Range tokens,
                          std::span<const Projection> projections, size_t first_output) {
   constexpr uint64_t kMultipliesToQuantize = 8;
-  std::array<Preparer, kMostProjections> preparers{};
+  std::array<InputQuantizer, kMostProjections> quantizers{};
   uint64_t multiplies = 0;
   for (size_t i = 0; i < projections.size(); ++i) {
     const auto [matrix, output] = projections[i];
@@ -38,18 +38,18 @@ uint64_t MatMul::Prepare(const Activations& input, Range tokens,
                .scratch = nullptr,
                .cache_line = cache_line_};
 
-    const Preparer prepare = preparers[i] = PreparerFor(*kernels_, *matrix);
-    if (prepare == nullptr) continue;
+    const InputQuantizer quantize = quantizers[i] = InputQuantizerFor(*kernels_, *matrix);
+    if (quantize == nullptr) continue;
     const auto slot =
-        static_cast<size_t>(std::ranges::find(preparers, prepare) - preparers.begin());
-    std::byte* blocks = prepared_[slot].data();
+        static_cast<size_t>(std::ranges::find(quantizers, quantize) - quantizers.begin());
+    std::byte* blocks = quantized_[slot].data();
     product.input = blocks;
-    product.input_stride = PreparedStride(*kernels_, input.width());
+    product.input_stride = QuantizedStride(*kernels_, input.width());
     if (slot < i) continue;
     pool_->ParallelFor((tokens.size() - 1) * input.width() * kMultipliesToQuantize, [&](Task task) {
       const Range mine = task.Slice({0, tokens.size()});
       for (size_t t = mine.begin; t < mine.end; ++t) {
-        prepare(input[tokens.begin + t], input.width(), blocks + t * product.input_stride);
+        quantize(input[tokens.begin + t], input.width(), blocks + t * product.input_stride);
       }
     });
   }
@@ -57,8 +57,8 @@ uint64_t MatMul::Prepare(const Activations& input, Range tokens,
 }
 
 void MatMul::MultiplyRows(Task task, size_t products) const {
-  // Odd row groups go to the first threads. A third matrix is dealt from the other end to even that
-  // out, since keys and values are narrow enough for it to show.
+  // Odd row groups go to the first threads. A third matrix is divided from the other end to even
+  // that out, since keys and values are narrow enough for it to show.
   const Task reversed = {task.count - 1 - task.index, task.count};
   for (size_t i = 0; i < products; ++i) {
     Product product = products_[i];

@@ -47,7 +47,7 @@ class MatMul {
   const Kernels* kernels_;
   const ThreadPool* pool_;
   size_t cache_line_;
-  std::array<Buffer<std::byte>, kMostProjections> prepared_;
+  std::array<Buffer<std::byte>, kMostProjections> quantized_;
   std::array<Product, kMostProjections> products_{};
 };
 

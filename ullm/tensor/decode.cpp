@@ -7,14 +7,14 @@ namespace ullm {
 namespace {
 
 // One block, with the ways of packing small integers that the types have in common.
-template <class Layout>
+template <class BlockLayout>
 struct Block {
   const std::byte* at;
   ByteOrder order;
 
   float Half(size_t offset) const { return HalfToFloat(Load<uint16_t>(at + offset, order)); }
-  float scale() const { return Half(Layout::kScale); }
-  float min() const { return Half(Layout::kMin); }
+  float scale() const { return Half(BlockLayout::kScale); }
+  float min() const { return Half(BlockLayout::kMin); }
 
   int Signed(size_t offset) const { return Load<int8_t>(at + offset, order); }
   int Bits(size_t offset, size_t lowest, size_t count) const {
@@ -28,30 +28,31 @@ struct Block {
                 width);
   }
 
-  int Nibble(size_t stride, size_t i) const { return Packed(Layout::kQuants, 4, stride, i); }
+  int Nibble(size_t stride, size_t i) const { return Packed(BlockLayout::kQuants, 4, stride, i); }
 
   int FiveBits(size_t i) const {
-    const auto high = Load<uint32_t>(at + Layout::kHigh, order);
+    const auto high = Load<uint32_t>(at + BlockLayout::kHigh, order);
     return Nibble(16, i) + 16 * static_cast<int>(high >> i & 1);
   }
 
   // Q4_K and Q5_K pack eight 6-bit scales (part 0) and eight minimums (part 1) into 12 bytes.
   int SixBits(size_t part, size_t j) const {
-    const size_t first = Layout::kSubscales + 4 * part + j % 4;
+    const size_t first = BlockLayout::kSubscales + 4 * part + j % 4;
     if (j < 4) return Bits(first, 0, 6);
-    return Bits(Layout::kSubscales + 4 + j, 4 * part, 4) + 16 * Bits(first, 6, 2);
+    return Bits(BlockLayout::kSubscales + 4 + j, 4 * part, 4) + 16 * Bits(first, 6, 2);
   }
 };
 
 float Times(float scale, int level) { return scale * static_cast<float>(level); }
 
-template <class Layout, class Formula>
+template <class BlockLayout, class Formula>
 void DecodeBlocks(const std::byte* blocks, ByteOrder order, std::span<float> values,
                   Formula formula) {
-  for (; !values.empty(); values = values.subspan(Layout::kValues), blocks += Layout::kBytes) {
-    const Block<Layout> block{blocks, order};
+  for (; !values.empty();
+       values = values.subspan(BlockLayout::kValues), blocks += BlockLayout::kBytes) {
+    const Block<BlockLayout> block{blocks, order};
     const float scale = block.scale();
-    for (size_t i = 0; i < Layout::kValues; ++i) values[i] = formula(block, scale, i);
+    for (size_t i = 0; i < BlockLayout::kValues; ++i) values[i] = formula(block, scale, i);
   }
 }
 

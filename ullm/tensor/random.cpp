@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "ullm/base/checked.h"
+#include "ullm/tensor/encode.h"
 #include "ullm/tensor/half.h"
 #include "ullm/tensor/type.h"
 
@@ -50,7 +51,7 @@ Matrix MakeRandomMatrix(Matrix shape, float magnitude, Noise& noise, std::span<s
     } else if (shape.type == TensorType::kBf16) {
       Store(at, static_cast<uint16_t>(std::bit_cast<uint32_t>(size) >> 16), shape.order);
     } else if (info.block_values == 1) {
-      info.encode({&size, 1}, shape.order, at);
+      EncoderOf(info.type)({&size, 1}, shape.order, at);
     } else {
       MakeBlock(info, shape.order, size, noise, at);
     }

@@ -12,16 +12,17 @@ namespace {
 
 using enum TensorType;
 
-template <class Layout>
+template <class BlockLayout>
 constexpr TypeInfo Blocks(TensorType type, std::string_view name, uint32_t gguf_id,
                           DecodeFunction decode, EncodeFunction encode = nullptr) {
-  std::array<Field, 3> fields = {Field{Layout::kScale, 2, true}};
-  if constexpr (requires { Layout::kMin; }) fields[1] = {Layout::kMin, 2, true};
+  std::array<Field, 3> fields = {Field{BlockLayout::kScale, 2, true}};
+  if constexpr (requires { BlockLayout::kMin; }) fields[1] = {BlockLayout::kMin, 2, true};
   // ggml reads the fifth bits of a 32-value block as one native word; the K types read bytes.
-  if constexpr (Layout::kValues == 32 && requires { Layout::kHigh; })
-    fields[2] = {Layout::kHigh, 4};
-  if constexpr (requires { Layout::kHighSubscales; }) fields[2] = {Layout::kHighSubscales, 2};
-  return {type, name, gguf_id, Layout::kValues, Layout::kBytes, fields, decode, encode};
+  if constexpr (BlockLayout::kValues == 32 && requires { BlockLayout::kHigh; })
+    fields[2] = {BlockLayout::kHigh, 4};
+  if constexpr (requires { BlockLayout::kHighSubscales; })
+    fields[2] = {BlockLayout::kHighSubscales, 2};
+  return {type, name, gguf_id, BlockLayout::kValues, BlockLayout::kBytes, fields, decode, encode};
 }
 
 constexpr std::array<TypeInfo, kTensorTypeCount> kTypes = {{

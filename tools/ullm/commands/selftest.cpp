@@ -19,7 +19,7 @@ namespace {
 
 using Numbers = std::vector<float>;
 
-// The largest difference, as a share of the largest expected number. NaN is as wrong as can be.
+// The largest difference, as a share of the largest expected number. NaN counts as infinite.
 double Disagreement(const Numbers& actual, const Numbers& expected) {
   double difference = 0;
   double size = 0;
@@ -31,15 +31,19 @@ double Disagreement(const Numbers& actual, const Numbers& expected) {
   return difference / size;
 }
 
-// A misaligned matrix with rows left over, times one token and then times a batch.
+// A matrix that starts between vectors and has rows left over, times a few tokens.
 class ProductTrial {
  public:
+  static constexpr size_t kTokens = 5;
+
   ProductTrial(const TypeInfo& info, ByteOrder order) : inputs_(kTokens, kColumns) {
     Noise noise(static_cast<uint64_t>(info.type));
     const Matrix shape = {
         .type = info.type, .order = order, .rows = kRows, .columns = kColumns, .group = 64};
     storage_ = Buffer<std::byte>(kMisalignment + RandomMatrixBytes(shape));
     matrix_ = MakeRandomMatrix(shape, 1, noise, storage_.span().subspan(kMisalignment));
+    if (NeedsDecoding(matrix_))
+      Fail(Fault::kNumeric, "the test would skip the {} kernel", info.name);
     // Whole numbers with 127 in every block lose nothing when they are rounded to 8 bits.
     for (size_t t = 0; t < kTokens; ++t) {
       for (size_t i = 0; i < kColumns; ++i) {
@@ -49,13 +53,14 @@ class ProductTrial {
     }
   }
 
-  Numbers Run(const Kernels& kernels) const {
+  Numbers Multiply(const Kernels& kernels, size_t batch) const {
     const ThreadPool pool(1, ProductScratchBytes(kColumns));
     MatMul matmul(kernels, pool, kTokens, kColumns);
     const Activations outputs(kTokens, kRows);
     const std::array<Projection, 1> projection = {{{&matrix_, &outputs}}};
-    matmul.Project(inputs_, {0, 1}, projection, 0, [](Range) {});
-    matmul.Project(inputs_, {1, kTokens}, projection, 1, [](Range) {});
+    for (size_t t = 0; t < kTokens; t += batch) {
+      matmul.Project(inputs_, {t, t + batch}, projection, t, [](Range) {});
+    }
     Numbers all;
     for (size_t t = 0; t < kTokens; ++t) all.insert(all.end(), outputs[t], outputs[t] + kRows);
     return all;
@@ -76,7 +81,8 @@ class ProductTrial {
   }
 
  private:
-  static constexpr size_t kRows = 35, kColumns = 512, kTokens = 6, kMisalignment = 6;
+  static constexpr size_t kRows = 35, kColumns = 512;
+  static constexpr size_t kMisalignment = 4;  // At 2 or 6, some types would be decoded to floats.
 
   Buffer<std::byte> storage_;
   Matrix matrix_;
@@ -128,22 +134,24 @@ class Verdicts {
   int failed_ = 0;
 };
 
-// The scalar set answers to plain arithmetic, and every other set to the scalar one.
+// One token at a time is compared with sums of doubles. A batch must then give the same bits.
 void CheckProducts(Verdicts& verdicts) {
-  const Kernels& scalar = *AvailableKernels().back();
   for (const TypeInfo& info : AllTypes()) {
     const std::array trials = {ProductTrial(info, ByteOrder::kLittle),
                                ProductTrial(info, ByteOrder::kBig)};
     for (const Kernels* kernels : AvailableKernels()) {
       double error = 0;
+      double batch_error = 0;
       for (const ProductTrial& trial : trials) {
-        const Numbers expected = kernels == &scalar ? trial.Reference() : trial.Run(scalar);
-        error = std::max(error, Disagreement(trial.Run(*kernels), expected));
+        const Numbers alone = trial.Multiply(*kernels, 1);
+        const Numbers together = trial.Multiply(*kernels, ProductTrial::kTokens);
+        error = std::max(error, Disagreement(alone, trial.Reference()));
+        batch_error = std::max(batch_error, Disagreement(together, alone));
       }
-      verdicts.Add(*kernels,
-                   Format("{} products, both byte orders, against {}", info.name,
-                          kernels == &scalar ? "doubles" : scalar.name),
+      verdicts.Add(*kernels, Format("{} products, both byte orders, against doubles", info.name),
                    error, 1e-5);
+      verdicts.Add(*kernels, Format("{} products, a batch against single tokens", info.name),
+                   batch_error, 0);
     }
   }
 }

@@ -1,4 +1,4 @@
-// How each quantised type unpacks into runs of 32 small integers.
+// How each quantised type unpacks into groups of 32 small integers.
 #ifndef ULLM_KERNELS_SCALAR_BLOCKS_H_
 #define ULLM_KERNELS_SCALAR_BLOCKS_H_
 
@@ -8,8 +8,8 @@
 namespace ullm {
 namespace {
 
-// weight = scale * level + min. Some types have a scale and a minimum for each half of a run.
-struct Run {
+// weight = scale * level + min. Some types have a scale and a minimum for each half of a group.
+struct Group {
   int16_t levels[32];
   float scale[2];
   float min[2];
@@ -28,16 +28,16 @@ struct Block {
 };
 
 template <class Level>
-void Fill(Run& run, Level level) {
-  for (size_t i = 0; i < 32; ++i) run.levels[i] = static_cast<int16_t>(level(i));
+void Fill(Group& group, Level level) {
+  for (size_t i = 0; i < 32; ++i) group.levels[i] = static_cast<int16_t>(level(i));
 }
 
-// Low nibbles are the first half of a run, and high nibbles the second.
+// Low nibbles are the first half of a group, and high nibbles the second.
 template <class Level>
-void FillFromNibbles(Run& run, Block block, size_t offset, Level level) {
+void FillFromNibbles(Group& group, Block block, size_t offset, Level level) {
   for (size_t i = 0; i < 16; ++i) {
-    run.levels[i] = static_cast<int16_t>(level(block.Byte(offset + i) & 15, i));
-    run.levels[i + 16] = static_cast<int16_t>(level(block.Byte(offset + i) >> 4, i + 16));
+    group.levels[i] = static_cast<int16_t>(level(block.Byte(offset + i) & 15, i));
+    group.levels[i + 16] = static_cast<int16_t>(level(block.Byte(offset + i) >> 4, i + 16));
   }
 }
 
@@ -48,13 +48,13 @@ constexpr bool kHasMin = requires {
   L::kMin;
 };
 
-// Each type's Unpack(block, j, run) gives the block's run j. kParts counts a run's scales.
+// Each type's Unpack(block, j, group) gives the block's group j. kParts counts a group's scales.
 
 struct Q8_0 : layout::Q8_0 {
   static constexpr size_t kParts = 1;
-  static void Unpack(Block block, size_t /*j*/, Run& run) {
-    Fill(run, [&](size_t i) { return block.Signed(kQuants + i); });
-    run.scale[0] = block.Half(kScale);
+  static void Unpack(Block block, size_t /*j*/, Group& group) {
+    Fill(group, [&](size_t i) { return block.Signed(kQuants + i); });
+    group.scale[0] = block.Half(kScale);
   }
 };
 
@@ -62,52 +62,52 @@ struct Q8_0 : layout::Q8_0 {
 template <class L, int kMiddle>
 struct Nibbles : L {
   static constexpr size_t kParts = 1;
-  static void Unpack(Block block, size_t /*j*/, Run& run) {
-    FillFromNibbles(run, block, L::kQuants, [](int nibble, size_t) { return nibble - kMiddle; });
+  static void Unpack(Block block, size_t /*j*/, Group& group) {
+    FillFromNibbles(group, block, L::kQuants, [](int nibble, size_t) { return nibble - kMiddle; });
     if constexpr (requires { L::kHigh; }) {
       const uint32_t high = Load32(block.at + L::kHigh, block.swapped);
-      Fill(run,
-           [&](size_t i) { return run.levels[i] + 16 * (high >> static_cast<uint32_t>(i) & 1); });
+      Fill(group,
+           [&](size_t i) { return group.levels[i] + 16 * (high >> static_cast<uint32_t>(i) & 1); });
     }
-    run.scale[0] = block.Half(L::kScale);
-    if constexpr (kHasMin<L>) run.min[0] = block.Half(L::kMin);
+    group.scale[0] = block.Half(L::kScale);
+    if constexpr (kHasMin<L>) group.min[0] = block.Half(L::kMin);
   }
 };
 
 struct Iq4Nl : layout::Iq4Nl {
   static constexpr size_t kParts = 1;
-  static void Unpack(Block block, size_t /*j*/, Run& run) {
-    FillFromNibbles(run, block, kQuants, [](int nibble, size_t) { return +kLevels[nibble]; });
-    run.scale[0] = block.Half(kScale);
+  static void Unpack(Block block, size_t /*j*/, Group& group) {
+    FillFromNibbles(group, block, kQuants, [](int nibble, size_t) { return +kLevels[nibble]; });
+    group.scale[0] = block.Half(kScale);
   }
 };
 
 struct Iq4Xs : layout::Iq4Xs {
   static constexpr size_t kParts = 1;
-  static void Unpack(Block block, size_t j, Run& run) {
-    FillFromNibbles(run, block, kQuants + 16 * j,
+  static void Unpack(Block block, size_t j, Group& group) {
+    FillFromNibbles(group, block, kQuants + 16 * j,
                     [](int nibble, size_t) { return +Iq4Nl::kLevels[nibble]; });
     const int high = Load16(block.at + kHighSubscales, block.swapped) >> 2 * j & 3;
     const int subscale = block.Bits(kSubscales + j / 2, j % 2 * 4, 4) + 16 * high;
-    run.scale[0] = Times(block.Half(kScale), subscale - 32);
+    group.scale[0] = Times(block.Half(kScale), subscale - 32);
   }
 };
 
 struct Q2K : layout::Q2K {
   static constexpr size_t kParts = 2;
-  static void Unpack(Block block, size_t j, Run& run) {
-    Fill(run, [&](size_t i) { return block.Bits(kQuants + j / 4 * 32 + i, j % 4 * 2, 2); });
+  static void Unpack(Block block, size_t j, Group& group) {
+    Fill(group, [&](size_t i) { return block.Bits(kQuants + j / 4 * 32 + i, j % 4 * 2, 2); });
     for (size_t part = 0; part < kParts; ++part) {
-      run.scale[part] = Times(block.Half(kScale), block.Bits(kSubscales + 2 * j + part, 0, 4));
-      run.min[part] = Times(-block.Half(kMin), block.Bits(kSubscales + 2 * j + part, 4, 4));
+      group.scale[part] = Times(block.Half(kScale), block.Bits(kSubscales + 2 * j + part, 0, 4));
+      group.min[part] = Times(-block.Half(kMin), block.Bits(kSubscales + 2 * j + part, 4, 4));
     }
   }
 };
 
 struct Q3K : layout::Q3K {
   static constexpr size_t kParts = 2;
-  static void Unpack(Block block, size_t j, Run& run) {
-    Fill(run, [&](size_t i) {
+  static void Unpack(Block block, size_t j, Group& group) {
+    Fill(group, [&](size_t i) {
       return block.Bits(kQuants + j / 4 * 32 + i, j % 4 * 2, 2) + 4 * block.Bits(kHigh + i, j, 1) -
              4;
     });
@@ -115,7 +115,7 @@ struct Q3K : layout::Q3K {
       const size_t k = 2 * j + part;
       const int subscale = block.Bits(kSubscales + k % 8, k / 8 * 4, 4) +
                            16 * block.Bits(kSubscales + 8 + k % 4, k / 4 * 2, 2);
-      run.scale[part] = Times(block.Half(kScale), subscale - 32);
+      group.scale[part] = Times(block.Half(kScale), subscale - 32);
     }
   }
 };
@@ -124,8 +124,8 @@ struct Q3K : layout::Q3K {
 template <class L>
 struct NibblesK : L {
   static constexpr size_t kParts = 1;
-  static void Unpack(Block block, size_t j, Run& run) {
-    Fill(run, [&](size_t i) {
+  static void Unpack(Block block, size_t j, Group& group) {
+    Fill(group, [&](size_t i) {
       const int nibble = block.Bits(L::kQuants + j / 2 * 32 + i, j % 2 * 4, 4);
       if constexpr (requires { L::kHigh; }) return nibble + 16 * block.Bits(L::kHigh + i, j, 1);
       return nibble;
@@ -135,20 +135,20 @@ struct NibblesK : L {
       if (j < 4) return block.Bits(first, 0, 6);
       return block.Bits(L::kSubscales + 4 + j, 4 * which, 4) + 16 * block.Bits(first, 6, 2);
     };
-    run.scale[0] = Times(block.Half(L::kScale), six_bits(0));
-    run.min[0] = Times(-block.Half(L::kMin), six_bits(1));
+    group.scale[0] = Times(block.Half(L::kScale), six_bits(0));
+    group.min[0] = Times(-block.Half(L::kMin), six_bits(1));
   }
 };
 
 struct Q6K : layout::Q6K {
   static constexpr size_t kParts = 2;
-  static void Unpack(Block block, size_t j, Run& run) {
-    Fill(run, [&](size_t i) {
+  static void Unpack(Block block, size_t j, Group& group) {
+    Fill(group, [&](size_t i) {
       return block.Bits(kQuants + j / 4 * 64 + j % 2 * 32 + i, j / 2 % 2 * 4, 4) +
              16 * block.Bits(kHigh + j / 4 * 32 + i, j % 4 * 2, 2) - 32;
     });
     for (size_t part = 0; part < kParts; ++part) {
-      run.scale[part] = Times(block.Half(kScale), block.Signed(kSubscales + 2 * j + part));
+      group.scale[part] = Times(block.Half(kScale), block.Signed(kSubscales + 2 * j + part));
     }
   }
 };
@@ -156,8 +156,8 @@ struct Q6K : layout::Q6K {
 // Its scales lie outside the block, so the product fills them in.
 struct Int8 {
   static constexpr size_t kValues = 32, kBytes = 32, kParts = 1;
-  static void Unpack(Block block, size_t /*j*/, Run& run) {
-    Fill(run, [&](size_t i) { return block.Signed(i); });
+  static void Unpack(Block block, size_t /*j*/, Group& group) {
+    Fill(group, [&](size_t i) { return block.Signed(i); });
   }
 };
 

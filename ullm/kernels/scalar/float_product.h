@@ -45,7 +45,8 @@ template <class Type, bool kSwapped, size_t kTokens>
     for (size_t r = 0; r < 4; ++r) {
       const Lanes lanes = Gather([&](size_t lane) { return weight(r, column + lane); });
       for (size_t t = 0; t < kTokens; ++t) {
-        sums[r][t] += lanes * Gather([&](size_t lane) { return input(t)[column + lane]; });
+        const Lanes inputs = Gather([&](size_t lane) { return input(t)[column + lane]; });
+        sums[r][t] = MultiplyAdd(lanes, inputs, sums[r][t]);
       }
     }
   }
@@ -54,15 +55,16 @@ template <class Type, bool kSwapped, size_t kTokens>
   for (size_t r = 0; r < 4; ++r) {
     for (size_t t = 0; t < kTokens; ++t) {
       float sum = Total(sums[r][t]);
-      for (size_t column = whole; column < columns; ++column)
-        sum += weight(r, column) * input(t)[column];
+      for (size_t column = whole; column < columns; ++column) {
+        sum = MultiplyAdd(weight(r, column), input(t)[column], sum);
+      }
       p.output[(token + t) * p.output_stride + row + r * spacing] = sum;
     }
   }
 }
 
 // One row from each quarter at a time, so that memory sees four long streams. A row that is left
-// over keeps itself company.
+// over is read four times.
 template <class Type, bool kSwapped>
 void MultiplyFloatRows(const Product& p) {
   constexpr size_t kTileTokens = 3;  // Twelve sums leave x86-64 just enough registers.

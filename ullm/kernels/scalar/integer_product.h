@@ -35,46 +35,47 @@ inline void Prepare(const float* values, size_t count, std::byte* blocks) {
 }
 
 template <class Type>
-float AddDot(float sum, const Run& run, const InputBlock& input) {
+float AddDot(float sum, const Group& group, const InputBlock& input) {
   constexpr size_t kLength = 32 / Type::kParts;
   for (size_t part = 0; part < Type::kParts; ++part) {
     int dot = 0;
     for (size_t i = part * kLength; i < (part + 1) * kLength; ++i) {
-      dot += run.levels[i] * input.levels[i];
+      dot += group.levels[i] * input.levels[i];
     }
-    sum += Times(run.scale[part] * input.step, dot);
+    sum = MultiplyAdd(group.scale[part] * input.step, static_cast<float>(dot), sum);
     if constexpr (kHasMin<Type>) {
       const float* totals = input.totals;
-      sum += run.min[part] * (Type::kParts == 1 ? totals[0] + totals[1] : totals[part]);
+      sum = MultiplyAdd(group.min[part], Type::kParts == 1 ? totals[0] + totals[1] : totals[part],
+                        sum);
     }
   }
   return sum;
 }
 
-// Run `index` of the matrix, counting on from one row into the next.
+// Group `index` of the matrix, counting on from one row into the next.
 template <class Type>
-Run UnpackRun(const Matrix& matrix, size_t index) {
-  constexpr size_t kRuns = Type::kValues / 32;
+Group UnpackGroup(const Matrix& matrix, size_t index) {
+  constexpr size_t kGroups = Type::kValues / 32;
   const bool swapped = matrix.order != kNativeOrder;
-  Run run;
-  Type::Unpack({matrix.data + index / kRuns * Type::kBytes, swapped}, index % kRuns, run);
+  Group group;
+  Type::Unpack({matrix.data + index / kGroups * Type::kBytes, swapped}, index % kGroups, group);
   if constexpr (!requires { Type::kScale; }) {
-    const size_t group = index * 32 >> __builtin_ctzl(matrix.group);
-    run.scale[0] = FloatOf(Load32(matrix.scales + group * sizeof(float), swapped));
+    const size_t scale = index * 32 >> __builtin_ctzl(matrix.group);
+    group.scale[0] = FloatOf(Load32(matrix.scales + scale * sizeof(float), swapped));
   }
-  return run;
+  return group;
 }
 
-// One token uses each run as it is unpacked. It sums in the same order as a batch does.
+// One token uses each group as it is unpacked. It sums in the same order as a batch does.
 template <class Type>
 [[gnu::flatten]] void MultiplyToken(const Product& p) {
   const Matrix matrix = *p.matrix;
-  const size_t row_runs = matrix.columns / 32;
+  const size_t row_groups = matrix.columns / 32;
   const auto* inputs = reinterpret_cast<const InputBlock*>(p.input);
   for (size_t row = p.first_row; row < p.end_row; ++row) {
     float sum = 0;
-    for (size_t i = 0; i < row_runs; ++i) {
-      sum = AddDot<Type>(sum, UnpackRun<Type>(matrix, row * row_runs + i), inputs[i]);
+    for (size_t i = 0; i < row_groups; ++i) {
+      sum = AddDot<Type>(sum, UnpackGroup<Type>(matrix, row * row_groups + i), inputs[i]);
     }
     p.output[row] = sum;
   }
@@ -82,21 +83,21 @@ template <class Type>
 
 template <class Type>
 [[gnu::flatten]] void MultiplyBatch(const Product& p) {
-  constexpr size_t kMostRuns = kUnpackedBytes / sizeof(Run);
+  constexpr size_t kMostGroups = kUnpackedBytes / sizeof(Group);
   const Matrix matrix = *p.matrix;
-  const size_t row_runs = matrix.columns / 32;
-  auto* runs = reinterpret_cast<Run*>(p.scratch);
+  const size_t row_groups = matrix.columns / 32;
+  auto* groups = reinterpret_cast<Group*>(p.scratch);
   for (size_t row = p.first_row; row < p.end_row; ++row) {
-    for (size_t first = 0; first < row_runs; first += kMostRuns) {
-      const size_t count = Min(kMostRuns, row_runs - first);
+    for (size_t first = 0; first < row_groups; first += kMostGroups) {
+      const size_t count = Min(kMostGroups, row_groups - first);
       for (size_t i = 0; i < count; ++i) {
-        runs[i] = UnpackRun<Type>(matrix, row * row_runs + first + i);
+        groups[i] = UnpackGroup<Type>(matrix, row * row_groups + first + i);
       }
       for (size_t token = 0; token < p.tokens; ++token) {
         const auto* inputs = reinterpret_cast<const InputBlock*>(p.input + token * p.input_stride);
         float& output = p.output[token * p.output_stride + row];
         float sum = first == 0 ? 0 : output;
-        for (size_t i = 0; i < count; ++i) sum = AddDot<Type>(sum, runs[i], inputs[first + i]);
+        for (size_t i = 0; i < count; ++i) sum = AddDot<Type>(sum, groups[i], inputs[first + i]);
         output = sum;
       }
     }
@@ -104,7 +105,7 @@ template <class Type>
 }
 
 template <class Type>
-void MultiplyIntegers(const Product& product) {
+void MultiplyQuantized(const Product& product) {
   if (product.tokens == 1) return MultiplyToken<Type>(product);
   MultiplyBatch<Type>(product);
 }

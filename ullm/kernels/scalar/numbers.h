@@ -30,6 +30,26 @@ Lanes Gather(Term term) {
   return __builtin_bit_cast(Lanes, terms);
 }
 
+// a * b + sum. Left to itself, a compiler may fuse it in one loop and not in another, and a token's
+// result would then depend on its batch.
+inline float MultiplyAdd(float a, float b, float sum) {
+#if defined(__FP_FAST_FMAF) || defined(__FMA__) || defined(__ARM_FEATURE_FMA) || defined(_ARCH_PPC)
+  return __builtin_fmaf(a, b, sum);
+#else
+  return a * b + sum;
+#endif
+}
+
+inline Lanes MultiplyAdd(Lanes a, Lanes b, Lanes sums) {
+#if defined(__FMA__)
+  return __builtin_ia32_vfmaddps256(a, b, sums);
+#elif defined(__SSE2__)
+  return a * b + sums;
+#else
+  return Gather([&](size_t lane) { return MultiplyAdd(a[lane], b[lane], sums[lane]); });
+#endif
+}
+
 inline float Total(Lanes lanes) {
   float sum = 0;
   for (size_t lane = 0; lane < kLanes; ++lane) sum += lanes[lane];

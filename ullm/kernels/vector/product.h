@@ -3,7 +3,7 @@
 #define ULLM_KERNELS_VECTOR_PRODUCT_H_
 
 #include "ullm/kernels/vector/float_product.h"
-#include "ullm/kernels/vector/quantized_product.h"
+#include "ullm/kernels/vector/integer_product.h"
 #include "ullm/kernels/vector/super_blocks.h"
 
 namespace ullm {
@@ -13,7 +13,7 @@ template <class Type>
 constexpr ProductKernels kFloats = {nullptr, FloatProduct<Type>::Multiply};
 
 template <class Type>
-constexpr ProductKernels kIntegers = {QuantizeRow<Type::kScheme>, MultiplyQuantized<Type>};
+constexpr ProductKernels kQuantized = {QuantizeRow<Type::kScheme>, MultiplyQuantized<Type>};
 
 }  // namespace
 }  // namespace ullm

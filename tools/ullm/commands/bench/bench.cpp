@@ -8,13 +8,10 @@
 #include "platform/platform.h"
 #include "tools/console/console.h"
 #include "tools/console/progress.h"
-#include "tools/ullm/commands/bench/timing.h"
+#include "tools/ullm/commands/bench/report.h"
 #include "tools/ullm/commands/commands.h"
 #include "tools/ullm/common/engine_options.h"
-#include "tools/ullm/common/weight_stats.h"
-#include "ullm/formats/json/json.h"
 #include "ullm/model/random_checkpoint.h"
-#include "ullm/tensor/type.h"
 
 namespace ullm::cli {
 namespace {
@@ -22,8 +19,15 @@ namespace {
 constexpr Option kCompare = {"", "--compare", "",
                              "try every kernel set and 1, 2, 4... threads, apart\n"
                              "from what --kernels or --threads fixes"};
+constexpr Option kPromptTokens = {"-p", "--prompt-tokens", "N",
+                                  "the prompt's length; 0 skips it. Default: what fits\n"
+                                  "in the time. -p 512 -n 128 is llama-bench's test"};
+constexpr Option kGenTokens = {"-n", "--gen-tokens", "N", "likewise, the tokens to generate"};
+constexpr Option kDepth = {"-d", "--depth", "N", "tokens already in the context (default 0)"};
+constexpr Option kBaseline = {"", "--baseline", "FILE",
+                              "show the change from a run saved with --json"};
 
-// For all the rows together. Loading and the bandwidth test have the rest of a minute.
+// For all of a model's rows together. Loading and the bandwidth test have the rest of a minute.
 constexpr double kSeconds = 30;
 
 // The shape of llama2.c's stories42M, in the order of a download: 24 MB, beyond any Mac's cache.
@@ -37,26 +41,6 @@ constexpr RandomModel kStandIn = {.shape = {.dim = 512,
                                             .context = 1024},
                                   .type = TensorType::kQ4_0};
 
-struct Row {
-  std::string_view kernels;
-  int threads;
-  Speeds speeds;
-  double bandwidth = 0;  // What that many threads can read, in bytes a second.
-};
-
-struct Report {
-  WeightStats stats;
-  KvType kv = KvType::kF32;
-  double first_token_seconds = 0;
-  uint64_t peak_memory = 0;
-  std::vector<Row> rows;
-
-  double WeightRate(const Row& row) const {
-    return row.speeds.generation.mean * static_cast<double>(stats.token_bytes);
-  }
-  std::string_view main_type() const { return InfoOf(stats.types.front().type).name; }
-};
-
 std::vector<SessionOptions> ListTrials(const Arguments& arguments, const SessionOptions& typed) {
   if (!arguments.Has(kCompare)) return {typed};
   std::vector<int> thread_counts = {typed.threads != 0 ? typed.threads : platform::CpuCount()};
@@ -67,128 +51,107 @@ std::vector<SessionOptions> ListTrials(const Arguments& arguments, const Session
   for (const Kernels* kernels : AvailableKernels()) {
     if (typed.kernels != nullptr && kernels != typed.kernels) continue;
     for (const int threads : thread_counts) {
-      trials.push_back({typed.context, threads, kernels, typed.kv});
+      trials.push_back(typed);
+      trials.back().threads = threads;
+      trials.back().kernels = kernels;
     }
   }
   return trials;
 }
 
+// The tokens that the context must hold.
+size_t Needed(const Lengths& lengths) {
+  return lengths.depth +
+         std::max({lengths.prompt.value_or(1), lengths.generation.value_or(1), size_t{1}});
+}
+
+Lengths ReadLengths(const Arguments& arguments) {
+  constexpr size_t kLongest = size_t{1} << 20;
+  const Lengths lengths = {arguments.Whole<size_t>(kPromptTokens, 0, kLongest),
+                           arguments.Whole<size_t>(kGenTokens, 0, kLongest),
+                           arguments.Whole<size_t>(kDepth, 0, kLongest).value_or(0)};
+  if (const auto context = arguments.Whole<size_t>(kContext, 1);
+      context && *context < Needed(lengths)) {
+    Fail(Fault::kArgument, "these lengths need a context of {}, but --ctx is {}", Needed(lengths),
+         *context);
+  }
+  return lengths;
+}
+
 // `started` is when the clock for the first token began.
-Report Measure(const Model& model, const std::vector<SessionOptions>& trials, double started) {
-  Report report;
+BenchReport Measure(const Model& model, const std::vector<SessionOptions>& trials,
+                    const Lengths& lengths, double started) {
+  BenchReport report;
+  report.lengths = lengths;
   Progress progress("Measuring");
-  for (const SessionOptions& trial : trials) {
+  for (SessionOptions trial : trials) {
+    if (trial.context == 0) {
+      trial.context = std::max({PlanSession(model.checkpoint(), trial).context, Needed(lengths),
+                                lengths.depth + kPassSizes.back()});
+    }
     Session session(model, trial);
     NoteShortfalls(session, trial);
-    progress.Update(report.rows.size(), trials.size());
-    if (report.rows.empty()) {
+    progress.Update(report.results.size(), trials.size());
+    if (report.results.empty()) {
       EvaluateFirstPrompt(session);
       report.first_token_seconds = platform::MonotonicSeconds() - started;
       report.kv = session.kv_type();
     }
-    report.rows.push_back({session.kernels().name, session.threads(),
-                           MeasureSpeeds(session, kSeconds / static_cast<double>(trials.size()))});
+    const double seconds = kSeconds / static_cast<double>(trials.size());
+    report.results.push_back(
+        {session.kernels().name, session.threads(), MeasureSpeeds(session, lengths, seconds)});
   }
   report.stats = CountWeights(model.checkpoint());
-  report.peak_memory = platform::PeakMemory();  // Before the bandwidth test adds to it.
-
-  std::map<int, double> bandwidths;
-  for (Row& row : report.rows) {
-    if (!bandwidths.contains(row.threads)) bandwidths[row.threads] = MeasureBandwidth(row.threads);
-    row.bandwidth = bandwidths[row.threads];
-  }
   return report;
 }
 
-Json AsJson(const Speed& speed) {
-  return Json::Object{{"tokens_per_second", speed.mean},
-                      {"deviation", speed.deviation},
-                      {"runs", speed.runs},
-                      {"tokens", speed.tokens}};
-}
-
-Json AsJson(const Report& report) {
-  Json::Array results;
-  for (const Row& row : report.rows) {
-    results.emplace_back(
-        Json::Object{{"kernels", row.kernels},
-                     {"threads", row.threads},
-                     {"prompt", AsJson(row.speeds.prompt)},
-                     {"generation", AsJson(row.speeds.generation)},
-                     {"read_bytes_per_second", row.bandwidth},
-                     {"share_of_bandwidth", report.WeightRate(row) / row.bandwidth}});
+void AddBandwidths(std::span<BenchReport> reports) {
+  std::map<int, double> bandwidths;
+  for (BenchReport& report : reports) {
+    for (BenchResult& result : report.results) {
+      double& bandwidth = bandwidths[result.threads];
+      if (bandwidth == 0) bandwidth = MeasureBandwidth(result.threads);
+      result.bandwidth = bandwidth;
+    }
   }
-  return Json::Object{{"version", ULLM_VERSION},
-                      {"machine", Json::Object{{"cpu", platform::CpuName()},
-                                               {"cpus", platform::CpuCount()},
-                                               {"memory_bytes", platform::PhysicalMemory()},
-                                               {"system", platform::SystemName()},
-                                               {"program_bits", 8 * sizeof(void*)}}},
-                      {"model", Json::Object{{"name", report.stats.name},
-                                             {"type", report.main_type()},
-                                             {"parameters", report.stats.total.weights},
-                                             {"bytes_per_token", report.stats.token_bytes}}},
-                      {"kv", NameOf(report.kv)},
-                      {"first_token_seconds", report.first_token_seconds},
-                      {"peak_memory_bytes", report.peak_memory != 0 ? report.peak_memory : Json()},
-                      {"results", results}};
-}
-
-std::string AsCell(const Speed& speed) {
-  const int decimals = speed.mean < 10 ? 2 : 1;
-  return Format("{:.{}f} +/- {:.{}f}", speed.mean, decimals, speed.deviation, decimals);
-}
-
-std::string AsMarkdown(const Report& report) {
-  const WeightStats& stats = report.stats;
-  std::string text =
-      Format("- ullm {}, {}-bit, on {}\n", ULLM_VERSION, 8 * sizeof(void*),
-             platform::SystemName()) +
-      Format("- CPU: {} x {}, with {} of memory\n", platform::CpuCount(), platform::CpuName(),
-             FormatBytes(platform::PhysicalMemory())) +
-      Format("- Model: {}, {:.1f}M, {}, {} a token, {} KV cache\n", stats.name,
-             static_cast<double>(stats.total.weights) / 1e6, report.main_type(),
-             FormatBytes(stats.token_bytes), NameOf(report.kv)) +
-      Format("- First token: {:.3f} s; peak memory: {}\n\n", report.first_token_seconds,
-             report.peak_memory != 0 ? FormatBytes(report.peak_memory) : "unknown");
-
-  text +=
-      "| kernels | threads |     prompt tok/s | generation tok/s | bus GB/s | used |\n"
-      "|---------|--------:|-----------------:|-----------------:|---------:|-----:|\n";
-  bool cached = false;
-  for (const Row& row : report.rows) {
-    const double share = report.WeightRate(row) / row.bandwidth;
-    cached = cached || share > 1;
-    text += Format("| {:7} | {:7} | {:>16} | {:>16} | {:8.2f} | {:3.0f}% |\n", row.kernels,
-                   row.threads, AsCell(row.speeds.prompt), AsCell(row.speeds.generation),
-                   row.bandwidth / 1e9, 100 * share);
-  }
-  text +=
-      "\n\"bus\" is the measured read bandwidth, and \"used\" the share that generation reaches.\n";
-  return cached ? text + "Over 100% means that the model fits in this CPU's cache.\n" : text;
 }
 
 void Bench(const Arguments& arguments) {
   const std::vector<SessionOptions> trials = ListTrials(arguments, ReadSessionOptions(arguments));
+  const Lengths lengths = ReadLengths(arguments);
   LoadOptions load = ReadLoadOptions(arguments);
   load.needs_vocabulary = false;
 
-  // Making a model is no part of anyone's wait for a first token, but loading one is.
-  const bool made = arguments.operands().empty();
-  const double before = platform::MonotonicSeconds();
-  const Model model(made ? MakeRandomCheckpoint(kStandIn)
-                         : OpenCheckpoint(arguments.operands()[0], load));
-  const Report report = Measure(model, trials, made ? platform::MonotonicSeconds() : before);
-  Print(arguments.Has(kJson) ? AsJson(report).Dump(2) + "\n" : AsMarkdown(report));
+  // A mistyped name is reported before minutes are spent on the models before it.
+  const std::vector<std::string>& paths = arguments.operands();
+  for (size_t i = 1; i < paths.size(); ++i) LoadCheckpoint(paths[i], load);
+  std::vector<SavedResult> saved;
+  if (const auto path = arguments.Text(kBaseline)) saved = ReadBaseline(*path);
+
+  std::vector<BenchReport> reports;
+  if (paths.empty()) {
+    const Model model(MakeRandomCheckpoint(kStandIn));
+    reports.push_back(Measure(model, trials, lengths, platform::MonotonicSeconds()));
+  }
+  for (const std::string& path : paths) {
+    const double started = platform::MonotonicSeconds();  // Loading is part of the wait.
+    reports.push_back(Measure(Model(OpenCheckpoint(path, load)), trials, lengths, started));
+  }
+  // The peak is the process's, so it is one model's only if there are no others.
+  if (reports.size() == 1) reports.front().peak_memory = platform::PeakMemory();
+  AddBandwidths(reports);
+  if (!saved.empty()) MatchBaseline(saved, reports);
+  Print(arguments.Has(kJson) ? AsJson(reports) : AsMarkdown(reports));
 }
 
 }  // namespace
 
 Command BenchCommand() {
   return {{"ullm bench",
-           "Measure this machine's speed, on MODEL or on one made in memory",
-           {"[MODEL]"},
-           {{"Options", {kCompare, kJson}}, EngineOptions()}},
+           "Measure this machine's speed, on each MODEL or on one made in memory",
+           {"[MODEL...]"},
+           {{"Options", {kPromptTokens, kGenTokens, kDepth, kCompare, kBaseline, kJson}},
+            EngineOptions()}},
           Bench};
 }
 

@@ -26,7 +26,7 @@ double Time(const Work& work) {
 
 std::vector<Token> RandomTokens(const Session& session, size_t count) {
   Noise noise(count);
-  std::vector<Token> tokens(std::min(count, session.context()));
+  std::vector<Token> tokens(std::min(count, session.context() - session.tokens().size()));
   for (Token& token : tokens)
     token = static_cast<Token>(noise.Below(session.model().shape().vocab));
   return tokens;
@@ -41,18 +41,28 @@ void Generate(Session& session, std::span<const Token> tokens) {
   }
 }
 
-// Calls run(tokens) on an empty session a few times, with as many tokens as there is time for.
+// Times work(), and then forgets the tokens that it added.
+template <class Work>
+double TimeAndUndo(Session& session, const Work& work) {
+  const size_t depth = session.tokens().size();
+  const double taken = Time(work);
+  session.Truncate(depth);
+  return taken;
+}
+
+// Calls run(tokens) a few times, with `length` tokens or as many as there is time for.
 template <class Run>
-Speed Measure(Session& session, double seconds, double token_seconds, const Run& run) {
-  const double affordable = seconds / kMostRuns / token_seconds;
+std::optional<Speed> Measure(Session& session, std::optional<size_t> length, double seconds,
+                             double token_seconds, const Run& run) {
+  const double affordable = std::clamp<double>(seconds / kMostRuns / token_seconds, 1, kLongestRun);
   const std::vector<Token> tokens =
-      RandomTokens(session, static_cast<size_t>(std::clamp<double>(affordable, 1, kLongestRun)));
+      RandomTokens(session, length.value_or(static_cast<size_t>(affordable)));
+  if (tokens.empty()) return std::nullopt;
 
   std::vector<double> speeds;
   double taken = 0;
   while (speeds.size() < kFewestRuns || (speeds.size() < kMostRuns && seconds >= taken)) {
-    session.Truncate(0);
-    taken = Time([&] { run(tokens); });
+    taken = TimeAndUndo(session, [&] { run(tokens); });
     seconds -= taken;
     speeds.push_back(static_cast<double>(tokens.size()) / taken);
   }
@@ -61,7 +71,24 @@ Speed Measure(Session& session, double seconds, double token_seconds, const Run&
   const double mean = std::accumulate(speeds.begin(), speeds.end(), 0.0) / runs;
   double squares = 0;
   for (const double speed : speeds) squares += (speed - mean) * (speed - mean);
-  return {mean, std::sqrt(squares / (runs - 1)), speeds.size(), tokens.size()};
+  return Speed{mean, std::sqrt(squares / (runs - 1)), speeds.size(), tokens.size()};
+}
+
+// The shortest of a few passes that give every token's logits, as checking guesses does.
+std::optional<double> TimePass(Session& session, size_t count, double seconds) {
+  const std::vector<Token> tokens = RandomTokens(session, count);
+  if (tokens.size() < count) return std::nullopt;
+  double shortest = INFINITY;
+  for (size_t run = 0; run < kMostRuns && (run == 0 || seconds > shortest); ++run) {
+    const double taken = TimeAndUndo(session, [&] {
+      session.EvalEach(tokens, [&](size_t /*index*/, std::span<const float> logits) {
+        session.kernels().argmax(logits.data(), logits.size());
+      });
+    });
+    seconds -= taken;
+    shortest = std::min(shortest, taken);
+  }
+  return shortest;
 }
 
 // Touches every cache line, in four streams, as the kernels do. A CPU that follows streams by
@@ -81,16 +108,27 @@ void ReadLines(std::span<const std::byte> bytes, size_t line, size_t prefetch_ah
 
 void EvaluateFirstPrompt(Session& session) { session.Eval(RandomTokens(session, kFirstPrompt)); }
 
-Speeds MeasureSpeeds(Session& session, double seconds) {
+Speeds MeasureSpeeds(Session& session, const Lengths& lengths, double seconds) {
   const auto generate = [&](std::span<const Token> tokens) { Generate(session, tokens); };
   const auto prompt = [&](std::span<const Token> tokens) { session.Eval(tokens); };
   session.Truncate(0);
-  const double token_seconds = Time([&] { generate(RandomTokens(session, 1)); });
-  // A prompt's tokens share each weight, and two long runs say more of that than five short ones.
+  if (lengths.depth > 0) session.Feed(RandomTokens(session, lengths.depth));
+
+  const double pass_seconds = seconds / 20;
+  const double token_seconds = TimePass(session, 1, pass_seconds).value_or(seconds);
+  // A prompt's tokens share each weight, so more of them fit in the same time.
   constexpr double kPromptAdvantage = 2.5;
-  const double half = (seconds - token_seconds) / 2;
-  return {Measure(session, half, token_seconds / kPromptAdvantage, prompt),
-          Measure(session, half, token_seconds, generate)};
+  const double run_seconds = 0.4 * seconds;
+  Speeds speeds = {
+      Measure(session, lengths.prompt, run_seconds, token_seconds / kPromptAdvantage, prompt),
+      Measure(session, lengths.generation, run_seconds, token_seconds, generate),
+      {}};
+  for (size_t i = 0; i < kPassSizes.size(); ++i) {
+    if (const auto taken = TimePass(session, kPassSizes[i], pass_seconds)) {
+      speeds.passes[i] = *taken / token_seconds;
+    }
+  }
+  return speeds;
 }
 
 double MeasureBandwidth(int threads) {

@@ -2,8 +2,8 @@
 //
 // A group's dot product is an exact integer. One token and a batch both add the groups to a row's
 // sum in the order that Unpack emits them, through Accumulate, so both give the same bits.
-#ifndef ULLM_KERNELS_VECTOR_QUANTIZED_PRODUCT_H_
-#define ULLM_KERNELS_VECTOR_QUANTIZED_PRODUCT_H_
+#ifndef ULLM_KERNELS_VECTOR_INTEGER_PRODUCT_H_
+#define ULLM_KERNELS_VECTOR_INTEGER_PRODUCT_H_
 
 #include "ullm/kernels/vector/input.h"
 #include "ullm/kernels/vector/row_loops.h"
@@ -226,4 +226,4 @@ void MultiplyQuantized(const Product& product) {
 }  // namespace
 }  // namespace ullm
 
-#endif  // ULLM_KERNELS_VECTOR_QUANTIZED_PRODUCT_H_
+#endif  // ULLM_KERNELS_VECTOR_INTEGER_PRODUCT_H_

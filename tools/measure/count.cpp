@@ -11,28 +11,12 @@
 #include <cstdlib>
 #include <cstring>
 
-// The part of QEMU's interface that we use, since Debian does not ship its header.
-extern "C" {
-using PluginId = uint64_t;
-struct Block;
-struct Instruction;
-void qemu_plugin_register_vcpu_init_cb(PluginId, void (*)(PluginId, unsigned));
-void qemu_plugin_register_vcpu_tb_trans_cb(PluginId, void (*)(PluginId, Block*));
-void qemu_plugin_register_vcpu_tb_exec_cb(Block*, void (*)(unsigned, void*), int flags, void*);
-void qemu_plugin_register_vcpu_mem_cb(Instruction*, void (*)(unsigned, uint32_t, uint64_t, void*),
-                                      int flags, int directions, void*);
-void qemu_plugin_register_atexit_cb(PluginId, void (*)(PluginId, void*), void*);
-size_t qemu_plugin_tb_n_insns(const Block*);
-Instruction* qemu_plugin_tb_get_insn(const Block*, size_t);
-bool qemu_plugin_mem_is_store(uint32_t access);
+#include "qemu_plugin.h"
 
 int qemu_plugin_version = 1;
-}
 
 namespace {
 
-constexpr int kNoRegisters = 0;
-constexpr int kLoadsAndStores = 3;
 constexpr unsigned kMostThreads = 1024;
 constexpr uint64_t kLongestSpin = 16;  // Instructions in one turn of the loop.
 

@@ -1,0 +1,30 @@
+// The part of QEMU 7.2's plugin interface that we use, since Debian does not ship its header.
+#ifndef TOOLS_MEASURE_QEMU_PLUGIN_H_
+#define TOOLS_MEASURE_QEMU_PLUGIN_H_
+
+#include <cstddef>
+#include <cstdint>
+
+extern "C" {
+using PluginId = uint64_t;
+struct Block;
+struct Instruction;
+void qemu_plugin_register_vcpu_init_cb(PluginId, void (*)(PluginId, unsigned));
+void qemu_plugin_register_vcpu_tb_trans_cb(PluginId, void (*)(PluginId, Block*));
+void qemu_plugin_register_vcpu_tb_exec_cb(Block*, void (*)(unsigned, void*), int flags, void*);
+void qemu_plugin_register_vcpu_mem_cb(Instruction*, void (*)(unsigned, uint32_t, uint64_t, void*),
+                                      int flags, int directions, void*);
+void qemu_plugin_register_atexit_cb(PluginId, void (*)(PluginId, void*), void*);
+size_t qemu_plugin_tb_n_insns(const Block*);
+Instruction* qemu_plugin_tb_get_insn(const Block*, size_t);
+uint64_t qemu_plugin_tb_vaddr(const Block*);
+const void* qemu_plugin_insn_data(const Instruction*);
+bool qemu_plugin_mem_is_store(uint32_t access);
+
+extern int qemu_plugin_version;
+}
+
+constexpr int kNoRegisters = 0;
+constexpr int kLoadsAndStores = 3;
+
+#endif  // TOOLS_MEASURE_QEMU_PLUGIN_H_
