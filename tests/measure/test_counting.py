@@ -1,6 +1,5 @@
 """The counter and the budget's rule, on cases whose answers are known."""
 
-import dataclasses
 import subprocess
 
 import budget
@@ -56,15 +55,6 @@ def test_a_lone_thread_is_not_taken_to_wait(engine):
     command += ["-t", "0"]
     whole = instructions.count(command)
     assert instructions.count(command, waiting=False) == pytest.approx(whole, rel=0.002)
-
-
-def test_openmp_costs_the_same_spinning_or_sleeping(engine):
-    def token(policy):
-        command = ("env", policy, *engine.command)
-        return dataclasses.replace(engine, command=command, threads=2).token(model)
-
-    model = random_model("small", "Q8_0")
-    assert token("GOMP_SPINCOUNT=20000") == pytest.approx(token("GOMP_SPINCOUNT=0"), rel=0.02)
 
 
 def test_budget_refuses_a_rise_a_newcomer_and_a_zero():

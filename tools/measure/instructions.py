@@ -38,7 +38,8 @@ def plugin(name: str) -> Path:
 def run_under(command: Sequence[str], argument: str, label: str) -> tuple[list[int], str]:
     """The numbers on the plugin's line that starts with `label`, and the standard output."""
     # The variable reaches QEMU through a script too, such as tests/macosx/run.
-    variables = {**os.environ, "QEMU_PLUGIN": argument}
+    # With a static schedule, no thread takes over the share of one that is late.
+    variables = {**os.environ, "QEMU_PLUGIN": argument, "ULLM_STATIC_SCHEDULE": "1"}
     done = subprocess.run(command, env=variables, input=b"", capture_output=True, check=False)
     messages = done.stderr.decode(errors="replace")
     found = re.search(rf"^{label}:(.+)$", messages, re.MULTILINE)

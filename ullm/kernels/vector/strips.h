@@ -9,7 +9,7 @@
 namespace ullm {
 namespace {
 
-static_assert(kKvLanes == 16 && kKvDepth<uint8_t> == 4 && kRunValues == kInputBlockValues);
+static_assert(kKvLanes == 16 && kKvDepth<uint8_t> == 4 && kChunkValues == kInputBlockValues);
 
 constexpr size_t kMostStripRows = 128;
 
@@ -96,7 +96,7 @@ class Weights<uint8_t> {
         QuantizeBlock(window.Load(weights[q]).vectors,
                       &blocks_[window.first / kInputBlockValues][q]);
       };
-      ForEachWindow(rows, round, weights[q]);
+      ForEachChunk(rows, round, weights[q]);
     }
   }
 
