@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <nlohmann/json.hpp>
+
 #include "tests/support/expect_error.h"
 #include "ullm/base/writer.h"
 #include "ullm/formats/huggingface/config.h"
@@ -33,24 +35,24 @@ TEST(SafetensorsTest, EntriesAreCheckedBeforeUse) {
 }
 
 TEST(FolderTest, ShardsAreListedOnceAndStayInside) {
-  const auto names = [](const Json& shard) {
-    return ShardNames(
-        Json::Object{{"weight_map", Json::Object{{"a", "z"}, {"b", shard}, {"c", "z"}}}});
+  const auto names = [](const json::Value& shard) {
+    return ShardNames({{"weight_map", {{"a", "z"}, {"b", shard}, {"c", "z"}}}});
   };
   EXPECT_EQ(names("y"), (std::vector<std::string>{"y", "z"}));
-  for (const Json& shard :
-       Json::Array{"/y", "../y", "..", "", std::string("..\0y", 4), "y\u009B2J", 7}) {
+  for (const json::Value& shard :
+       json::Value{"/y", "../y", "..", "", std::string("..\0y", 4), "y\u009B2J", 7}) {
     EXPECT_TRUE(Fails([&] { names(shard); }, Fault::kMalformed, {"not a file in the model's"}));
   }
 }
 
 TEST(ConfigTest, DefaultsAreThoseOfTransformers) {
-  const Checkpoint checkpoint = ReadConfig(Json::Object{{"model_type", "llama"},
-                                                        {"hidden_size", 64},
-                                                        {"intermediate_size", 96},
-                                                        {"num_hidden_layers", 1},
-                                                        {"num_attention_heads", 4},
-                                                        {"vocab_size", 10}});
+  const Checkpoint checkpoint = ReadConfig({{"model_type", "llama"},
+                                            {"hidden_size", 64},
+                                            {"intermediate_size", 96},
+                                            {"num_hidden_layers", 1},
+                                            {"num_attention_heads", 4},
+                                            {"vocab_size", 10}})
+                                    .checkpoint;
   EXPECT_EQ(checkpoint.shape.kv_heads, 4U);
   EXPECT_EQ(checkpoint.shape.context, 2048U);
   EXPECT_EQ(checkpoint.norm_epsilon, 1e-6F);

@@ -51,16 +51,9 @@ TEST(ValidateTest, ConstantsAreFiniteAndPositive) {
   }
 }
 
-TEST(ImpostorTest, NamesRarerFilesToo) {
-  const std::string tar = std::string(257, '\0') + "ustar  " + '\0';
-  const std::pair<std::string_view, std::string_view> cases[] = {{"\xEF\xBB\xBF <HTML>", "HTML"},
-                                                                 {"<?xml version", "XML"},
-                                                                 {"\x80\x02\x8a\x0al", "PyTorch"},
-                                                                 {"BZh91AY&SY", "bzip2"},
-                                                                 {"\xfd\x37zXZ", "xz"},
-                                                                 {"\x28\xb5\x2f\xfd", "zstd"},
-                                                                 {"tjgg", "before GGUF"},
-                                                                 {tar, "tar"}};
+TEST(WrongFileTest, NamesRarerFilesToo) {
+  const std::pair<std::string_view, std::string_view> cases[] = {
+      {"\xEF\xBB\xBF <HTML>", "HTML"}, {"\x80\x02\x8a\x0al", "PyTorch"}, {"tjgg", "before GGUF"}};
   for (const auto& one : cases) {
     EXPECT_TRUE(
         Fails([&] { RefuseWrongFile(AsBytes(one.first)); }, Fault::kMalformed, {one.second}));

@@ -110,7 +110,7 @@ struct Checkpoint {
   Vocabulary vocabulary;
 
   std::string path;                // As it was given. Empty for a model that was made in memory.
-  std::vector<std::string> files;  // All that it was read from.
+  std::vector<std::string> files;  // All that it was read from; first those of `owners`.
   std::string tokenizer_path;      // Empty if the vocabulary is the model's own.
   std::vector<Bytes> gguf;         // The GGUF, or its parts in order, for conversion to copy from.
   std::vector<std::string> warnings;  // For the program to print. Each names its file.

@@ -6,9 +6,12 @@
 
 #include "ullm/base/error.h"
 #include "ullm/base/path.h"
+#include "ullm/formats/checks/unfinished.h"
 #include "ullm/formats/checks/validate.h"
 #include "ullm/formats/checks/wrong_file.h"
 #include "ullm/formats/gguf/read.h"
+#include "ullm/formats/gguf/split.h"
+#include "ullm/formats/huggingface/cache.h"
 #include "ullm/formats/huggingface/folder.h"
 #include "ullm/formats/huggingface/safetensors.h"
 #include "ullm/formats/llama2c/read.h"
@@ -19,16 +22,17 @@ namespace {
 
 enum class Kind : uint8_t { kFolder, kGguf, kLlama2c, kOther };
 
-// What a path turned out to name.
+// The file or folder that a path names.
 struct Source {
   std::string path;
   Kind kind = Kind::kFolder;
   Blob file;            // Unless it is a folder.
   std::string folder;   // Itself, or the one that it is in.
   std::string weights;  // If the folder was named through a safetensors file, that file's name.
+  std::vector<std::string> parts = {};  // For a split GGUF. `file` is the first of them.
 };
 
-// A v0 checkpoint has no magic number, so only tests that are surer than its own come before it.
+// A v0 checkpoint has no magic number, so formats that have one are tried first.
 Kind Recognise(Bytes file) {
   if (gguf::HasMagic(file)) return Kind::kGguf;
   if (huggingface::LooksLikeSafetensors(file)) return Kind::kFolder;
@@ -37,7 +41,16 @@ Kind Recognise(Bytes file) {
   return Kind::kOther;
 }
 
-Source Open(const std::string& path, Access access) {
+Blob LoadPart(const std::vector<std::string>& parts, size_t index, Access access) {
+  if (!Exists(parts[index])) {
+    Fail(Fault::kIo, "{}: it is missing, and is part {} of a GGUF that is split in {}; download it",
+         parts[index], index + 1, parts.size());
+  }
+  return LoadFile(parts[index], access);
+}
+
+Source Open(const std::string& given, Access access) {
+  const std::string path = IsFolder(given) ? huggingface::ResolveCacheFolder(given) : given;
   if (IsFolder(path)) return {path, Kind::kFolder, {}, path, {}};
   const std::string name = BaseName(path);
   if (huggingface::StandsForFolder(name) && Exists(path)) {
@@ -46,6 +59,12 @@ Source Open(const std::string& path, Access access) {
   const Blob file = LoadFile(path, access);
   const Kind kind = InFile(path, [&] { return Recognise(file.bytes); });
   if (kind == Kind::kFolder) return {path, kind, {}, FolderOf(path), name};
+  std::vector<std::string> parts = gguf::PartPaths(path);
+  if (kind == Kind::kGguf && parts.size() > 1 &&
+      InModelFile(path, file.bytes, [&] { return gguf::PartCount(file.bytes); }) > 1) {
+    const Blob first = parts[0] == path ? file : LoadPart(parts, 0, access);
+    return {parts[0], kind, first, FolderOf(path), {}, parts};
+  }
   return {path, kind, file, FolderOf(path), {}};
 }
 
@@ -60,7 +79,8 @@ Source Open(const std::string& path, Access access) {
   }
   // Both binary tokenizer formats begin with this piece.
   if (head.find("<unk>") != std::string_view::npos) {
-    Fail(Fault::kMalformed, "it is a tokenizer, not a model; give the model, and this after -z");
+    Fail(Fault::kMalformed, Setting::kTokenizer,
+         "it is a tokenizer, not a model; give the model first");
   }
   Fail(Fault::kMalformed,
        "it is not a GGUF, llama2.c or safetensors model, but {}begins {}; check the path, or "
@@ -70,26 +90,31 @@ Source Open(const std::string& path, Access access) {
 
 std::string WithoutExtension(const std::string& name) { return name.substr(0, name.rfind('.')); }
 
-Checkpoint ReadModel(const Source& source, const LoadOptions& options) {
-  const bool own_vocabulary = options.tokenizer_path.empty();
-  if (source.kind == Kind::kFolder) {
-    Checkpoint checkpoint = huggingface::ReadFolder(source.folder, source.weights, options.access);
-    if (const std::string name = BaseName(source.folder); name != "." && name != "..") {
-      checkpoint.name = name;
-    }
-    if (own_vocabulary && HasVocabulary(source.folder)) {
-      checkpoint.vocabulary = ReadFolderVocabulary(source.folder);
-      InFile(source.folder, [&] { RefuseSurplusPieces(checkpoint.vocabulary, checkpoint.shape); });
-    }
-    return checkpoint;
+Checkpoint ReadFolder(const Source& source, const LoadOptions& options) {
+  Checkpoint checkpoint = huggingface::ReadFolder(source.folder, source.weights, options);
+  checkpoint.name = huggingface::ModelNameOfFolder(source.folder);
+  if (options.tokenizer_path.empty() && HasVocabulary(source.folder)) {
+    checkpoint.vocabulary = ReadFolderVocabulary(source.folder);
+    InFile(source.folder, [&] { FitVocabulary(checkpoint.shape.vocab, checkpoint.vocabulary); });
   }
-  Checkpoint checkpoint = InFile(source.path, [&] {
-    if (source.kind == Kind::kOther) RefuseAsModel(source.file.bytes);
-    return source.kind == Kind::kGguf ? gguf::ReadCheckpoint(source.file, own_vocabulary)
-                                      : ReadLlama2c(source.file);
+  return checkpoint;
+}
+
+Checkpoint ReadFile(const Source& source, const LoadOptions& options) {
+  const Blob& file = source.file;
+  std::vector<Blob> later_parts;
+  for (size_t i = 0; i < source.parts.size(); ++i) {
+    if (i > 0) later_parts.push_back(LoadPart(source.parts, i, options.access));
+    const Bytes part = i > 0 ? later_parts.back().bytes : file.bytes;
+    InModelFile(source.parts[i], part, [&] { gguf::RequirePart(part, i, file.bytes); });
+  }
+  Checkpoint checkpoint = InModelFile(source.path, file.bytes, [&] {
+    if (source.kind == Kind::kOther) RefuseAsModel(file.bytes);
+    if (source.kind == Kind::kLlama2c) return ReadLlama2c(file);
+    return gguf::ReadCheckpoint(file, options.tokenizer_path.empty(), later_parts);
   });
   if (checkpoint.name.empty()) checkpoint.name = WithoutExtension(BaseName(source.path));
-  checkpoint.files = {source.path};
+  checkpoint.files = source.parts.empty() ? std::vector{source.path} : source.parts;
   return checkpoint;
 }
 
@@ -110,15 +135,14 @@ Vocabulary ReadVocabulary(const Source& source) {
   return vocabulary;
 }
 
-void UseTokenizer(const std::string& path, bool allow_spare_rows, Checkpoint& checkpoint) {
+void UseTokenizer(const std::string& path, bool exact_size, Checkpoint& checkpoint) {
   Vocabulary vocabulary = ReadVocabulary(Open(path, Access::kMap));
-  const size_t pieces = vocabulary.pieces.size();
   const size_t rows = checkpoint.shape.vocab;
-  if (pieces > rows || (pieces < rows && !allow_spare_rows)) {
-    Fail(Fault::kMalformed,
-         "{}: it has {} tokens, but {} has {}; name the model's own tokenizer with -z", path,
-         pieces, checkpoint.path, rows);
+  if (exact_size && vocabulary.pieces.size() != rows) {
+    Fail(Fault::kMalformed, Setting::kTokenizer, "{}: it has {} tokens, but {} has {}", path,
+         vocabulary.pieces.size(), checkpoint.path, rows);
   }
+  InFile(path, [&] { FitVocabulary(rows, vocabulary); });
   checkpoint.vocabulary = std::move(vocabulary);
   checkpoint.tokenizer_path = path;
   checkpoint.files.push_back(path);
@@ -137,35 +161,44 @@ std::vector<std::string> TokenizerCandidates(const Source& model, size_t vocab) 
   return paths;
 }
 
-// Size is the only sign that a tokenizer which nobody named belongs to the model, so it must be
-// exact. If none fits, the first one's fault is the likeliest thing to mend.
+// Only its size shows that an unnamed tokenizer belongs to the model, so that must be exact. If no
+// candidate fits, the first one's error is reported.
 void SeekTokenizer(const Source& model, bool needed, Checkpoint& checkpoint) {
   std::optional<Error> first_fault;
   for (const std::string& path : TokenizerCandidates(model, checkpoint.shape.vocab)) {
     try {
-      return UseTokenizer(path, /*allow_spare_rows=*/false, checkpoint);
+      return UseTokenizer(path, /*exact_size=*/true, checkpoint);
     } catch (const Error& error) {
       if (!first_fault) first_fault = error;
     }
   }
   if (!needed) return;
   if (first_fault) throw Error(*first_fault);
-  Fail(Fault::kIo,
+  Fail(Fault::kIo, Setting::kTokenizer,
        "{}: it needs a tokenizer of {} tokens, and there is no tokenizer.bin, tok{}.bin, "
-       "tokenizer.model or tokenizer.json beside it or in the working folder; name one with -z",
+       "tokenizer.model or tokenizer.json beside it or in the working folder",
        model.path, checkpoint.shape.vocab, checkpoint.shape.vocab);
 }
 
 Checkpoint Load(const Source& model, const LoadOptions& options) {
-  Checkpoint checkpoint = ReadModel(model, options);
+  Checkpoint checkpoint = (model.kind == Kind::kFolder ? ReadFolder : ReadFile)(model, options);
   checkpoint.path = model.path;
   if (!options.tokenizer_path.empty()) {
-    UseTokenizer(options.tokenizer_path, model.kind != Kind::kLlama2c, checkpoint);
+    UseTokenizer(options.tokenizer_path, model.kind == Kind::kLlama2c, checkpoint);
   } else if (checkpoint.vocabulary.pieces.empty()) {
     SeekTokenizer(model, options.needs_vocabulary, checkpoint);
   }
-  if (model.kind == Kind::kFolder)
-    huggingface::AddFolderTokens(model.folder, checkpoint.vocabulary);
+  RefuseUnfinished(checkpoint);
+
+  Vocabulary& vocabulary = checkpoint.vocabulary;
+  if (model.kind == Kind::kFolder && !vocabulary.pieces.empty()) {
+    huggingface::AddFolderTokens(model.folder, vocabulary);
+  }
+  const std::string& origin =
+      checkpoint.tokenizer_path.empty() ? model.path : checkpoint.tokenizer_path;
+  for (const std::string& warning : std::exchange(vocabulary.warnings, {})) {
+    checkpoint.warnings.push_back(Format("{}: {}", origin, warning));
+  }
   return checkpoint;
 }
 

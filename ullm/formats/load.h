@@ -14,6 +14,10 @@ struct LoadOptions {
   std::string tokenizer_path;
   Access access = Access::kMap;
   bool needs_vocabulary = true;  // If not, a model whose tokenizer is missing gets no pieces.
+
+  // Some tied models store the embedding twice. If this is set, the copies are compared, which
+  // reads both whole, and the checkpoint is tied if they are equal. The logits do not depend on it.
+  bool tie_equal_classifier = false;
 };
 
 Checkpoint LoadCheckpoint(const std::string& path, const LoadOptions& options = {});

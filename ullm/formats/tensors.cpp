@@ -89,7 +89,7 @@ std::string Describe(std::span<const uint64_t> extents) {
   return "[" + text + "]";
 }
 
-// Without this, a small file could pose as a huge model.
+// With overlapping tensors, a small file could describe a huge model.
 void RefuseOverlaps(std::span<const StoredTensor> tensors) {
   std::vector<const StoredTensor*> placed;
   for (const StoredTensor& tensor : tensors) {
@@ -126,9 +126,13 @@ std::vector<Slot> SlotsOf(const Checkpoint& checkpoint) {
   return slots;
 }
 
-std::string NameOf(Slot slot, Naming naming) {
+std::string NameOf(Slot slot, Naming naming, RoleSet optional) {
   const bool gguf = naming == Naming::kGguf;
-  const std::string_view stem = gguf ? EntryOf(slot.role).gguf : EntryOf(slot.role).hugging_face;
+  std::string_view stem = gguf ? EntryOf(slot.role).gguf : EntryOf(slot.role).hugging_face;
+  // Two roles have one name in the table. A model with both calls the second something else.
+  if (!gguf && slot.role == kFfnNorm && optional.contains(kPostAttentionNorm)) {
+    stem = "pre_feedforward_layernorm";
+  }
   if (!IsInLayer(slot.role)) return Format("{}.weight", stem);
   return Format("{}.{}.{}.{}", gguf ? "blk" : "model.layers", slot.layer, stem,
                 kQkvBiases.contains(slot.role) ? "bias" : "weight");
@@ -167,12 +171,12 @@ const StoredTensor& TensorIndex::Get(std::string_view name) const {
   return *tensor;
 }
 
-std::vector<std::string_view> TensorIndex::Bind(Checkpoint& checkpoint, Naming naming,
-                                                bool tied) const {
+std::vector<std::string_view> TensorIndex::Bind(Checkpoint& checkpoint, Naming naming, bool tied,
+                                                RoleSet optional) const {
   std::vector<bool> bound(tensors_.size());
   checkpoint.layers.resize(checkpoint.shape.layers);
-  for (const Slot slot : SlotsOf(checkpoint.shape, tied)) {
-    const StoredTensor& tensor = Get(NameOf(slot, naming));
+  for (const Slot slot : SlotsOf(checkpoint.shape, tied, optional)) {
+    const StoredTensor& tensor = Get(NameOf(slot, naming, optional));
     WeightsOf(checkpoint, slot) =
         ViewOf(tensor, OutlineOf(slot.role, checkpoint.shape), checkpoint.order);
     bound[static_cast<size_t>(&tensor - tensors_.data())] = true;
@@ -186,18 +190,22 @@ std::vector<std::string_view> TensorIndex::Bind(Checkpoint& checkpoint, Naming n
   return left_over;
 }
 
-Matrix ViewOf(const StoredTensor& tensor, Matrix outline, ByteOrder order) {
-  // Leading extents of 1 say nothing, and writers differ over them.
-  const auto essence = [](std::span<const uint64_t> extents) {
+void RequireShape(const StoredTensor& tensor, size_t rows, size_t columns) {
+  // Some writers add leading extents of 1.
+  const auto squeeze = [](std::span<const uint64_t> extents) {
     while (extents.size() > 1 && extents.front() == 1) extents = extents.subspan(1);
     return extents;
   };
-  const std::array<uint64_t, 2> expected = {outline.rows, outline.columns};
-  if (!std::ranges::equal(essence(tensor.extents), essence(expected))) {
+  const std::array<uint64_t, 2> expected = {rows, columns};
+  if (!std::ranges::equal(squeeze(tensor.extents), squeeze(expected))) {
     Fail(Fault::kMalformed,
          "the tensor {} has the shape {}, but the model's sizes call for {}; download it again",
-         Quote(tensor.name), Describe(tensor.extents), Describe(essence(expected)));
+         Quote(tensor.name), Describe(tensor.extents), Describe(squeeze(expected)));
   }
+}
+
+Matrix ViewOf(const StoredTensor& tensor, Matrix outline, ByteOrder order) {
+  RequireShape(tensor, outline.rows, outline.columns);
   outline.type = tensor.type;
   outline.order = order;
   outline.data = tensor.data.data();

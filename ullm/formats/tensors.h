@@ -80,7 +80,8 @@ enum class Naming : uint8_t { kGguf, kHuggingFace };
 std::vector<Slot> SlotsOf(const Shape& shape, bool tied, RoleSet optional = {});
 std::vector<Slot> SlotsOf(const Checkpoint& checkpoint);  // All that it has.
 
-std::string NameOf(Slot slot, Naming naming);
+// `optional` are the optional roles that the model has.
+std::string NameOf(Slot slot, Naming naming, RoleSet optional = {});
 
 // A matrix of the role's rows and columns, with no data yet.
 Matrix OutlineOf(Role role, const Shape& shape);
@@ -106,11 +107,14 @@ class TensorIndex {
 
   // Points the matrices of `checkpoint`, which has its shape and order, at these tensors. Returns
   // the names of those left over.
-  std::vector<std::string_view> Bind(Checkpoint& checkpoint, Naming naming, bool tied) const;
+  std::vector<std::string_view> Bind(Checkpoint& checkpoint, Naming naming, bool tied,
+                                     RoleSet optional) const;
 
  private:
   std::vector<StoredTensor> tensors_;  // Sorted by name.
 };
+
+void RequireShape(const StoredTensor& tensor, size_t rows, size_t columns);
 
 // `outline` with the tensor's type and data, if their shapes agree.
 Matrix ViewOf(const StoredTensor& tensor, Matrix outline, ByteOrder order);

@@ -1,5 +1,6 @@
-// ullm info: what a model is, and what it takes to run.
+// ullm info: describes a model and the memory that it needs.
 
+#include <nlohmann/json.hpp>
 #include <string>
 
 #include "tools/console/console.h"
@@ -7,7 +8,7 @@
 #include "tools/ullm/common/engine_options.h"
 #include "tools/ullm/common/weight_stats.h"
 #include "ullm/base/format.h"
-#include "ullm/formats/json/json.h"
+#include "ullm/formats/json/document.h"
 #include "ullm/tensor/type.h"
 
 namespace ullm::cli {
@@ -24,48 +25,76 @@ std::string_view AlgorithmName(const Vocabulary& vocabulary) {
 }
 
 // The double that prints as `value` does: 1e-05, and not 9.999999747378752e-06.
-Json Shortest(float value) { return ParseJson(AsBytes(Format("{}", value))); }
+json::Value Shortest(float value) { return json::Parse(AsBytes(Format("{}", value))); }
 
-Json DescribeAsJson(const Checkpoint& checkpoint, const Costs& costs) {
+// The layers that differ from Llama's.
+struct LayerCounts {
+  size_t window = 0;  // In tokens.
+  size_t windowed = 0;
+  size_t local_rope = 0;
+  size_t no_rope = 0;
+};
+
+LayerCounts CountLayers(const Checkpoint& checkpoint) {
+  LayerCounts counts;
+  for (const LayerWeights& layer : checkpoint.layers) {
+    const auto [rope, window] = layer.config;
+    if (window != 0) counts.window = window;
+    if (window != 0) ++counts.windowed;
+    if (rope == LayerRope::kLocal) ++counts.local_rope;
+    if (rope == LayerRope::kNone) ++counts.no_rope;
+  }
+  return counts;
+}
+
+json::Value DescribeAsJson(const Checkpoint& checkpoint, const Costs& costs) {
   const Shape& shape = checkpoint.shape;
   const Vocabulary& vocabulary = checkpoint.vocabulary;
-  Json::Object types;
+  const LayerCounts layers = CountLayers(checkpoint);
+  json::Value types;
   for (const TypeStats& counts : costs.types) {
-    types.push_back(
-        {std::string(InfoOf(counts.type).name), Json::Object{{"tensors", counts.tensors},
-                                                             {"parameters", counts.weights},
-                                                             {"bytes", counts.bytes}}});
+    types[std::string(InfoOf(counts.type).name)] = {
+        {"tensors", counts.tensors}, {"parameters", counts.weights}, {"bytes", counts.bytes}};
   }
-  const Json tokenizer = Json::Object{{"algorithm", AlgorithmName(vocabulary)},
-                                      {"tokens", vocabulary.pieces.size()},
-                                      {"chat_template", !vocabulary.chat_template.empty()}};
-  return Json::Object{
+  const json::Value tokenizer = {{"algorithm", AlgorithmName(vocabulary)},
+                                 {"tokens", vocabulary.pieces.size()},
+                                 {"chat_template", !vocabulary.chat_template.empty()}};
+  const json::Value window = {{"tokens", layers.window}, {"layers", layers.windowed}};
+  return {
       {"name", checkpoint.name},
+      {"architecture", checkpoint.architecture},
       {"format", checkpoint.format},
       {"byte_order", NameOf(checkpoint.order)},
       {"parameters", costs.total.weights},
-      {"shape", Json::Object{{"dim", shape.dim},
-                             {"hidden", shape.hidden},
-                             {"layers", shape.layers},
-                             {"heads", shape.heads},
-                             {"kv_heads", shape.kv_heads},
-                             {"head_size", shape.head_size},
-                             {"vocab", shape.vocab},
-                             {"context", shape.context},
-                             {"tied", checkpoint.tied()}}},
-      {"rope", Json::Object{{"base", Shortest(checkpoint.rope.base)},
-                            {"linear_factor", Shortest(checkpoint.rope.linear_factor)},
-                            {"scaled_by_frequency", !checkpoint.rope.divisors.empty()}}},
+      {"shape",
+       {{"dim", shape.dim},
+        {"hidden", shape.hidden},
+        {"layers", shape.layers},
+        {"heads", shape.heads},
+        {"kv_heads", shape.kv_heads},
+        {"head_size", shape.head_size},
+        {"vocab", shape.vocab},
+        {"context", shape.context},
+        {"tied", checkpoint.tied()}}},
+      {"window", layers.windowed == 0 ? json::Value() : window},
+      {"rope",
+       {{"base", Shortest(checkpoint.rope.base)},
+        {"linear_factor", Shortest(checkpoint.rope.linear_factor)},
+        {"scaled_by_frequency", !checkpoint.rope.divisors.empty()},
+        {"local_base",
+         layers.local_rope == 0 ? json::Value() : Shortest(checkpoint.local_rope.base)},
+        {"layers_without", layers.no_rope}}},
       {"norm_epsilon", Shortest(checkpoint.norm_epsilon)},
-      {"tokenizer", vocabulary.pieces.empty() ? Json() : tokenizer},
+      {"tokenizer", vocabulary.pieces.empty() ? json::Value() : tokenizer},
       {"types", types},
       {"bytes_per_token", costs.token_bytes},
-      {"memory", Json::Object{{"context", costs.session.context},
-                              {"kv", NameOf(costs.session.kv)},
-                              {"weight_bytes", costs.total.bytes},
-                              {"kv_bytes", costs.session.kv_bytes},
-                              {"scratch_bytes", costs.session.scratch_bytes},
-                              {"total_bytes", costs.memory()}}},
+      {"memory",
+       {{"context", costs.session.context},
+        {"kv", NameOf(costs.session.kv)},
+        {"weight_bytes", costs.total.bytes},
+        {"kv_bytes", costs.session.kv_bytes},
+        {"scratch_bytes", costs.session.scratch_bytes},
+        {"total_bytes", costs.memory()}}},
   };
 }
 
@@ -92,11 +121,18 @@ std::string DescribeAsText(const Checkpoint& checkpoint, const Costs& costs) {
   line("Name", costs.name);
   line("Format", Format("{}, {}-endian", checkpoint.format, NameOf(checkpoint.order)));
   line("Parameters", Format("{:.2f} million", static_cast<double>(costs.total.weights) / 1e6));
-  line("Shape",
-       Format("{} layers, width {}, hidden width {}", shape.layers, shape.dim, shape.hidden));
+  line("Shape", Format("{}, {} layers, width {}, hidden width {}", checkpoint.architecture,
+                       shape.layers, shape.dim, shape.hidden));
   line("Attention", Format("{} heads of {}, {} KV heads, context {}", shape.heads, shape.head_size,
                            shape.kv_heads, shape.context));
+  const LayerCounts layers = CountLayers(checkpoint);
+  const auto in_layers = [&](size_t count, const std::string& what) {
+    if (count != 0) line("", Format("{} in {} of the layers", what, count));
+  };
+  in_layers(layers.windowed, Format("a window of {} tokens", layers.window));
   line("RoPE", DescribeRope(checkpoint.rope));
+  in_layers(layers.local_rope, DescribeRope(checkpoint.local_rope));
+  in_layers(layers.no_rope, "none");
   line("Vocabulary",
        Format("{}, with {} classifier", shape.vocab, checkpoint.tied() ? "a tied" : "a separate"));
   line("Tokenizer", DescribeTokenizer(checkpoint));
@@ -118,9 +154,10 @@ void Info(const Arguments& arguments) {
   const SessionOptions session = ReadSessionOptions(arguments);
   LoadOptions load = ReadLoadOptions(arguments);
   load.needs_vocabulary = false;
+  load.tie_equal_classifier = true;
   const Checkpoint checkpoint = OpenCheckpoint(arguments.operands()[0], load);
   const Costs costs = {CountWeights(checkpoint), PlanSession(checkpoint, session)};
-  Print(arguments.Has(kJson) ? DescribeAsJson(checkpoint, costs).Dump(2) + "\n"
+  Print(arguments.Has(kJson) ? json::Dump(DescribeAsJson(checkpoint, costs), 2) + "\n"
                              : DescribeAsText(checkpoint, costs));
 }
 

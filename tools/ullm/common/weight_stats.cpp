@@ -15,18 +15,11 @@ void Add(TypeStats& counts, const Matrix& matrix) {
   counts.bytes += StorageBytes(matrix);
 }
 
-// A name from a file must not drive the terminal, or take more than its line.
-std::string Harmless(std::string_view name) {
-  Utf8Stream stream;
-  std::string text = stream.Push(name.substr(0, name.find('\n')));
-  return text + stream.Finish();
-}
-
 }  // namespace
 
 WeightStats CountWeights(const Checkpoint& checkpoint) {
   WeightStats stats;
-  stats.name = Harmless(checkpoint.name);
+  stats.name = PrintableText(checkpoint.name.substr(0, checkpoint.name.find('\n')));
   for (const TypeInfo& info : AllTypes()) stats.types.push_back({info.type});
   for (const Slot slot : SlotsOf(checkpoint)) {
     const Matrix& matrix = WeightsOf(checkpoint, slot);

@@ -1,4 +1,4 @@
-// What a model's weights come to, for `info` and `bench`.
+// The counts and sizes of a model's weights, for `info` and `bench`.
 #ifndef TOOLS_ULLM_COMMON_WEIGHT_STATS_H_
 #define TOOLS_ULLM_COMMON_WEIGHT_STATS_H_
 

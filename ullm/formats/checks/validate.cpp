@@ -1,5 +1,6 @@
 #include "ullm/formats/checks/validate.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "ullm/base/error.h"
@@ -59,25 +60,35 @@ Shape ValidShape(const ClaimedShape& claim) {
 float ValidEpsilon(double epsilon) { return ValidConstant("RMSNorm epsilon", epsilon, 1e-30, 1); }
 float ValidRopeBase(double base) { return ValidConstant("RoPE base", base, 1, 1e12); }
 float ValidRopeFactor(double factor) { return ValidConstant("RoPE factor", factor, 1e-3, 1e6); }
-
-void RefuseSlidingWindow(std::optional<int64_t> window, const Shape& shape) {
-  if (window && *window != 0 && std::cmp_less(*window, shape.context)) {
-    RefuseUnsupported(Format("a sliding window of {} tokens", *window));
-  }
+float ValidScale(std::string_view name, double scale) {
+  return ValidConstant(name, scale, 1e-6, 1e6);
 }
 
-void RefuseSurplusPieces(const Vocabulary& vocabulary, const Shape& shape) {
-  if (vocabulary.pieces.size() > shape.vocab) {
-    Fail(Fault::kMalformed,
-         "its tokenizer has {} tokens, but the model only {}; name the right tokenizer with -z",
-         vocabulary.pieces.size(), shape.vocab);
+size_t ValidLength(std::string_view name, int64_t length) {
+  return length == 0 ? 0 : ValidCount(name, std::min(length, kMaxContext), kMaxContext);
+}
+
+void FitVocabulary(size_t rows, Vocabulary& vocabulary) {
+  std::vector<Piece>& pieces = vocabulary.pieces;
+  for (size_t id = rows; id < pieces.size(); ++id) {
+    if (pieces[id].kind == PieceKind::kNormal || pieces[id].kind == PieceKind::kByte) {
+      Fail(Fault::kMalformed, Setting::kTokenizer,
+           "the tokenizer has {} tokens, but the model has {}", pieces.size(), rows);
+    }
   }
+  if (pieces.size() > rows) pieces.resize(rows);
+  const auto is_dropped = [&](Token token) { return std::cmp_greater_equal(token, rows); };
+  if (is_dropped(vocabulary.bos)) vocabulary.add_bos = false;
+  for (Token* token : {&vocabulary.bos, &vocabulary.eos, &vocabulary.unknown}) {
+    if (is_dropped(*token)) *token = kNoToken;
+  }
+  std::erase_if(vocabulary.other_ends, is_dropped);
 }
 
 void RefuseUnsupported(std::string_view feature) {
   Fail(Fault::kUnsupported,
-       "it uses {}, which ullm cannot run; choose a plain Llama model, such as SmolLM2, TinyLlama "
-       "or Llama 3.2",
+       "it uses {}, which ullm cannot run; choose a model such as SmolLM2, Llama 3.2, Qwen 3 or "
+       "Gemma 3",
        feature);
 }
 

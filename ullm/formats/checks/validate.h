@@ -19,7 +19,7 @@ inline constexpr int64_t kMaxHeads = 1 << 10;     // 128
 inline constexpr int64_t kMaxHeadSize = 1 << 10;  // 128
 inline constexpr int64_t kMaxContext = 1 << 24;   // 131,072
 
-// The value of a key that a model cannot do without.
+// The value of a key that must be present.
 template <class T>
 T Required(std::optional<T> value, std::string_view key) {
   if (!value) Fail(Fault::kMalformed, "the key {} is missing; download it again", Quote(key));
@@ -44,15 +44,20 @@ Shape ValidShape(const ClaimedShape& claim);
 float ValidEpsilon(double epsilon);
 float ValidRopeBase(double base);
 float ValidRopeFactor(double factor);
+float ValidScale(std::string_view name, double scale);
 
-// A window as long as the context, or none at all, changes nothing. Any other is refused.
-void RefuseSlidingWindow(std::optional<int64_t> window, const Shape& shape);
+// A window or a period, where 0 means none. One beyond kMaxContext is cut to that.
+size_t ValidLength(std::string_view name, int64_t length);
 
-// An embedding may have spare rows, but every piece needs one.
-void RefuseSurplusPieces(const Vocabulary& vocabulary, const Shape& shape);
+// Drops added tokens that have no row among the embedding's `rows`: fine-tunes often have one that
+// the model never sees. An ordinary token without a row is an Error.
+void FitVocabulary(size_t rows, Vocabulary& vocabulary);
 
-// Refuses a sound model for using `feature`, such as "a mixture of experts".
+// Refuses a sound model for using `feature`, such as one of these.
 [[noreturn]] void RefuseUnsupported(std::string_view feature);
+inline constexpr std::string_view kExperts = "a mixture of experts";
+inline constexpr std::string_view kMambaLayers = "Mamba layers";
+inline constexpr std::string_view kNonCausalAttention = "attention that is not causal";
 
 // Refuses a file whose header promises `expected` bytes.
 [[noreturn]] void RefuseSize(uint64_t expected, uint64_t found);

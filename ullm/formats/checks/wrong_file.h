@@ -1,4 +1,4 @@
-// Files that people end up with in place of a model or a tokenizer.
+// Files that people download by mistake in place of a model or a tokenizer.
 #ifndef ULLM_FORMATS_CHECKS_WRONG_FILE_H_
 #define ULLM_FORMATS_CHECKS_WRONG_FILE_H_
 

@@ -17,7 +17,7 @@ namespace {
 using enum ValueType;
 
 // The types that ggml has and ullm lacks, so that a refusal can name them.
-constexpr std::array<std::pair<uint32_t, std::string_view>, 18> kOtherTypes = {{
+constexpr std::array<std::pair<uint32_t, std::string_view>, 17> kOtherTypes = {{
     {9, "Q8_1"},
     {15, "Q8_K"},
     {16, "IQ2_XXS"},
@@ -26,7 +26,6 @@ constexpr std::array<std::pair<uint32_t, std::string_view>, 18> kOtherTypes = {{
     {19, "IQ1_S"},
     {21, "IQ3_S"},
     {22, "IQ2_S"},
-    {23, "IQ4_XS"},
     {24, "I8"},
     {25, "I16"},
     {26, "I32"},
@@ -106,6 +105,30 @@ void RefuseRepeatedKeys(std::vector<Entry> entries) {
        kind);
 }
 
+int64_t ReadInteger(Reader& reader, const Entry& entry) {
+  switch (entry.type) {
+    case kBool:
+    case kU8:
+      return reader.Read<uint8_t>();
+    case kI8:
+      return reader.Read<int8_t>();
+    case kU16:
+      return reader.Read<uint16_t>();
+    case kI16:
+      return reader.Read<int16_t>();
+    case kU32:
+      return reader.Read<uint32_t>();
+    case kI32:
+      return reader.Read<int32_t>();
+    case kU64:
+      return std::min<uint64_t>(reader.Read<uint64_t>(), std::numeric_limits<int64_t>::max());
+    case kI64:
+      return reader.Read<int64_t>();
+    default:
+      RefuseKind(entry, "a whole number");
+  }
+}
+
 const TypeInfo& ReadTensorType(Reader& reader, std::string_view tensor) {
   const auto id = reader.Read<uint32_t>();
   if (const TypeInfo* info = FindGgufType(id)) return *info;
@@ -115,7 +138,7 @@ const TypeInfo& ReadTensorType(Reader& reader, std::string_view tensor) {
        Quote(tensor), other == kOtherTypes.end() ? Format("{}", id) : std::string(other->second));
 }
 
-// A tensor whose data is yet to be found. `end` and `begin` count from the start of all the data.
+// A tensor without its data. `begin` and `end` are offsets into the file's data section.
 struct Record {
   StoredTensor tensor;
   uint64_t begin;
@@ -193,26 +216,18 @@ std::optional<int64_t> Container::FindInteger(std::string_view key) const {
   const Entry* entry = Find(key);
   if (entry == nullptr) return std::nullopt;
   Reader reader(entry->elements, order());
-  switch (entry->is_array ? kArray : entry->type) {
-    case kU8:
-      return reader.Read<uint8_t>();
-    case kI8:
-      return reader.Read<int8_t>();
-    case kU16:
-      return reader.Read<uint16_t>();
-    case kI16:
-      return reader.Read<int16_t>();
-    case kU32:
-      return reader.Read<uint32_t>();
-    case kI32:
-      return reader.Read<int32_t>();
-    case kU64:
-      return std::min<uint64_t>(reader.Read<uint64_t>(), std::numeric_limits<int64_t>::max());
-    case kI64:
-      return reader.Read<int64_t>();
-    default:
-      RefuseKind(*entry, "a whole number");
-  }
+  if (entry->is_array || entry->type == kBool) RefuseKind(*entry, "a whole number");
+  return ReadInteger(reader, *entry);
+}
+
+std::vector<int64_t> Container::FindIntegers(std::string_view key) const {
+  const Entry* entry = Find(key);
+  if (entry == nullptr) return {};
+  if (entry->count > kMaxLayers) RefuseKind(*entry, "a number for each layer");
+  Reader reader(entry->elements, order());
+  std::vector<int64_t> values(entry->count);
+  for (int64_t& value : values) value = ReadInteger(reader, *entry);
+  return values;
 }
 
 std::optional<double> Container::FindNumber(std::string_view key) const {
@@ -261,7 +276,7 @@ std::vector<StoredTensor> Container::ReadTensors() const {
   }
   const size_t start = RoundUp(reader.offset(), step);
   const uint64_t end = CheckedAdd(start, data_size);
-  // The last tensor's padding belongs to the file, but nothing is lost without it.
+  // A file that lacks only the last tensor's padding is accepted.
   if (end > file_.size()) RefuseSize(CheckedAdd(end, step - 1) / step * step, file_.size());
 
   std::vector<StoredTensor> tensors;

@@ -1,5 +1,5 @@
-// GGUF v2 and v3 as a container of keys and tensors, whatever they mean. All of it is views into
-// the file's bytes.
+// Parses the keys and tensors of GGUF v2 and v3 without interpreting them. The results are views
+// into the file's bytes.
 #ifndef ULLM_FORMATS_GGUF_CONTAINER_H_
 #define ULLM_FORMATS_GGUF_CONTAINER_H_
 
@@ -75,10 +75,13 @@ class Container {
   std::optional<std::string_view> FindString(std::string_view key) const;
   const Entry* FindArray(std::string_view key, ValueType type) const;
 
+  // For a key that has one value, or one for each layer. A bool counts as 0 or 1.
+  std::vector<int64_t> FindIntegers(std::string_view key) const;
+
   uint64_t tensor_count() const { return tensor_count_; }
 
-  // In the file's order. Apart from the rest, so that a model that cannot run still yields its
-  // vocabulary, and is refused for its architecture before its tensor types.
+  // In the file's order. The constructor skips them, so that the vocabulary of an unsupported model
+  // can be read, and its architecture is reported before its tensor types.
   std::vector<StoredTensor> ReadTensors() const;
 
  private:

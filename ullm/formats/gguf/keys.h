@@ -1,4 +1,4 @@
-// The names that a GGUF's reader and writer must agree on.
+// The names that a GGUF's reader and writer share. Those of a model's settings are in settings.cpp.
 #ifndef ULLM_FORMATS_GGUF_KEYS_H_
 #define ULLM_FORMATS_GGUF_KEYS_H_
 
@@ -16,27 +16,8 @@ inline constexpr std::string_view kAlignment = "general.alignment";
 inline constexpr std::string_view kFileType = "general.file_type";
 inline constexpr std::string_view kQuantizationVersion = "general.quantization_version";
 inline constexpr std::string_view kSplitCount = "split.count";
-
-inline constexpr std::string_view kContext = "llama.context_length";
-inline constexpr std::string_view kDim = "llama.embedding_length";
-inline constexpr std::string_view kHidden = "llama.feed_forward_length";
-inline constexpr std::string_view kLayers = "llama.block_count";
-inline constexpr std::string_view kVocab = "llama.vocab_size";
-inline constexpr std::string_view kExperts = "llama.expert_count";
-inline constexpr std::string_view kHeads = "llama.attention.head_count";
-inline constexpr std::string_view kKvHeads = "llama.attention.head_count_kv";
-inline constexpr std::string_view kKeySize = "llama.attention.key_length";
-inline constexpr std::string_view kValueSize = "llama.attention.value_length";
-inline constexpr std::string_view kEpsilon = "llama.attention.layer_norm_rms_epsilon";
-inline constexpr std::string_view kWindow = "llama.attention.sliding_window";
-inline constexpr std::string_view kCausal = "llama.attention.causal";
-
-inline constexpr std::string_view kRopeBase = "llama.rope.freq_base";
-inline constexpr std::string_view kRopeSize = "llama.rope.dimension_count";
-inline constexpr std::string_view kRopeScaling = "llama.rope.scaling.type";
-inline constexpr std::string_view kRopeFactor = "llama.rope.scaling.factor";
-inline constexpr std::string_view kRopeOldFactor = "llama.rope.scale_linear";
-inline constexpr std::string_view kRopeMagnitude = "llama.rope.scaling.attn_factor";
+inline constexpr std::string_view kSplitIndex = "split.no";
+inline constexpr std::string_view kSplitTensors = "split.tensors.count";
 
 inline constexpr std::string_view kTokenizer = "tokenizer.ggml.model";
 inline constexpr std::string_view kSplitter = "tokenizer.ggml.pre";

@@ -2,14 +2,17 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 #include <map>
 #include <utility>
 
 #include "ullm/base/error.h"
 #include "ullm/formats/gguf/container.h"
 #include "ullm/formats/gguf/keys.h"
+#include "ullm/formats/gguf/settings.h"
 #include "ullm/formats/gguf/vocabulary.h"
 #include "ullm/formats/tensors.h"
+#include "ullm/tensor/encode.h"
 #include "ullm/tensor/type.h"
 
 namespace ullm::gguf {
@@ -18,6 +21,22 @@ namespace {
 using enum TensorType;
 
 constexpr size_t kQuantizationVersion = 2;
+
+// A GGUF holds whole gains, with no offset. Gemma's has no key for the attention scale either, so
+// an unusual one is folded into the gains of the queries.
+void AdjustGains(const Checkpoint& checkpoint, const Architecture& architecture, Role role,
+                 PlannedTensor& tensor) {
+  float factor = 1;
+  if (role == Role::kQueryNorm && architecture.gemma_scales && checkpoint.scales.attention) {
+    factor = *checkpoint.scales.attention / ImpliedAttentionScale(architecture, checkpoint.shape);
+  }
+  if (factor == 1 && checkpoint.gain_offset == 0) return;
+  const auto gains = std::make_shared<std::vector<float>>(tensor.source.columns);
+  DecodeRow(tensor.source, 0, *gains);
+  for (float& gain : *gains) gain = (gain + checkpoint.gain_offset) * factor;
+  tensor.source = {kF32, kNativeOrder, std::as_bytes(std::span(*gains)).data(), 1, gains->size()};
+  tensor.owner = gains;
+}
 
 PlannedTensor PlanWeights(const Checkpoint& checkpoint, Slot slot, TensorType type) {
   const Matrix& source = WeightsOf(checkpoint, slot);
@@ -31,8 +50,10 @@ PlannedTensor PlanWeights(const Checkpoint& checkpoint, Slot slot, TensorType ty
     tensor.type = kF16;
     tensor.fell_back = true;
   }
+  const Architecture& architecture = ArchitectureOfGguf(checkpoint.architecture);
+  if (IsNorm(slot.role)) AdjustGains(checkpoint, architecture, slot.role, tensor);
   const bool rotated = slot.role == Role::kQuery || slot.role == Role::kKey;
-  if (rotated && checkpoint.rope.pairing == RopePairing::kHalves) {
+  if (rotated && checkpoint.rope.pairing != architecture.gguf_pairing) {
     tensor.interleaved_head = checkpoint.shape.head_size;
   }
   return tensor;
@@ -82,31 +103,9 @@ void DescribeTypes(TensorType main_type, Metadata& metadata) {
   metadata.AddCount(key::kQuantizationVersion, kQuantizationVersion);
 }
 
-void DescribeModel(const Checkpoint& checkpoint, Metadata& metadata) {
-  const Shape& shape = checkpoint.shape;
-  metadata.AddString(key::kArchitecture, "llama");
-  if (!checkpoint.name.empty()) metadata.AddString(key::kName, checkpoint.name);
-  metadata.AddCount(key::kContext, shape.context);
-  metadata.AddCount(key::kDim, shape.dim);
-  metadata.AddCount(key::kHidden, shape.hidden);
-  metadata.AddCount(key::kLayers, shape.layers);
-  metadata.AddCount(key::kVocab, shape.vocab);
-  metadata.AddCount(key::kHeads, shape.heads);
-  metadata.AddCount(key::kKvHeads, shape.kv_heads);
-  metadata.AddCount(key::kKeySize, shape.head_size);
-  metadata.AddCount(key::kValueSize, shape.head_size);
-  metadata.AddNumber(key::kEpsilon, checkpoint.norm_epsilon);
-  metadata.AddCount(key::kRopeSize, shape.head_size);
-  metadata.AddNumber(key::kRopeBase, checkpoint.rope.base);
-  if (checkpoint.rope.linear_factor != 1) {
-    metadata.AddString(key::kRopeScaling, "linear");
-    metadata.AddNumber(key::kRopeFactor, checkpoint.rope.linear_factor);
-  }
-}
-
 void PlanAfresh(const Checkpoint& checkpoint, const ConvertOptions& options, Plan& plan) {
   const Weights weights = PlanAllWeights(checkpoint, options);
-  DescribeModel(checkpoint, plan.metadata);
+  WriteSettings(checkpoint, plan.metadata);
   DescribeTypes(weights.main_type, plan.metadata);
   WriteVocabulary(checkpoint.vocabulary, checkpoint.shape.vocab, plan.metadata);
   if (const std::span divisors = checkpoint.rope.divisors; !divisors.empty()) {
@@ -122,6 +121,7 @@ void CopyKeys(const Container& source, const Checkpoint& checkpoint,
   const bool new_vocabulary = !checkpoint.tokenizer_path.empty();
   const auto is_replaced = [&](std::string_view key) {
     if (key == key::kFileType || key == key::kQuantizationVersion) return new_type.has_value();
+    if (key.starts_with("split.")) return checkpoint.gguf.size() > 1;  // The parts are joined.
     if (key == key::kChatTemplate)
       return new_vocabulary && !checkpoint.vocabulary.chat_template.empty();
     return new_vocabulary && key.starts_with("tokenizer.ggml.");
@@ -144,7 +144,11 @@ void PlanFromGguf(const Checkpoint& checkpoint, const ConvertOptions& options, P
 
   std::map<std::string_view, const PlannedTensor*> by_name;
   for (const PlannedTensor& tensor : weights.tensors) by_name.emplace(tensor.name, &tensor);
-  for (StoredTensor& stored : source.ReadTensors()) {
+  std::vector<StoredTensor> all = source.ReadTensors();
+  for (const Bytes part : std::span(checkpoint.gguf).subspan(1)) {
+    std::ranges::move(Container(part).ReadTensors(), std::back_inserter(all));
+  }
+  for (StoredTensor& stored : all) {
     const auto found = by_name.find(stored.name);
     PlannedTensor copy = PlanCopy(std::move(stored), source.order());
     if (found != by_name.end()) {
@@ -168,7 +172,7 @@ TensorType DefaultType(Role role, TensorType stored, std::optional<TensorType> a
 }
 
 Plan PlanConversion(const Checkpoint& checkpoint, const ConvertOptions& options) {
-  if (options.type && InfoOf(*options.type).encode == nullptr) {
+  if (options.type && EncoderOf(*options.type) == nullptr) {
     Fail(Fault::kArgument, "ullm reads {}, but cannot write it", InfoOf(*options.type).name);
   }
   Plan plan = {options.order, kDefaultAlignment, Metadata(options.order), {}};

@@ -1,4 +1,4 @@
-// What goes into the GGUF made from a checkpoint. write.h then lays it out.
+// The keys and tensors of the GGUF that a checkpoint converts to. write.h writes them.
 #ifndef ULLM_FORMATS_GGUF_PLAN_H_
 #define ULLM_FORMATS_GGUF_PLAN_H_
 

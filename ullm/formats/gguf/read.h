@@ -1,6 +1,8 @@
-// What a GGUF's keys and tensors mean. Errors leave the file's name to the caller.
+// Reads a model from a GGUF. Errors do not name the file.
 #ifndef ULLM_FORMATS_GGUF_READ_H_
 #define ULLM_FORMATS_GGUF_READ_H_
+
+#include <span>
 
 #include "ullm/base/file.h"
 #include "ullm/formats/checkpoint.h"
@@ -10,9 +12,14 @@ namespace ullm::gguf {
 bool HasMagic(Bytes file);
 
 // If the file has no vocabulary, the result has no pieces. `with_vocabulary` = false skips it.
-Checkpoint ReadCheckpoint(const Blob& file, bool with_vocabulary = true);
+// For a split GGUF, `file` is the first part, and `later_parts` have passed RequirePart().
+Checkpoint ReadCheckpoint(const Blob& file, bool with_vocabulary = true,
+                          std::span<const Blob> later_parts = {});
 
-// Whatever the architecture, and with or without tensors. Having none is an Error.
+// 1 unless it is a part of a split GGUF.
+int64_t PartCount(Bytes file);
+
+// Of any architecture, with or without tensors. A file with no vocabulary is an Error.
 Vocabulary ReadVocabulary(const Blob& file);
 
 }  // namespace ullm::gguf

@@ -3,14 +3,16 @@
 #include <algorithm>
 #include <array>
 #include <iterator>
+#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "ullm/base/error.h"
 #include "ullm/base/path.h"
+#include "ullm/formats/checks/unfinished.h"
 #include "ullm/formats/checks/wrong_file.h"
 #include "ullm/formats/huggingface/config.h"
 #include "ullm/formats/huggingface/safetensors.h"
-#include "ullm/formats/tensors.h"
+#include "ullm/formats/huggingface/weights.h"
 #include "ullm/text/utf8.h"
 
 namespace ullm::huggingface {
@@ -22,10 +24,11 @@ constexpr std::string_view kWeights = "model.safetensors";
 constexpr std::string_view kIndex = "model.safetensors.index.json";
 constexpr size_t kMaxShards = 1024;
 
-// With the shards, all that makes up a model.
-constexpr std::array<std::string_view, 8> kSmallFiles = {kConfig,
+// The other files that belong to a model.
+constexpr std::array<std::string_view, 9> kSmallFiles = {kConfig,
                                                          kGenerationConfig,
                                                          kIndex,
+                                                         "added_tokens.json",
                                                          "tokenizer.json",
                                                          "tokenizer.model",
                                                          "tokenizer_config.json",
@@ -37,7 +40,7 @@ std::vector<std::string> ChooseShards(const std::string& folder, const std::stri
   if (named == kWeights || (named.empty() && has(kWeights))) return {std::string(kWeights)};
   if (has(kIndex)) {
     const std::string path = JoinPath(folder, kIndex);
-    const Json index = ReadJsonFile(path);
+    const json::Value index = json::ReadFile(path);
     std::vector<std::string> names = InFile(path, [&] { return ShardNames(index); });
     if (named.empty() || std::ranges::binary_search(names, named)) return names;
   }
@@ -51,37 +54,23 @@ std::vector<std::string> ChooseShards(const std::string& folder, const std::stri
        kIndex);
 }
 
-// It will be opened, and may be shown in an error.
+// A shard's name must stay inside the folder, and be safe to print.
 bool IsPlainName(std::string_view name) {
   return !name.empty() && name != ".." && name.find_first_of("/\n\t") == std::string_view::npos &&
-         Utf8Stream().Push(name) == name;
+         PrintableText(name) == name;
 }
 
-void AddShard(const Blob& shard, Checkpoint& checkpoint, std::vector<StoredTensor>& tensors) {
-  if (!LooksLikeSafetensors(shard.bytes)) RefuseWrongFile(shard.bytes);
-  std::ranges::move(ReadSafetensors(shard.bytes), std::back_inserter(tensors));
-  checkpoint.owners.push_back(shard);
-}
-
-void BindWeights(std::vector<StoredTensor> stored, const Json& config, Checkpoint& checkpoint) {
-  const TensorIndex tensors(std::move(stored));
-  const std::string classifier = NameOf({Role::kClassifier}, Naming::kHuggingFace);
-  const bool tied =
-      config.FindBoolean("tie_word_embeddings").value_or(tensors.Find(classifier) == nullptr);
-  checkpoint.format = "safetensors";
-  for (const std::string_view name : tensors.Bind(checkpoint, Naming::kHuggingFace, tied)) {
-    const bool redundant = name == classifier || name.ends_with(".rotary_emb.inv_freq");
-    if (!redundant && (name.starts_with("model.") || name.starts_with("lm_head."))) {
-      RefuseTensor(name);
-    }
-  }
+std::vector<StoredTensor> ReadShard(Bytes shard) {
+  if (!LooksLikeSafetensors(shard)) RefuseWrongFile(shard);
+  return ReadSafetensors(shard);
 }
 
 }  // namespace
 
 bool StandsForFolder(std::string_view name) { return name == kConfig || name == kIndex; }
 
-Checkpoint ReadFolder(const std::string& folder, const std::string& weights, Access access) {
+Checkpoint ReadFolder(const std::string& folder, const std::string& weights,
+                      const LoadOptions& options) {
   const std::string config_path = JoinPath(folder, kConfig);
   if (!Exists(config_path)) {
     if (weights.empty()) {
@@ -91,41 +80,37 @@ Checkpoint ReadFolder(const std::string& folder, const std::string& weights, Acc
     Fail(Fault::kIo, "{}: it needs the model's {} beside it; download that too",
          JoinPath(folder, weights), kConfig);
   }
-  const Json config = ReadJsonFile(config_path);
-  Checkpoint checkpoint = InFile(config_path, [&] { return ReadConfig(config); });
+  const json::Value config_file = json::ReadFile(config_path);
+  Config config = InFile(config_path, [&] { return ReadConfig(config_file); });
+  Checkpoint& checkpoint = config.checkpoint;
+  checkpoint.format = "safetensors";
 
   std::vector<StoredTensor> tensors;
   for (const std::string& name : ChooseShards(folder, weights)) {
     const std::string& path = checkpoint.files.emplace_back(JoinPath(folder, name));
-    const Blob shard = LoadFile(path, access);
-    InFile(path, [&] { AddShard(shard, checkpoint, tensors); });
+    const Bytes shard = checkpoint.owners.emplace_back(LoadFile(path, options.access)).bytes;
+    std::ranges::move(InModelFile(path, shard, [&] { return ReadShard(shard); }),
+                      std::back_inserter(tensors));
   }
   InFile(checkpoint.files.size() == 1 ? checkpoint.files.front() : folder,
-         [&] { BindWeights(std::move(tensors), config, checkpoint); });
-  for (const std::string_view name : kSmallFiles)
+         [&] { BindWeights(std::move(tensors), options.tie_equal_classifier, config); });
+  for (const std::string_view name : kSmallFiles) {
     checkpoint.files.push_back(JoinPath(folder, name));
-  return checkpoint;
+  }
+  return std::move(checkpoint);
 }
 
-Checkpoint ReadCheckpoint(const Json& config, std::span<const Blob> shards) {
-  Checkpoint checkpoint = ReadConfig(config);
-  std::vector<StoredTensor> tensors;
-  for (const Blob& shard : shards) AddShard(shard, checkpoint, tensors);
-  BindWeights(std::move(tensors), config, checkpoint);
-  return checkpoint;
-}
-
-std::vector<std::string> ShardNames(const Json& index) {
-  const Json::Object* map = index["weight_map"].object();
-  if (map == nullptr || map->empty()) {
+std::vector<std::string> ShardNames(const json::Value& index) {
+  const json::Value& map = json::Member(index, "weight_map");
+  if (!map.is_object() || map.empty()) {
     Fail(Fault::kMalformed, "it has no weight_map; download it again");
   }
   std::vector<std::string> names;
-  for (const auto& [tensor, shard] : *map) {
-    const std::string* name = shard.string();
+  for (const json::Value& shard : map) {
+    const auto* name = shard.get_ptr<const std::string*>();
     if (name == nullptr || !IsPlainName(*name)) {
       Fail(Fault::kMalformed, "the shard {} is not a file in the model's folder; download it again",
-           Quote(name == nullptr ? shard.Dump() : *name));
+           Quote(name == nullptr ? json::Dump(shard) : *name));
     }
     names.push_back(*name);
   }
@@ -139,10 +124,11 @@ std::vector<std::string> ShardNames(const Json& index) {
 }
 
 void AddFolderTokens(const std::string& folder, Vocabulary& vocabulary) {
-  for (const std::string_view name : {kConfig, kGenerationConfig}) {
+  const auto read = [&](std::string_view name) {
     const std::string path = JoinPath(folder, name);
-    if (Exists(path)) AddSpecialTokens(ReadJsonFile(path), vocabulary);
-  }
+    return Exists(path) ? json::ReadFile(path) : json::Value();
+  };
+  AddSpecialTokens(read(kConfig), read(kGenerationConfig), vocabulary);
 }
 
 }  // namespace ullm::huggingface

@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "ullm/base/file.h"
 #include "ullm/formats/checkpoint.h"
-#include "ullm/formats/json/json.h"
+#include "ullm/formats/json/document.h"
+#include "ullm/formats/load.h"
 
 namespace ullm::huggingface {
 
@@ -17,13 +17,11 @@ bool StandsForFolder(std::string_view name);
 
 // The result has no vocabulary. `weights` is the name of a safetensors file in the folder, or empty
 // for the usual one; one shard stands for them all. Errors name the file.
-Checkpoint ReadFolder(const std::string& folder, const std::string& weights, Access access);
-
-// The same from memory: config.json, and the bytes of each safetensors file.
-Checkpoint ReadCheckpoint(const Json& config, std::span<const Blob> shards);
+Checkpoint ReadFolder(const std::string& folder, const std::string& weights,
+                      const LoadOptions& options);
 
 // The files that model.safetensors.index.json lists, each once. None may lie outside the folder.
-std::vector<std::string> ShardNames(const Json& index);
+std::vector<std::string> ShardNames(const json::Value& index);
 
 // Adds the special ids of the folder's config.json and generation_config.json.
 void AddFolderTokens(const std::string& folder, Vocabulary& vocabulary);

@@ -1,11 +1,12 @@
 #include "ullm/formats/huggingface/safetensors.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "ullm/base/checked.h"
 #include "ullm/base/reader.h"
 #include "ullm/formats/checks/validate.h"
-#include "ullm/formats/json/json.h"
+#include "ullm/formats/json/document.h"
 #include "ullm/tensor/type.h"
 
 namespace ullm::huggingface {
@@ -13,48 +14,53 @@ namespace {
 
 constexpr std::string_view kNotATensor = "__metadata__";
 
-[[noreturn]] void RefuseField(const Json::Member& entry, std::string_view field) {
+struct Entry {
+  const std::string& name;
+  const json::Value& fields;
+};
+
+[[noreturn]] void RefuseField(const Entry& entry, std::string_view field) {
   Fail(Fault::kMalformed, "the tensor {} has an impossible {}, {}; download it again",
-       Quote(entry.key), field, Quote(entry.value[field].Dump()));
+       Quote(entry.name), field, Quote(json::Dump(json::Member(entry.fields, field))));
 }
 
-std::vector<uint64_t> ReadSizes(const Json::Member& entry, std::string_view field) {
-  const Json::Array* array = entry.value[field].array();
-  if (array == nullptr) RefuseField(entry, field);
+std::vector<uint64_t> ReadSizes(const Entry& entry, std::string_view field) {
+  const json::Value& array = json::Member(entry.fields, field);
+  if (!array.is_array()) RefuseField(entry, field);
   std::vector<uint64_t> sizes;
-  for (const Json& element : *array) {
-    const int64_t size = element.integer().value_or(-1);
+  for (const json::Value& element : array) {
+    const int64_t size = json::AsInteger(element).value_or(-1);
     if (size < 0) RefuseField(entry, field);
     sizes.push_back(static_cast<uint64_t>(size));
   }
   return sizes;
 }
 
-struct Range {
+struct Offsets {
   uint64_t begin;
   uint64_t end;
 };
 
-Range ReadRange(const Json::Member& entry) {
+Offsets ReadOffsets(const Entry& entry) {
   const std::vector<uint64_t> offsets = ReadSizes(entry, "data_offsets");
   if (offsets.size() != 2 || offsets[0] > offsets[1]) RefuseField(entry, "data_offsets");
   return {offsets[0], offsets[1]};
 }
 
-TensorType ReadType(const Json::Member& entry) {
-  const std::string_view name = entry.value.FindString("dtype").value_or("");
+TensorType ReadType(const Entry& entry) {
+  const std::string_view name = json::FindString(entry.fields, "dtype").value_or("");
   if (name == "F32") return TensorType::kF32;
   if (name == "F16") return TensorType::kF16;
   if (name == "BF16") return TensorType::kBf16;
   Fail(Fault::kUnsupported,
        "the tensor {} has the type {}, which ullm cannot run; download the F32, F16 or BF16 model",
-       Quote(entry.key), Quote(name));
+       Quote(entry.name), Quote(name));
 }
 
-// `data` is known to hold every range.
-StoredTensor ReadTensor(const Json::Member& entry, Bytes data) {
-  const auto [begin, end] = ReadRange(entry);
-  StoredTensor tensor = {entry.key, ReadSizes(entry, "shape"), ReadType(entry),
+// The caller has checked that the offsets lie within `data`.
+StoredTensor ReadTensor(const Entry& entry, Bytes data) {
+  const auto [begin, end] = ReadOffsets(entry);
+  StoredTensor tensor = {entry.name, ReadSizes(entry, "shape"), ReadType(entry),
                          data.first(static_cast<size_t>(end)).subspan(static_cast<size_t>(begin))};
   uint64_t values = 1;
   for (const uint64_t extent : tensor.extents) values = CheckedMultiply(values, extent);
@@ -75,20 +81,22 @@ bool LooksLikeSafetensors(Bytes file) {
 
 std::vector<StoredTensor> ReadSafetensors(Bytes file) {
   Reader reader(file, ByteOrder::kLittle);
-  const Json header = ParseJson(reader.Take(reader.Read<uint64_t>()));
-  if (header.object() == nullptr) {
-    Fail(Fault::kMalformed, "its header is no list of tensors; download it again");
+  const json::Value header = json::Parse(reader.Take(reader.Read<uint64_t>()));
+  if (!header.is_object()) {
+    Fail(Fault::kMalformed, "its header is not a list of tensors; download it again");
   }
   uint64_t size = reader.offset();
-  for (const Json::Member& entry : *header.object()) {
-    if (entry.key != kNotATensor) size = std::max(size, reader.offset() + ReadRange(entry).end);
+  for (const auto& [name, fields] : header.items()) {
+    if (name != kNotATensor)
+      size = std::max(size, reader.offset() + ReadOffsets({name, fields}).end);
   }
   if (size > file.size()) RefuseSize(size, file.size());
 
   std::vector<StoredTensor> tensors;
-  for (const Json::Member& entry : *header.object()) {
-    if (entry.key != kNotATensor)
-      tensors.push_back(ReadTensor(entry, file.subspan(reader.offset())));
+  for (const auto& [name, fields] : header.items()) {
+    if (name != kNotATensor) {
+      tensors.push_back(ReadTensor({name, fields}, file.subspan(reader.offset())));
+    }
   }
   return tensors;
 }
