@@ -23,7 +23,7 @@ def zipped(name):
 
 
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n"
-IMPOSTORS = {
+WRONG_FILES = {
     "empty": b"",
     "HTML": b"\n<!DOCTYPE html>\n<html><body>Sign in</body></html>",
     "Git LFS pointer": LFS_POINTER,
@@ -36,10 +36,10 @@ IMPOSTORS = {
 }
 
 
-@pytest.mark.parametrize("verdict", IMPOSTORS)
-def test_something_else(ullm, tmp_path, verdict):
-    (tmp_path / "m").write_bytes(IMPOSTORS[verdict])
-    ullm.refuses("run", "./m", saying=["./m", verdict], cwd=tmp_path)
+@pytest.mark.parametrize("cause", WRONG_FILES)
+def test_something_else(ullm, tmp_path, cause):
+    (tmp_path / "m").write_bytes(WRONG_FILES[cause])
+    ullm.refuses("run", "./m", saying=["./m", cause], cwd=tmp_path)
 
 
 @pytest.mark.parametrize("name", ["model.safetensors", "config.json", "tokenizer_config.json"])
@@ -105,19 +105,22 @@ def test_half_swapped_tokenizer(ullm, ullm_eswap, tmp_path):
 
 
 GGUF_KEYS = {
-    "'qwen2'": {"general.architecture": ("s", "qwen2")},
+    "'phi3'": {"general.architecture": ("s", "phi3")},
+    "Mamba": {"general.architecture": ("s", "jamba"), "jamba.ssm.state_size": ("I", 16)},
+    "differ in llama.attention.head_count_kv": {"llama.attention.head_count_kv": ("i", [2, 0])},
+    "soft capping": {"llama.final_logit_softcapping": ("f", 30)},
     "'yarn'": {"llama.rope.scaling.type": ("s", "yarn")},
     "'falcon'": {"tokenizer.ggml.model": ("s", "gpt2"), "tokenizer.ggml.pre": ("s", "falcon")},
     "'t5'": {"tokenizer.ggml.model": ("s", "t5")},
     "split": {"split.count": ("H", 3)},
     "experts": {"llama.expert_count": ("I", 8)},
     "partial rotation": {"llama.rope.dimension_count": ("I", 4)},
-    "sliding window": {"llama.attention.sliding_window": ("I", 16)},
+    "sliding_window is -1": {"llama.attention.sliding_window": ("i", -1)},
+    "lists 2 layers": {"llama.attention.sliding_window_pattern": ("?", [True, False])},
     "layer count is 4294967297": {"llama.block_count": ("Q", 2**32 + 1)},
     "RoPE base is nan": {"llama.rope.freq_base": ("f", float("nan"))},
     "[64, 32], but the model's sizes call for [96, 32]": {"llama.feed_forward_length": ("I", 96)},
     "'blk.1.attn_norm.weight' is missing": {"llama.block_count": ("I", 2)},
-    "bos_token_id": {"tokenizer.ggml.bos_token_id": ("I", 300)},
 }
 
 
@@ -160,7 +163,14 @@ CONFIGS = {
     "attention_bias": {"attention_bias": True},
     "'dynamic'": {"rope_scaling": {"type": "dynamic", "factor": 2}},
     "partial_rotary_factor": {"rope_parameters": {"partial_rotary_factor": 0.5}},
-    "sliding window of 16": {"model_type": "mistral", "sliding_window": 16},
+    "Mamba": {"model_type": "granitemoehybrid", "layer_types": ["mamba"], "num_local_experts": 64},
+    "experts": {"model_type": "qwen3_moe", "num_experts": 128},
+    "not causal": {"is_causal": False},
+    "soft capping": {"model_type": "gemma3_text", "final_logit_softcapping": 30},
+    "chunked_attention": {"model_type": "qwen3", "layer_types": ["chunked_attention"]},
+    "lists only 0": {"model_type": "smollm3", "no_rope_layers": []},
+    "logits_scaling is 0": {"model_type": "granite", "logits_scaling": 0},
+    "q_proj.bias' is missing": {"model_type": "qwen2"},
     "'gptq'": {"quantization_config": {"quant_method": "gptq"}},
     "'hidden_size' is missing": {"hidden_size": None},
     "'lm_head.weight' is missing": {"tie_word_embeddings": False},
@@ -176,8 +186,7 @@ def test_config(ullm, tmp_path, cause):
 def test_folder_with_a_bias_that_its_config_does_not_mention(ullm, tmp_path):
     name = "model.layers.0.self_attn.q_proj.bias"
     tensors = {**folder_file.tensors(MODEL), name: Tensor(*ZEROS)}
-    folder_file.write(tmp_path, MODEL)
-    (tmp_path / "model.safetensors").write_bytes(folder_file.safetensors(tensors))
+    folder_file.write(tmp_path, MODEL, stored=tensors)
     ullm.refuses("run", tmp_path, saying=["model.safetensors", name])
 
 

@@ -14,11 +14,15 @@ NAMES = {
     "attn_q": "self_attn.q_proj",
     "attn_k": "self_attn.k_proj",
     "attn_v": "self_attn.v_proj",
+    "attn_q_norm": "self_attn.q_norm",
+    "attn_k_norm": "self_attn.k_norm",
     "attn_output": "self_attn.o_proj",
     "ffn_norm": "post_attention_layernorm",
     "ffn_gate": "mlp.gate_proj",
     "ffn_up": "mlp.up_proj",
     "ffn_down": "mlp.down_proj",
+    "post_attention_norm": "post_attention_layernorm",
+    "post_ffw_norm": "post_feedforward_layernorm",
 }
 SPECIAL_TOKENS = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"]  # They follow the 256 bytes.
 LLAMA3_PATTERN = (
@@ -33,14 +37,13 @@ CHATML = (
 
 
 def tensors(model, kind="F32"):
+    names = NAMES | ({"ffn_norm": "pre_feedforward_layernorm"} if model.post_norms else {})
     found = {}
-    for name, values in model.weights.items():
-        *layer, role = name.split(".")
-        if role in ("attn_q", "attn_k"):  # From adjacent pairs to halves.
-            pairs = values.reshape(-1, model.head_size // 2, 2, model.dim)
-            values = pairs.swapaxes(1, 2).reshape(values.shape)
+    for name, values in model.weights_in_halves().items():
+        *layer, role = name.removesuffix(".bias").split(".")
         prefix = f"model.layers.{layer[1]}." if layer else ""
-        found[f"{prefix}{NAMES[role]}.weight"] = Tensor.of(values, kind)
+        suffix = "bias" if name.endswith(".bias") else "weight"
+        found[f"{prefix}{names[role]}.{suffix}"] = Tensor.of(values, kind)
     return found
 
 
@@ -99,12 +102,13 @@ def write_tokenizer(folder):
     (folder / "tokenizer_config.json").write_text(json.dumps(settings))
 
 
-def write(folder, model, kind="F32", shards=1, misalignment=0, **settings):
-    """`settings` go into config.json. Returns `folder`, which it makes if need be."""
-    folder.mkdir(exist_ok=True)
+def write(folder, model, kind="F32", shards=1, misalignment=0, stored=None, **settings):
+    """`stored` replaces the model's tensors, and `settings` go into config.json. Returns `folder`,
+    which it makes if need be."""
+    folder.mkdir(parents=True, exist_ok=True)
     (folder / "config.json").write_text(json.dumps({**config(model), **settings}, indent=2))
     write_tokenizer(folder)
-    stored, weight_map = list(tensors(model, kind).items()), {}
+    stored, weight_map = list((stored or tensors(model, kind)).items()), {}
     for shard in range(shards):
         name = f"model-{shard + 1:05}-of-{shards:05}" if shards > 1 else "model"
         part = dict(stored[shard::shards])

@@ -10,6 +10,8 @@ import struct
 import numpy as np
 from gguf_layout import CODES, TYPES, Record, block_dtype, data_size, pack_header, vocabulary_keys
 
+from support.model import full_name
+
 
 @dataclasses.dataclass
 class Tensor:
@@ -54,7 +56,7 @@ class Gguf:
     @classmethod
     def of(cls, model, kind="F32"):
         tensors = {
-            f"{name}.weight": Tensor.of(values, kind if values.ndim == 2 else "F32")
+            full_name(name): Tensor.of(values, kind if values.ndim == 2 else "F32")
             for name, values in model.weights.items()
         }
         if model.rope_divisors is not None:
@@ -93,6 +95,19 @@ class Gguf:
     def write(self, path, order="<"):
         path.write_bytes(self.pack(order))
         return path
+
+    def write_split(self, stem, shares, order="<"):
+        """Parts as llama-gguf-split names them. `shares` is a slice of the tensors for each."""
+        paths = []
+        for index, share in enumerate(shares):
+            keys = (self.keys if index == 0 else {}) | {
+                "split.no": ("H", index),
+                "split.count": ("H", len(shares)),
+                "split.tensors.count": ("i", len(self.tensors)),
+            }
+            path = stem.with_name(f"{stem.name}-{index + 1:05}-of-{len(shares):05}.gguf")
+            paths.append(Gguf(keys, dict(list(self.tensors.items())[share])).write(path, order))
+        return paths
 
     @classmethod
     def read(cls, path):

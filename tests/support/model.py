@@ -1,6 +1,6 @@
 """Tiny seeded models, in no particular format. The *_file modules beside this one write them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from gguf_layout import BYTE, CONTROL, NORMAL, SPACE_MARK, UNKNOWN, UNUSED, pieces
@@ -26,6 +26,19 @@ class Model:
     seed: int = 1
     weights: dict | None = None  # By GGUF name less ".weight"; pairs adjacent.
 
+    # What Llama's relatives add.
+    biases: bool = False
+    head_norms: bool = False
+    post_norms: bool = False
+    gelu: bool = False
+    embedding_scale: float = 1.0
+    attention_scale: float | None = None
+    residual_scale: float = 1.0
+    logit_divisor: float = 1.0
+    windows: dict = field(default_factory=dict)  # By layer.
+    local_rope_base: float | None = None  # For the layers that have a window.
+    layers_without_rope: tuple = ()
+
     def __post_init__(self):
         self.head_size = self.head_size or self.dim // self.heads
         if self.weights is None:
@@ -45,12 +58,34 @@ class Model:
             "ffn_up": (self.hidden, self.dim),
             "ffn_down": (self.dim, self.hidden),
         }
+        if self.biases:
+            layer |= {"attn_q.bias": (query,), "attn_k.bias": (kv,), "attn_v.bias": (kv,)}
+        if self.head_norms:
+            layer |= dict.fromkeys(["attn_q_norm", "attn_k_norm"], (self.head_size,))
+        if self.post_norms:
+            layer |= dict.fromkeys(["post_attention_norm", "post_ffw_norm"], (self.dim,))
         return {
             "token_embd": (self.vocab, self.dim),
             **{f"blk.{n}.{name}": size for n in range(self.layers) for name, size in layer.items()},
             "output_norm": (self.dim,),
             **({} if self.tied else {"output": (self.vocab, self.dim)}),
         }
+
+    def weights_in_halves(self):
+        """The weights for a RoPE that pairs element j of a head with j + head_size / 2."""
+
+        def reorder(values):
+            pairs = values.reshape(-1, self.head_size // 2, 2, *values.shape[1:])
+            return pairs.swapaxes(1, 2).reshape(values.shape)
+
+        return {
+            name: reorder(values) if "attn_q" in name or "attn_k" in name else values
+            for name, values in self.weights.items()
+        }
+
+
+def full_name(name):
+    return name if name.endswith(".bias") else f"{name}.weight"
 
 
 def draw(random, shape):
