@@ -24,6 +24,7 @@ Commands AllCommands() {
   Commands commands;
   commands.push_back(RunCommand());
   commands.push_back(ChatCommand());
+  commands.push_back(ServeCommand());
   commands.push_back(PerplexityCommand());
   commands.push_back(TokenizeCommand());
   commands.push_back(ConvertCommand());

@@ -14,6 +14,7 @@ struct Command {
 
 Command RunCommand();
 Command ChatCommand();
+Command ServeCommand();
 Command PerplexityCommand();
 Command TokenizeCommand();
 Command ConvertCommand();
