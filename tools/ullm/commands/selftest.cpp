@@ -156,30 +156,38 @@ void CheckProducts(Verdicts& verdicts) {
   }
 }
 
-void CheckModels(Verdicts& verdicts) {
-  const Model model(MakeRandomCheckpoint({.shape = {.dim = 132,
-                                                    .hidden = 170,
-                                                    .layers = 2,
-                                                    .heads = 6,
-                                                    .kv_heads = 2,
-                                                    .head_size = 22,
-                                                    .vocab = 500,
-                                                    .context = 64}}));
+// Between them, the two activations' models use every kernel that is not a product.
+Model MakeModel(Activation activation) {
+  Checkpoint checkpoint = MakeRandomCheckpoint({.shape = {.dim = 132,
+                                                          .hidden = 170,
+                                                          .layers = 2,
+                                                          .heads = 6,
+                                                          .kv_heads = 2,
+                                                          .head_size = 22,
+                                                          .vocab = 500,
+                                                          .context = 64}});
+  checkpoint.activation = activation;
+  checkpoint.layers.back().config.window = 21;
+  if (activation == Activation::kGeluTanh) checkpoint.scales.residual = 0.75F;
+  return Model(std::move(checkpoint));
+}
+
+void CheckModel(Verdicts& verdicts, Activation activation, KvType kv) {
+  const Model model = MakeModel(activation);
   const Kernels& scalar = *AvailableKernels().back();
   const int threads = std::max(2, platform::CpuCount());
-  for (const KvType kv : {KvType::kF32, KvType::kQ8}) {
-    const Numbers expected = RunModel(model, scalar, kv, 1);
-    for (const Kernels* kernels : AvailableKernels()) {
-      const Numbers alone = RunModel(model, *kernels, kv, 1);
-      const std::string what = Format("a model with the {} cache", NameOf(kv));
-      if (kernels != &scalar) {
-        // Sets that differ in the last bit now and then round a cached byte differently.
-        const double limit = kv == KvType::kQ8 ? 1e-2 : 1e-4;
-        verdicts.Add(*kernels, what + ", against scalar", Disagreement(alone, expected), limit);
-      }
-      verdicts.Add(*kernels, Format("{}, {} threads against one", what, threads),
-                   Disagreement(RunModel(model, *kernels, kv, threads), alone), 0);
+  const std::string what =
+      Format("a {} model, {} cache", activation == Activation::kSilu ? "SiLU" : "GELU", NameOf(kv));
+  const Numbers expected = RunModel(model, scalar, kv, 1);
+  for (const Kernels* kernels : AvailableKernels()) {
+    const Numbers alone = kernels == &scalar ? expected : RunModel(model, *kernels, kv, 1);
+    if (kernels != &scalar) {
+      // Sets that differ in the last bit now and then round a cached byte differently.
+      const double limit = kv == KvType::kQ8 ? 1e-2 : 1e-4;
+      verdicts.Add(*kernels, what + ", against scalar", Disagreement(alone, expected), limit);
     }
+    verdicts.Add(*kernels, Format("{}, {} threads against one", what, threads),
+                 Disagreement(RunModel(model, *kernels, kv, threads), alone), 0);
   }
 }
 
@@ -188,7 +196,9 @@ void Selftest(const Arguments& /*arguments*/) {
   Print(Format("{:7} {:7} {:54} {}\n", "", "kernels", "check", "error"));
   Verdicts verdicts;
   CheckProducts(verdicts);
-  CheckModels(verdicts);
+  CheckModel(verdicts, Activation::kSilu, KvType::kF32);
+  CheckModel(verdicts, Activation::kGeluTanh, KvType::kF32);
+  CheckModel(verdicts, Activation::kSilu, KvType::kQ8);
   verdicts.Conclude();
 }
 

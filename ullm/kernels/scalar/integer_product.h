@@ -18,7 +18,7 @@ struct alignas(16) InputBlock {
 
 constexpr size_t kInputBlockBytes = sizeof(InputBlock);
 
-inline void Prepare(const float* values, size_t count, std::byte* blocks) {
+inline void QuantizeRow(const float* values, size_t count, std::byte* blocks) {
   auto* block = reinterpret_cast<InputBlock*>(blocks);
   for (size_t first = 0; first < count; first += kInputBlockValues, ++block) {
     block->step = Peak(values + first, kInputBlockValues) / 127;
@@ -33,6 +33,8 @@ inline void Prepare(const float* values, size_t count, std::byte* blocks) {
     }
   }
 }
+
+constexpr auto Prepare = QuantizeRow;
 
 template <class Type>
 float AddDot(float sum, const Group& group, const InputBlock& input) {

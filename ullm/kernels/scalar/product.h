@@ -12,7 +12,7 @@ template <class Type>
 constexpr ProductKernels kFloats = {nullptr, MultiplyFloats<Type>};
 
 template <class Type>
-constexpr ProductKernels kQuantized = {Prepare, MultiplyQuantized<Type>};
+constexpr ProductKernels kQuantized = {QuantizeRow, MultiplyQuantized<Type>};
 
 }  // namespace
 }  // namespace ullm
