@@ -4,7 +4,6 @@
 
 #include "ullm/base/checked.h"
 #include "ullm/tensor/decode.h"
-#include "ullm/tensor/encode.h"
 #include "ullm/tensor/layout.h"
 
 namespace ullm {
@@ -14,7 +13,7 @@ using enum TensorType;
 
 template <class BlockLayout>
 constexpr TypeInfo Blocks(TensorType type, std::string_view name, uint32_t gguf_id,
-                          DecodeFunction decode, EncodeFunction encode = nullptr) {
+                          DecodeFunction decode) {
   std::array<Field, 3> fields = {Field{BlockLayout::kScale, 2, true}};
   if constexpr (requires { BlockLayout::kMin; }) fields[1] = {BlockLayout::kMin, 2, true};
   // ggml reads the fifth bits of a 32-value block as one native word; the K types read bytes.
@@ -22,18 +21,18 @@ constexpr TypeInfo Blocks(TensorType type, std::string_view name, uint32_t gguf_
     fields[2] = {BlockLayout::kHigh, 4};
   if constexpr (requires { BlockLayout::kHighSubscales; })
     fields[2] = {BlockLayout::kHighSubscales, 2};
-  return {type, name, gguf_id, BlockLayout::kValues, BlockLayout::kBytes, fields, decode, encode};
+  return {type, name, gguf_id, BlockLayout::kValues, BlockLayout::kBytes, fields, decode};
 }
 
 constexpr std::array<TypeInfo, kTensorTypeCount> kTypes = {{
-    {kF32, "F32", 0, 1, 4, {Field{0, 4}}, DecodeF32, EncodeF32},
-    {kF16, "F16", 1, 1, 2, {Field{0, 2, true}}, DecodeF16, EncodeF16},
-    {kBf16, "BF16", 30, 1, 2, {Field{0, 2}}, DecodeBf16, nullptr},
-    Blocks<layout::Q8_0>(kQ8_0, "Q8_0", 8, DecodeQ8_0, EncodeQ8_0),
-    Blocks<layout::Q4_0>(kQ4_0, "Q4_0", 2, DecodeQ4_0, EncodeQ4_0),
-    Blocks<layout::Q4_1>(kQ4_1, "Q4_1", 3, DecodeQ4_1, EncodeQ4_1),
-    Blocks<layout::Q5_0>(kQ5_0, "Q5_0", 6, DecodeQ5_0, EncodeQ5_0),
-    Blocks<layout::Q5_1>(kQ5_1, "Q5_1", 7, DecodeQ5_1, EncodeQ5_1),
+    {kF32, "F32", 0, 1, 4, {Field{0, 4}}, DecodeF32},
+    {kF16, "F16", 1, 1, 2, {Field{0, 2, true}}, DecodeF16},
+    {kBf16, "BF16", 30, 1, 2, {Field{0, 2}}, DecodeBf16},
+    Blocks<layout::Q8_0>(kQ8_0, "Q8_0", 8, DecodeQ8_0),
+    Blocks<layout::Q4_0>(kQ4_0, "Q4_0", 2, DecodeQ4_0),
+    Blocks<layout::Q4_1>(kQ4_1, "Q4_1", 3, DecodeQ4_1),
+    Blocks<layout::Q5_0>(kQ5_0, "Q5_0", 6, DecodeQ5_0),
+    Blocks<layout::Q5_1>(kQ5_1, "Q5_1", 7, DecodeQ5_1),
     Blocks<layout::Iq4Nl>(kIq4Nl, "IQ4_NL", 20, DecodeIq4Nl),
     Blocks<layout::Iq4Xs>(kIq4Xs, "IQ4_XS", 23, DecodeIq4Xs),
     Blocks<layout::Q2K>(kQ2K, "Q2_K", 10, DecodeQ2K),
@@ -41,7 +40,7 @@ constexpr std::array<TypeInfo, kTensorTypeCount> kTypes = {{
     Blocks<layout::Q4K>(kQ4K, "Q4_K", 12, DecodeQ4K),
     Blocks<layout::Q5K>(kQ5K, "Q5_K", 13, DecodeQ5K),
     Blocks<layout::Q6K>(kQ6K, "Q6_K", 14, DecodeQ6K),
-    {kInt8, "INT8", std::nullopt, 1, 1, {}, DecodeInt8, nullptr},
+    {kInt8, "INT8", std::nullopt, 1, 1, {}, DecodeInt8},
 }};
 
 static_assert(std::ranges::is_sorted(kTypes, {}, &TypeInfo::type));

@@ -1,4 +1,4 @@
-// The table of tensor types: all that the rest of ullm needs to know to read, write or swap one.
+// The table of tensor types: all that the rest of ullm needs to know to read or swap one.
 #ifndef ULLM_TENSOR_TYPE_H_
 #define ULLM_TENSOR_TYPE_H_
 
@@ -20,9 +20,8 @@ struct Field {
   bool is_half = false;  // A half float, as opposed to packed bits or another float.
 };
 
-// Both work on a run of whole blocks.
+// Decodes whole blocks.
 using DecodeFunction = void (*)(const std::byte* blocks, ByteOrder order, std::span<float> values);
-using EncodeFunction = void (*)(std::span<const float> values, ByteOrder order, std::byte* blocks);
 
 struct TypeInfo {
   TensorType type;
@@ -32,7 +31,6 @@ struct TypeInfo {
   size_t block_bytes;
   std::array<Field, 3> fields;
   DecodeFunction decode;
-  EncodeFunction encode;  // Null if ullm only reads this type.
 };
 
 std::span<const TypeInfo> AllTypes();
