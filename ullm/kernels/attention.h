@@ -52,6 +52,11 @@ struct Attention {
   size_t window = 0;  // 0: none. The numbers before a window must be finite.
 };
 
+// The first of `length` positions that a window leaves in.
+[[gnu::always_inline]] constexpr size_t WindowStart(size_t length, size_t window) {
+  return window != 0 && length > window ? length - window : 0;
+}
+
 }  // namespace ullm
 
 #endif  // ULLM_KERNELS_ATTENTION_H_

@@ -25,13 +25,15 @@ ForwardPass::ForwardPass(const Model& model, const SessionPlan& plan, int thread
       weights_(model.checkpoint()),
       shape_(model.shape()),
       kernels_(*plan.kernels),
-      rotator_(weights_.rope, shape_.head_size, plan.batch),
+      attention_scale_(
+          weights_.scales.attention.value_or(1 / std::sqrt(static_cast<float>(shape_.head_size)))),
+      rope_(weights_, plan.batch),
       pool_(threads, std::max<uint64_t>(AttentionScratchBytes(shape_, plan.context),
                                         ProductScratchBytes(plan.widest))),
       matmul_(kernels_, pool_, plan.batch, plan.widest),
       residual_(plan.batch, shape_.dim),
       normed_(plan.batch, shape_.dim),
-      update_(plan.batch, shape_.dim),
+      branch_(plan.batch, shape_.dim),
       queries_(plan.batch, shape_.query_width()),
       keys_(plan.batch, shape_.kv_width()),
       values_(plan.batch, shape_.kv_width()),
@@ -40,36 +42,33 @@ ForwardPass::ForwardPass(const Model& model, const SessionPlan& plan, int thread
       hidden_(plan.batch, shape_.hidden),
       logits_(plan.logit_batch, shape_.vocab) {}
 
-void ForwardPass::Forward(std::span<const Token> tokens, KvCache& cache, size_t position,
-                          size_t first_wanted) {
-  position_ = position;
-  rotator_.MoveTo(position, tokens.size());
-  for (size_t t = 0; t < tokens.size(); ++t) {
-    Embed(weights_.embedding, tokens[t], residual_[t]);
-  }
+void ForwardPass::Forward(std::span<const Token> tokens, const KvCache& cache, size_t cached,
+                          size_t position, size_t first_wanted) {
+  rope_.SetPositions(position, tokens.size());
+  for (size_t t = 0; t < tokens.size(); ++t) Embed(weights_.embedding, tokens[t], residual_[t]);
   const Range all = {0, tokens.size()};
-  for (size_t layer = 0; layer < shape_.layers; ++layer) {
-    const Range wanted = layer + 1 < shape_.layers ? all : Range{first_wanted, all.end};
-    SelfAttention(layer, weights_.layers[layer], cache, layer, all, wanted);
-    if (wanted.size() > 0) FeedForward(layer, weights_.layers[layer], wanted);
+  for (size_t i = 0; i < shape_.layers; ++i) {
+    const Layer layer = {weights_.layers[i], model_.vectors(i), cache.layer(i),
+                         cache.SlotOf(i, cached)};
+    const Range wanted = i + 1 < shape_.layers ? all : Range{first_wanted, all.end};
+    SelfAttention(layer, all, wanted);
+    if (wanted.size() > 0) FeedForward(layer, wanted);
   }
 }
 
+// residual = embedding_scale * embedding[token]
 void ForwardPass::Embed(const Matrix& embedding, Token token, float* out) const {
-  DecodeRow(embedding, static_cast<size_t>(token), {out, shape_.dim});
+  const std::span values(out, shape_.dim);
+  DecodeRow(embedding, static_cast<size_t>(token), values);
+  if (const float scale = weights_.scales.embedding; scale != 1) {
+    for (float& value : values) value *= scale;
+  }
 }
 
-const Activations& ForwardPass::Classify(const Matrix& classifier, Range tokens) {
-  Normalize(model_.final_gains(), tokens);
-  const std::array<Projection, 1> projection = {{{&classifier, &logits_}}};
-  matmul_.Project(normed_, tokens, projection, 0, [](Range) {});
-  return logits_;
-}
-
-// residual += output . attend(query . n, key . n, value . n), where n = norm(residual)
-void ForwardPass::SelfAttention(size_t layer, const LayerWeights& weights, const KvCache& cache,
-                                size_t slot, Range tokens, Range wanted) {
-  Normalize(model_.attention_gains(layer), tokens);
+// branch = output . attend(query . n, key . n, value . n), where n = norm(residual)
+void ForwardPass::SelfAttention(const Layer& layer, Range tokens, Range wanted) {
+  const LayerWeights& weights = layer.weights;
+  Normalize(residual_, layer.vectors.attention_norm, tokens, normed_);
   const std::array<Projection, 3> projections = {
       {{&weights.query, &queries_}, {&weights.key, &keys_}, {&weights.value, &values_}}};
   const auto project = [&](Range range, std::span<const Projection> which) {
@@ -77,83 +76,117 @@ void ForwardPass::SelfAttention(size_t layer, const LayerWeights& weights, const
   };
   project({tokens.begin, wanted.begin}, std::span(projections).subspan(1));
   project(wanted, projections);
-  CacheKeysAndValues(cache, slot, tokens);
+  CacheKeysAndValues(layer, tokens);
   if (wanted.size() == 0) return;
-  Attend(cache, slot, wanted);
-  AddToResidual(weights.output, attended_, wanted);
+  Attend(layer, wanted);
+  AddBranch(weights.output, attended_, layer.vectors.post_attention_norm, wanted);
 }
 
-// residual += down . (silu(gate . n) * (up . n)), where n = norm(residual)
-void ForwardPass::FeedForward(size_t layer, const LayerWeights& weights, Range tokens) {
-  Normalize(model_.ffn_gains(layer), tokens);
+// branch = down . (activation(gate . n) * (up . n)), where n = norm(residual)
+void ForwardPass::FeedForward(const Layer& layer, Range tokens) {
+  const LayerWeights& weights = layer.weights;
+  Normalize(residual_, layer.vectors.ffn_norm, tokens, normed_);
+  const auto glu = weights_.activation == Activation::kSilu ? kernels_.swiglu : kernels_.geglu;
   const std::array<Projection, 2> projections = {
       {{&weights.gate, &gates_}, {&weights.up, &hidden_}}};
   matmul_.Project(normed_, tokens, projections, tokens.begin, [&](Range rows) {
     for (size_t t = tokens.begin; t < tokens.end && rows.size() > 0; ++t) {
       float* hidden = hidden_[t] + rows.begin;
-      kernels_.swiglu(gates_[t] + rows.begin, hidden, rows.size(), hidden);
+      glu(gates_[t] + rows.begin, hidden, rows.size(), hidden);
     }
   });
-  AddToResidual(weights.down, hidden_, tokens);
+  AddBranch(weights.down, hidden_, layer.vectors.post_ffn_norm, tokens);
 }
 
-void ForwardPass::Normalize(const float* gains, Range tokens) {
+// logits = classifier . norm(residual)
+const Activations& ForwardPass::Classify(const Matrix& classifier, Range tokens) {
+  Normalize(residual_, model_.final_norm(), tokens, normed_);
+  const std::array<Projection, 1> projection = {{{&classifier, &logits_}}};
+  matmul_.Project(normed_, tokens, projection, 0, [](Range) {});
+  return logits_;
+}
+
+void ForwardPass::Normalize(const Activations& input, const float* gains, Range tokens,
+                            const Activations& out) {
   pool_.ParallelFor((tokens.size() - 1) * shape_.dim * kNormCost, [&](Task task) {
     const Range mine = task.Slice(tokens);
     for (size_t t = mine.begin; t < mine.end; ++t) {
-      kernels_.rms_norm(residual_[t], gains, shape_.dim, weights_.norm_epsilon, normed_[t]);
+      kernels_.rms_norm(input[t], gains, shape_.dim, weights_.norm_epsilon, out[t]);
     }
   });
 }
 
-void ForwardPass::AddToResidual(const Matrix& matrix, const Activations& input, Range tokens) {
-  const std::array<Projection, 1> projection = {{{&matrix, &update_}}};
-  matmul_.Project(input, tokens, projection, tokens.begin, [&](Range rows) {
+// residual += residual_scale * (matrix . input), with a norm of the product if there are gains
+void ForwardPass::AddBranch(const Matrix& matrix, const Activations& input, const float* gains,
+                            Range tokens) {
+  const auto add = [&](Range rows) {
     for (size_t t = tokens.begin; t < tokens.end && rows.size() > 0; ++t) {
       float* residual = residual_[t] + rows.begin;
-      kernels_.add(residual, update_[t] + rows.begin, rows.size(), residual);
+      kernels_.add_scaled(residual, branch_[t] + rows.begin, weights_.scales.residual, rows.size(),
+                          residual);
     }
-  });
+  };
+  const std::array<Projection, 1> projection = {{{&matrix, &branch_}}};
+  if (gains == nullptr) return matmul_.Project(input, tokens, projection, tokens.begin, add);
+  matmul_.Project(input, tokens, projection, tokens.begin, [](Range) {});
+  Normalize(branch_, gains, tokens, branch_);
+  add({0, shape_.dim});
 }
 
-void ForwardPass::CacheKeysAndValues(const KvCache& kv, size_t layer, Range tokens) {
+// Works in place on the head at `offset` in `row`. Either vector may be null.
+void ForwardPass::BiasAndNormalize(float* row, size_t offset, const float* bias,
+                                   const float* gains) const {
+  float* head = row + offset;
+  if (bias != nullptr) kernels_.add(head, bias + offset, shape_.head_size, head);
+  if (gains != nullptr)
+    kernels_.rms_norm(head, gains, shape_.head_size, weights_.norm_epsilon, head);
+}
+
+void ForwardPass::CacheKeysAndValues(const Layer& layer, Range tokens) {
   pool_.ParallelFor((tokens.size() - 1) * shape_.kv_width() * kCacheCost, [&](Task task) {
     auto* key = reinterpret_cast<float*>(pool_.scratch(task));
     auto* spare = reinterpret_cast<std::byte*>(key + RoundUp(shape_.head_size, kKvLanes));
     const Range heads = task.Slice({0, shape_.kv_heads});
     for (size_t head = heads.begin; head < heads.end; ++head) {
-      const KvHead cache = kv.Head(layer, head);
+      const KvHead cache = layer.cache.Head(head);
       const size_t offset = head * shape_.head_size;
       for (size_t t = tokens.begin; t < tokens.end; ++t) {
-        rotator_.Rotate(t, keys_[t] + offset, key);
-        StoreKv(kernels_, cache, position_ + t, key, values_[t] + offset, spare);
+        BiasAndNormalize(keys_[t], offset, layer.vectors.key_bias, layer.vectors.key_norm);
+        BiasAndNormalize(values_[t], offset, layer.vectors.value_bias, nullptr);
+        rope_.Apply(layer.weights.config.rope, t, keys_[t] + offset, key);
+        StoreKey(kernels_, cache, layer.slot + t, key, spare);
+        StoreValue(kernels_, cache, layer.slot + t, values_[t] + offset, spare);
       }
     }
   });
 }
 
 // The queries of one KV head are numbered token by token, and within a token head by head. Threads
-// cut the list of all KV heads' queries, so they stay level even when KV heads are few.
-void ForwardPass::Attend(const KvCache& kv, size_t layer, Range tokens) {
+// divide the list of all KV heads' queries, so their shares are equal even when KV heads are few.
+void ForwardPass::Attend(const Layer& layer, Range tokens) {
   const size_t group = shape_.heads / shape_.kv_heads;
   const size_t each = tokens.size() * group;
-  const uint64_t numbers =
-      uint64_t{2} * tokens.size() * shape_.query_width() * (position_ + tokens.end);
+  const size_t length = layer.slot + tokens.end;
+  const uint64_t numbers = uint64_t{2} * tokens.size() * shape_.query_width() *
+                           (length - WindowStart(length, layer.weights.config.window));
   pool_.ParallelFor(numbers * kAttentionCost, [&](Task task) {
     for (Range mine = task.Slice({0, shape_.kv_heads * each}); mine.size() > 0;) {
-      const size_t kv_head = mine.begin / each;
       const size_t count = std::min({mine.size(), each - mine.begin % each, kMostQueries});
       const size_t first = tokens.begin * group + mine.begin % each;
-      AttendTogether(kv.Head(layer, kv_head), kv_head, {first, first + count}, pool_.scratch(task));
+      AttendTogether(layer, mine.begin / each, {first, first + count}, pool_.scratch(task));
       mine.begin += count;
     }
   });
 }
 
-void ForwardPass::AttendTogether(const KvHead& cache, size_t kv_head, Range queries,
+void ForwardPass::AttendTogether(const Layer& layer, size_t kv_head, Range queries,
                                  std::byte* scratch) const {
   const size_t group = shape_.heads / shape_.kv_heads;
   const size_t count = queries.size();
+  const LayerConfig& config = layer.weights.config;
+  const size_t start = WindowStart(layer.slot + queries.begin / group + 1, config.window);
+  const size_t skipped = start - start % kScorePadding;
+  const KvHead cache = layer.cache.Head(kv_head, skipped);
   auto* rotated = reinterpret_cast<float*>(scratch);
   float* outputs = rotated + count * cache.padded_size;
 
@@ -162,17 +195,19 @@ void ForwardPass::AttendTogether(const KvHead& cache, size_t kv_head, Range quer
   for (size_t q = 0; q < count; ++q) {
     const size_t token = (queries.begin + q) / group;
     const size_t offset = (kv_head * group + (queries.begin + q) % group) * cache.head_size;
-    rotator_.Rotate(token, queries_[token] + offset, rotated + q * cache.padded_size);
-    lengths[q] = position_ + token + 1;
+    BiasAndNormalize(queries_[token], offset, layer.vectors.query_bias, layer.vectors.query_norm);
+    rope_.Apply(config.rope, token, queries_[token] + offset, rotated + q * cache.padded_size);
+    lengths[q] = layer.slot + token + 1 - skipped;
     destinations[q] = attended_[token] + offset;
   }
   kernels_.attend({.cache = cache,
-                   .scale = 1 / std::sqrt(static_cast<float>(cache.head_size)),
+                   .scale = attention_scale_,
                    .count = count,
                    .lengths = lengths.data(),
                    .queries = rotated,
                    .outputs = outputs,
-                   .scores = outputs + count * cache.padded_size});
+                   .scores = outputs + count * cache.padded_size,
+                   .window = config.window});
   for (size_t q = 0; q < count; ++q) {
     std::copy_n(outputs + q * cache.padded_size, cache.head_size, destinations[q]);
   }

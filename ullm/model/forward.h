@@ -12,15 +12,16 @@
 
 namespace ullm {
 
-// The transformer itself, for one batch of tokens at a time.
+// The transformer, for one batch of tokens at a time.
 class ForwardPass {
  public:
   ForwardPass(const Model& model, const SessionPlan& plan, int threads);
 
-  // Caches the keys and values of `tokens`, the first of which is at `position`. Only the tokens
-  // from `first_wanted` on can then be classified: the last layer spares the others most of its
-  // work.
-  void Forward(std::span<const Token> tokens, KvCache& cache, size_t position, size_t first_wanted);
+  // Adds the keys and values of `tokens` to the `cached` that are in `cache`. RoPE takes the first
+  // to be at `position`. Only the tokens from `first_wanted` on can then be classified, since the
+  // last layer computes no more than keys and values for the others.
+  void Forward(std::span<const Token> tokens, const KvCache& cache, size_t cached, size_t position,
+               size_t first_wanted);
 
   // Returns a row of logits for each of `tokens`, at most the plan's logit_batch.
   const Activations& Classify(const Matrix& classifier, Range tokens);
@@ -30,29 +31,38 @@ class ForwardPass {
  private:
   friend class LayerRunner;
 
+  struct Layer {
+    const LayerWeights& weights;
+    const LayerVectors& vectors;
+    const KvLayer& cache;
+    size_t slot;  // Of the batch's first token.
+  };
+
   void Embed(const Matrix& embedding, Token token, float* out) const;
-  void Normalize(const float* gains, Range tokens);
-  void AddToResidual(const Matrix& matrix, const Activations& input, Range tokens);
-  void SelfAttention(size_t layer, const LayerWeights& weights, const KvCache& cache, size_t slot,
-                     Range tokens, Range wanted);
-  void CacheKeysAndValues(const KvCache& kv, size_t layer, Range tokens);
-  void Attend(const KvCache& kv, size_t layer, Range tokens);
-  void AttendTogether(const KvHead& cache, size_t kv_head, Range queries, std::byte* scratch) const;
-  void FeedForward(size_t layer, const LayerWeights& weights, Range tokens);
+  void SelfAttention(const Layer& layer, Range tokens, Range wanted);
+  void FeedForward(const Layer& layer, Range tokens);
+
+  void Normalize(const Activations& input, const float* gains, Range tokens,
+                 const Activations& out);
+  void AddBranch(const Matrix& matrix, const Activations& input, const float* gains, Range tokens);
+  void BiasAndNormalize(float* row, size_t offset, const float* bias, const float* gains) const;
+  void CacheKeysAndValues(const Layer& layer, Range tokens);
+  void Attend(const Layer& layer, Range tokens);
+  void AttendTogether(const Layer& layer, size_t kv_head, Range queries, std::byte* scratch) const;
 
   const Model& model_;
   const Checkpoint& weights_;
   const Shape& shape_;
   const Kernels& kernels_;
+  const float attention_scale_;
 
-  Rotator rotator_;
+  RopeTable rope_;
   ThreadPool pool_;
   MatMul matmul_;
-  size_t position_ = 0;
 
   Activations residual_;  // [dim]
   Activations normed_;    // [dim]
-  Activations update_;    // [dim]
+  Activations branch_;    // [dim]
   Activations queries_;   // [query_width]
   Activations keys_;      // [kv_width]
   Activations values_;    // [kv_width]

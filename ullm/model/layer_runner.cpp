@@ -3,19 +3,12 @@
 #include <algorithm>
 
 namespace ullm {
-namespace {
-
-Shape OneLayer(Shape shape) {
-  shape.layers = 1;
-  return shape;
-}
-
-}  // namespace
 
 LayerRunner::LayerRunner(const Model& model, const SessionOptions& options)
     : dim_(model.shape().dim),
       plan_(PlanSession(model.checkpoint(), options)),
-      cache_(OneLayer(model.shape()), plan_.context, plan_.kv),
+      storage_(KvLayer::StorageBytes(model.shape(), plan_.kv, plan_.context)),
+      cache_(model.shape(), plan_.kv, plan_.context, storage_.data()),
       forward_(model, plan_, options.threads) {}
 
 void LayerRunner::Embed(const Matrix& embedding, std::span<const Token> tokens,
@@ -32,9 +25,9 @@ void LayerRunner::SelfAttention(size_t layer, const LayerWeights& weights,
          plan_.context);
   }
   ForEachBatch(residual, plan_.batch, [&](size_t first, size_t count) {
-    forward_.position_ = first;
-    forward_.rotator_.MoveTo(first, count);
-    forward_.SelfAttention(layer, weights, cache_, 0, {0, count}, {0, count});
+    forward_.rope_.SetPositions(first, count);
+    forward_.SelfAttention({weights, forward_.model_.vectors(layer), cache_, first}, {0, count},
+                           {0, count});
     CopyOut(first, count, residual);
     if (!observer) return;
     observer(MatrixInput::kQueryKeyValue, forward_.normed_, first, count);
@@ -45,7 +38,7 @@ void LayerRunner::SelfAttention(size_t layer, const LayerWeights& weights,
 void LayerRunner::FeedForward(size_t layer, const LayerWeights& weights, std::span<float> residual,
                               const Observer& observer) {
   ForEachBatch(residual, plan_.batch, [&](size_t first, size_t count) {
-    forward_.FeedForward(layer, weights, {0, count});
+    forward_.FeedForward({weights, forward_.model_.vectors(layer), cache_, first}, {0, count});
     CopyOut(first, count, residual);
     if (!observer) return;
     observer(MatrixInput::kGateUp, forward_.normed_, first, count);
@@ -56,7 +49,8 @@ void LayerRunner::FeedForward(size_t layer, const LayerWeights& weights, std::sp
 void LayerRunner::ObserveClassifierInput(std::span<const float> residual,
                                          const Observer& observer) {
   ForEachBatch(residual, plan_.batch, [&](size_t first, size_t count) {
-    forward_.Normalize(forward_.model_.final_gains(), {0, count});
+    forward_.Normalize(forward_.residual_, forward_.model_.final_norm(), {0, count},
+                       forward_.normed_);
     observer(MatrixInput::kClassifier, forward_.normed_, first, count);
   });
 }

@@ -48,7 +48,8 @@ class LayerRunner {
 
   size_t dim_;
   SessionPlan plan_;
-  KvCache cache_;  // Of one layer.
+  Buffer<std::byte> storage_;
+  KvLayer cache_;
   ForwardPass forward_;
 };
 

@@ -2,26 +2,48 @@
 
 #include <utility>
 
+#include "ullm/formats/tensors.h"
 #include "ullm/kernels/product.h"
 
 namespace ullm {
+namespace {
 
-Model::Model(Checkpoint checkpoint)
-    : checkpoint_(std::move(checkpoint)),
-      gains_(CheckedMultiply(2 * shape().layers + 1, RoundUp(shape().dim, kRowGroup))) {
-  size_t index = 0;
-  const auto decode = [&](const Matrix& norm) {
-    DecodeRow(norm, 0, {Gains(index++), shape().dim});
-  };
-  for (const LayerWeights& layer : checkpoint_.layers) {
-    decode(layer.attention_norm);
-    decode(layer.ffn_norm);
+uint64_t CountVectorFloats(const Checkpoint& checkpoint) {
+  uint64_t floats = 0;
+  for (const Slot slot : SlotsOf(checkpoint)) {
+    if (IsVector(slot.role)) floats += RoundUp(WeightsOf(checkpoint, slot).columns, kRowGroup);
   }
-  decode(checkpoint_.final_norm);
+  return floats;
 }
 
-float* Model::Gains(size_t index) const {
-  return gains_.data() + index * RoundUp(shape().dim, kRowGroup);
+}  // namespace
+
+Model::Model(Checkpoint checkpoint)
+    : checkpoint_(std::move(checkpoint)), storage_(CountVectorFloats(checkpoint_)) {
+  float* next = storage_.data();
+  const auto decode = [&](const Matrix& vector, float offset = 0, float divisor = 1) -> float* {
+    if (vector.data == nullptr) return nullptr;
+    const std::span values(next, vector.columns);
+    DecodeRow(vector, 0, values);
+    if (offset != 0 || divisor != 1) {
+      for (float& value : values) value = (value + offset) / divisor;
+    }
+    next += RoundUp(vector.columns, kRowGroup);
+    return values.data();
+  };
+  const float offset = checkpoint_.gain_offset;
+  for (const LayerWeights& layer : checkpoint_.layers) {
+    layers_.push_back({.attention_norm = decode(layer.attention_norm, offset),
+                       .query_bias = decode(layer.query_bias),
+                       .key_bias = decode(layer.key_bias),
+                       .value_bias = decode(layer.value_bias),
+                       .query_norm = decode(layer.query_norm, offset),
+                       .key_norm = decode(layer.key_norm, offset),
+                       .post_attention_norm = decode(layer.post_attention_norm, offset),
+                       .ffn_norm = decode(layer.ffn_norm, offset),
+                       .post_ffn_norm = decode(layer.post_ffn_norm, offset)});
+  }
+  final_norm_ = decode(checkpoint_.final_norm, offset, checkpoint_.scales.logit_divisor);
 }
 
 }  // namespace ullm

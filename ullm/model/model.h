@@ -1,10 +1,25 @@
 #ifndef ULLM_MODEL_MODEL_H_
 #define ULLM_MODEL_MODEL_H_
 
+#include <vector>
+
 #include "ullm/base/pages.h"
 #include "ullm/formats/checkpoint.h"
 
 namespace ullm {
+
+// A layer's norm gains and biases as aligned floats. Those that the model lacks are null.
+struct LayerVectors {
+  const float* attention_norm;
+  const float* query_bias;
+  const float* key_bias;
+  const float* value_bias;
+  const float* query_norm;
+  const float* key_norm;
+  const float* post_attention_norm;
+  const float* ffn_norm;
+  const float* post_ffn_norm;
+};
 
 // A checkpoint made ready to run. Immutable, so any number of sessions and threads may share one.
 class Model {
@@ -17,16 +32,15 @@ class Model {
   const Shape& shape() const { return checkpoint_.shape; }
   const Vocabulary& vocabulary() const { return checkpoint_.vocabulary; }
 
-  // The norms' gains are the only weights that are decoded ahead: one row for thousands.
-  const float* attention_gains(size_t layer) const { return Gains(2 * layer); }
-  const float* ffn_gains(size_t layer) const { return Gains(2 * layer + 1); }
-  const float* final_gains() const { return Gains(2 * shape().layers); }
+  // Vectors are the only weights that are decoded ahead, as they are small.
+  const LayerVectors& vectors(size_t layer) const { return layers_[layer]; }
+  const float* final_norm() const { return final_norm_; }  // Divided by the logit divisor.
 
  private:
-  float* Gains(size_t index) const;
-
   Checkpoint checkpoint_;
-  Buffer<float> gains_;
+  Buffer<float> storage_;
+  std::vector<LayerVectors> layers_;
+  const float* final_norm_;
 };
 
 }  // namespace ullm

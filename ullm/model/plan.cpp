@@ -28,10 +28,16 @@ bool IsQuantised(const Checkpoint& checkpoint) {
   });
 }
 
-size_t DefaultContext(const Shape& shape, KvType kv) {
-  size_t context = std::min(shape.context, kDefaultContext);
+// Qwen 2's are far larger than the rest of a key, which 8 bits would then round away.
+bool HasKeyBiases(const Checkpoint& checkpoint) {
+  return std::ranges::any_of(
+      checkpoint.layers, [](const LayerWeights& layer) { return layer.key_bias.data != nullptr; });
+}
+
+size_t DefaultContext(const Checkpoint& checkpoint, KvType kv) {
+  size_t context = std::min(checkpoint.shape.context, kDefaultContext);
   while (context > kShortestDefaultContext &&
-         KvCache::Bytes(shape, context, kv) > kDefaultKvBytes) {
+         KvCache::Bytes(checkpoint, context, kv) > kDefaultKvBytes) {
     context /= 2;
   }
   return context;
@@ -62,9 +68,10 @@ SessionPlan PlanSession(const Checkpoint& checkpoint, const SessionOptions& opti
 
   SessionPlan plan{};
   plan.kernels = options.kernels != nullptr ? options.kernels : AvailableKernels().front();
-  plan.kv = options.kv.value_or(quantised ? KvType::kQ8 : KvType::kF32);
-  plan.context = options.context != 0 ? options.context : DefaultContext(shape, plan.kv);
-  plan.kv_bytes = KvCache::Bytes(shape, plan.context, plan.kv);
+  plan.kv =
+      options.kv.value_or(quantised && !HasKeyBiases(checkpoint) ? KvType::kQ8 : KvType::kF32);
+  plan.context = options.context != 0 ? options.context : DefaultContext(checkpoint, plan.kv);
+  plan.kv_bytes = KvCache::Bytes(checkpoint, plan.context, plan.kv);
 
   plan.widest = std::max({shape.dim, shape.hidden, shape.query_width()});
   const size_t input_bytes =

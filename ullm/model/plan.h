@@ -1,4 +1,4 @@
-// A session's options, and the sizes that they come to.
+// A session's options, and the sizes that follow from them.
 #ifndef ULLM_MODEL_PLAN_H_
 #define ULLM_MODEL_PLAN_H_
 
@@ -24,7 +24,7 @@ struct SessionOptions {
   size_t context = 0;                // 0: the model's own, up to a size that suits old machines.
   int threads = 0;                   // 0: one for each CPU.
   const Kernels* kernels = nullptr;  // Null: the best that this CPU has.
-  std::optional<KvType> kv;          // Unset: compact if the model is quantised.
+  std::optional<KvType> kv;          // Unset: q8 if the model is quantised and has no key biases.
 };
 
 struct SessionPlan {

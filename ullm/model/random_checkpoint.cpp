@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "ullm/base/pages.h"
-#include "ullm/formats/tensors.h"
 #include "ullm/tensor/random.h"
 
 namespace ullm {
@@ -42,14 +41,14 @@ Checkpoint MakeRandomCheckpoint(const RandomModel& recipe) {
   checkpoint.layers.resize(recipe.shape.layers);
 
   Noise noise(970);
-  for (const Slot slot : SlotsOf(recipe.shape, recipe.tied)) {
+  for (const Slot slot : SlotsOf(recipe.shape, recipe.tied, recipe.optional)) {
     Matrix outline = OutlineOf(slot.role, recipe.shape);
-    outline.type = IsNorm(slot.role) ? TensorType::kF32 : recipe.type;
+    outline.type = IsVector(slot.role) ? TensorType::kF32 : recipe.type;
     outline.order = recipe.order;
     outline.group = 32;
     // Products then come out about as large as their inputs, as in a trained model.
     const float magnitude =
-        2 / (IsNorm(slot.role) ? 1 : std::sqrt(static_cast<float>(outline.columns)));
+        2 / (IsVector(slot.role) ? 1 : std::sqrt(static_cast<float>(outline.columns)));
     WeightsOf(checkpoint, slot) = MakeWeights(outline, magnitude, noise, checkpoint);
   }
   if (recipe.tied) checkpoint.classifier = checkpoint.embedding;

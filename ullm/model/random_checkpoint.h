@@ -1,7 +1,7 @@
 #ifndef ULLM_MODEL_RANDOM_CHECKPOINT_H_
 #define ULLM_MODEL_RANDOM_CHECKPOINT_H_
 
-#include "ullm/formats/checkpoint.h"
+#include "ullm/formats/tensors.h"
 
 namespace ullm {
 
@@ -10,6 +10,7 @@ struct RandomModel {
   TensorType type = TensorType::kF32;
   ByteOrder order = ByteOrder::kLittle;
   bool tied = true;
+  RoleSet optional = {};
 };
 
 // A model made in memory, with no vocabulary: the same one every time, on every CPU.

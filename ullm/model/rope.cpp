@@ -1,5 +1,6 @@
 #include "ullm/model/rope.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <utility>
@@ -7,7 +8,8 @@
 namespace ullm {
 namespace {
 
-// By their series. glibc's sin, cos and ceil use mffsl, on which QEMU 7.2 traps before POWER9.
+// By their Taylor series, which cost a G5 less than libm's functions and are as exact as a float
+// can show. glibc's also use mffsl, on which QEMU 7.2 traps before POWER9.
 std::pair<double, double> CosineAndSine(double angle) {
   constexpr double kCircle = 2 * std::numbers::pi;
   constexpr double kRounder = 0x1.8p52;  // A sum with this has no bits left for a fraction.
@@ -24,32 +26,44 @@ std::pair<double, double> CosineAndSine(double angle) {
 
 }  // namespace
 
-Rotator::Rotator(const Rope& rope, size_t head_size, size_t batch)
-    : pairing_(rope.pairing), frequencies_(head_size / 2), turns_(batch * frequencies_.size()) {
-  const auto pairs = static_cast<double>(frequencies_.size());
-  for (size_t j = 0; j < frequencies_.size(); ++j) {
-    frequencies_[j] = std::pow(rope.base, -static_cast<double>(j) / pairs) / rope.linear_factor;
-    if (!rope.divisors.empty()) frequencies_[j] /= rope.divisors[j];
+RopeTable::RopeTable(const Checkpoint& checkpoint, size_t batch)
+    : pairing_(checkpoint.rope.pairing), pairs_(checkpoint.shape.head_size / 2) {
+  for (const LayerWeights& layer : checkpoint.layers) {
+    if (layer.config.rope == LayerRope::kNone) continue;
+    auto& [frequencies, rotations] = angles_[static_cast<size_t>(layer.config.rope)];
+    const Rope& rope =
+        layer.config.rope == LayerRope::kLocal ? checkpoint.local_rope : checkpoint.rope;
+    for (size_t j = frequencies.size(); j < pairs_; ++j) {
+      const double exponent = -static_cast<double>(j) / static_cast<double>(pairs_);
+      const double divisor = rope.divisors.empty() ? 1 : rope.divisors[j];
+      frequencies.push_back(std::pow(rope.base, exponent) / rope.linear_factor / divisor);
+    }
+    rotations.resize(batch * pairs_);
   }
 }
 
-void Rotator::MoveTo(size_t first, size_t tokens) {
-  auto turn = turns_.begin();
-  for (size_t position = first; position < first + tokens; ++position) {
-    for (const double frequency : frequencies_) {
-      const auto [cosine, sine] = CosineAndSine(static_cast<double>(position) * frequency);
-      *turn++ = {static_cast<float>(cosine), static_cast<float>(sine)};
+void RopeTable::SetPositions(size_t first, size_t tokens) {
+  for (auto& [frequencies, rotations] : angles_) {
+    auto rotation = rotations.begin();
+    for (size_t t = 0; t < tokens; ++t) {
+      for (const double frequency : frequencies) {
+        const auto [cosine, sine] = CosineAndSine(static_cast<double>(first + t) * frequency);
+        *rotation++ = {static_cast<float>(cosine), static_cast<float>(sine)};
+      }
     }
   }
 }
 
-void Rotator::Rotate(size_t token, const float* head, float* out) const {
-  const size_t pairs = frequencies_.size();
+void RopeTable::Apply(LayerRope rope, size_t token, const float* head, float* out) const {
+  if (rope == LayerRope::kNone) {
+    if (out != head) std::copy_n(head, 2 * pairs_, out);
+    return;
+  }
   const size_t step = pairing_ == RopePairing::kAdjacent ? 2 : 1;
-  const size_t partner = pairing_ == RopePairing::kAdjacent ? 1 : pairs;
-  const Turn* turns = &turns_[token * pairs];
-  for (size_t j = 0; j < pairs; ++j, head += step, out += step) {
-    const auto [cosine, sine] = turns[j];
+  const size_t partner = pairing_ == RopePairing::kAdjacent ? 1 : pairs_;
+  const Rotation* rotations = &angles_[static_cast<size_t>(rope)].rotations[token * pairs_];
+  for (size_t j = 0; j < pairs_; ++j, head += step, out += step) {
+    const auto [cosine, sine] = rotations[j];
     const float a = head[0];
     const float b = head[partner];
     out[0] = a * cosine - b * sine;

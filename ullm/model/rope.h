@@ -1,32 +1,39 @@
 #ifndef ULLM_MODEL_ROPE_H_
 #define ULLM_MODEL_ROPE_H_
 
+#include <array>
 #include <vector>
 
 #include "ullm/formats/checkpoint.h"
 
 namespace ullm {
 
-// Rotary position embedding for a batch. Its sines are worked out once and serve every layer.
-class Rotator {
+// Rotary position embedding for a batch. Its sines and cosines are computed once for all layers.
+class RopeTable {
  public:
-  Rotator(const Rope& rope, size_t head_size, size_t batch);
+  RopeTable(const Checkpoint& checkpoint, size_t batch);
 
   // The batch's tokens are at positions `first` and on.
-  void MoveTo(size_t first, size_t tokens);
+  void SetPositions(size_t first, size_t tokens);
 
-  // Turns one head of the batch's token `token`. `out` may be `head`.
-  void Rotate(size_t token, const float* head, float* out) const;
+  // Rotates one head of the batch's token `token`. `out` may be `head`.
+  void Apply(LayerRope rope, size_t token, const float* head, float* out) const;
 
  private:
-  struct Turn {
+  struct Rotation {
     float cosine;
     float sine;
   };
 
+  // Both are empty for a RoPE that no layer uses.
+  struct Angles {
+    std::vector<double> frequencies;  // [pair]
+    std::vector<Rotation> rotations;  // [token][pair]
+  };
+
   RopePairing pairing_;
-  std::vector<double> frequencies_;  // [pair]
-  std::vector<Turn> turns_;          // [token][pair]
+  size_t pairs_;
+  std::array<Angles, 2> angles_;  // Indexed by LayerRope.
 };
 
 }  // namespace ullm

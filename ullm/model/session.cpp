@@ -22,8 +22,12 @@ namespace {
 Session::Session(const Model& model, const SessionOptions& options)
     : model_(&model),
       plan_(PlanSession(model.checkpoint(), options)),
-      cache_(model.shape(), plan_.context, plan_.kv),
-      forward_(std::make_unique<ForwardPass>(model, plan_, options.threads)) {}
+      sequence_(model.checkpoint(), plan_),
+      forward_(std::make_unique<ForwardPass>(model, plan_, options.threads)) {
+  for (const Blob& file : model.checkpoint().owners) {
+    if (file.is_mapping) platform::PrefetchMapping(file.bytes.data(), file.bytes.size());
+  }
+}
 
 Session::Session(Session&&) noexcept = default;
 Session::~Session() = default;
@@ -43,12 +47,10 @@ void Session::EvalEach(std::span<const Token> tokens, const LogitsCallback& call
   Append(tokens, 0, callback);
 }
 
-void Session::Truncate(size_t count) { tokens_.resize(std::min(count, tokens_.size())); }
-
 void Session::Check(std::span<const Token> tokens) const {
-  if (tokens.size() > context() - tokens_.size()) {
+  if (tokens.size() > context() - sequence_.tokens().size()) {
     Fail(Fault::kContextFull, "{} tokens do not fit in a context of {}",
-         tokens_.size() + tokens.size(), context());
+         sequence_.tokens().size() + tokens.size(), context());
   }
   const size_t vocab = model_->shape().vocab;
   for (const Token token : tokens) {
@@ -61,22 +63,29 @@ void Session::Check(std::span<const Token> tokens) const {
 void Session::Append(std::span<const Token> tokens, size_t first_wanted,
                      const LogitsCallback& callback) {
   Check(tokens);
-  const std::vector<Token> added(tokens.begin(), tokens.end());  // They may lie in tokens_.
-  for (size_t done = 0; done < added.size(); done += plan_.batch) {
-    const auto batch = std::span(added).subspan(done, std::min(plan_.batch, added.size() - done));
-    const size_t wanted = std::clamp(first_wanted, done, done + batch.size()) - done;
-    forward_->Forward(batch, cache_, tokens_.size() + done, wanted);
+  const size_t before = sequence_.tokens().size();
+  const std::vector<Token> added(tokens.begin(), tokens.end());  // They may lie in the sequence.
+  try {
+    for (size_t done = 0; done < added.size(); done += plan_.batch) {
+      const auto batch = std::span(added).subspan(done, std::min(plan_.batch, added.size() - done));
+      const size_t wanted = std::clamp(first_wanted, done, done + batch.size()) - done;
+      sequence_.Extend(batch);
+      const size_t position = sequence_.origins()[before + done].position;
+      forward_->Forward(batch, sequence_.cache(), before + done, position, wanted);
 
-    for (size_t first = wanted; first < batch.size(); first += plan_.logit_batch) {
-      const Range range = {first, std::min(batch.size(), first + plan_.logit_batch)};
-      const Activations& logits = forward_->Classify(model_->checkpoint().classifier, range);
-      for (size_t i = 0; i < range.size(); ++i) {
-        if (!std::isfinite(kernels().peak(logits[i], logits.width()))) RefuseDamaged(*model_);
-        callback(done + first + i, {logits[i], logits.width()});
+      for (size_t first = wanted; first < batch.size(); first += plan_.logit_batch) {
+        const Range range = {first, std::min(batch.size(), first + plan_.logit_batch)};
+        const Activations& logits = forward_->Classify(model_->checkpoint().classifier, range);
+        for (size_t i = 0; i < range.size(); ++i) {
+          if (!std::isfinite(kernels().peak(logits[i], logits.width()))) RefuseDamaged(*model_);
+          callback(done + first + i, {logits[i], logits.width()});
+        }
       }
     }
+  } catch (...) {
+    Truncate(before);
+    throw;
   }
-  tokens_.insert(tokens_.end(), added.begin(), added.end());
 }
 
 }  // namespace ullm

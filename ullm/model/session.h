@@ -7,15 +7,15 @@
 #include <vector>
 
 #include "ullm/kernels/kernels.h"
-#include "ullm/model/kv_cache.h"
 #include "ullm/model/model.h"
 #include "ullm/model/plan.h"
+#include "ullm/model/sequence.h"
 
 namespace ullm {
 
 class ForwardPass;
 
-// One sequence of tokens on a model: its KV cache, and the forward pass that extends it.
+// One sequence of tokens on a model, and the forward pass that extends it.
 class Session {
  public:
   using LogitsCallback = std::function<void(size_t index, std::span<const float> logits)>;
@@ -25,8 +25,9 @@ class Session {
   Session(Session&&) noexcept;
   ~Session();
 
-  // Each of these appends `tokens`, or throws and appends none: when they do not fit, when one is
-  // out of range, or when a logit is not finite. Logits are the same whatever the thread count.
+  // Each of these appends `tokens`. It throws, and truncates to the tokens that were there, when
+  // they do not fit, when one is out of range, or when a logit is not finite. Logits are the same
+  // whatever the thread count and however the tokens are divided between calls.
 
   // Returns the logits after the last token, which hold until the next call.
   std::span<const float> Eval(std::span<const Token> tokens);
@@ -35,10 +36,14 @@ class Session {
   // Gives the logits after every token.
   void EvalEach(std::span<const Token> tokens, const LogitsCallback& callback);
 
-  // Forgets all but the first `count` tokens.
-  void Truncate(size_t count);
+  // Sequence describes these two. Either may keep fewer tokens than asked: look at tokens().
+  void Truncate(size_t count) { sequence_.Truncate(count); }
+  void Discard(size_t first, size_t count) { sequence_.Discard(first, count); }
 
-  std::span<const Token> tokens() const { return tokens_; }
+  std::span<const Token> tokens() const { return sequence_.tokens(); }
+  Sequence& sequence() { return sequence_; }
+  const Sequence& sequence() const { return sequence_; }
+
   size_t context() const { return plan_.context; }
   // Tokens go through the model this many at a time. A caller that shows progress, or can be
   // cancelled, loses no speed by feeding that many.
@@ -54,9 +59,8 @@ class Session {
 
   const Model* model_;
   SessionPlan plan_;
-  KvCache cache_;
+  Sequence sequence_;
   std::unique_ptr<ForwardPass> forward_;
-  std::vector<Token> tokens_;
 };
 
 }  // namespace ullm

@@ -93,7 +93,7 @@ void AttendTo(const Attention& a) {
 
   for (size_t q = 0; q < a.count; ++q) {
     float* scores = a.scores + q * stride;
-    const size_t start = a.window != 0 && a.lengths[q] > a.window ? a.lengths[q] - a.window : 0;
+    const size_t start = WindowStart(a.lengths[q], a.window);
     __builtin_memset(scores, 0, start * sizeof(float));
     const auto apply = [&](const float* steps) {
       if (cache.type != KvType::kQ8) return;

@@ -17,7 +17,7 @@ inline void Clear(float* values, size_t count) {
 [[gnu::flatten]] inline void ScoresToWeights(const Attention& a, float* scores, size_t length,
                                              size_t padded) {
   const bool stepped = a.cache.type == KvType::kQ8;
-  const size_t start = a.window != 0 && length > a.window ? length - a.window : 0;
+  const size_t start = WindowStart(length, a.window);
   const auto mask = [&](float filler) {
     const U32 lanes = {0, 1, 2, 3};
     const U32 lengths = Words(static_cast<uint32_t>(length % 4));
