@@ -24,8 +24,9 @@ std::vector<Expected> Rounded(std::span<const double> numbers) {
     double step = 0;
     for (const double number : block) step = std::max(step, std::abs(number) / 127);
     for (const double number : block) {
-      const double level = std::lround(number / step);
-      rounded.push_back({level * step, std::abs(number / step - level) > 0.498 ? step : 0});
+      const double exact = step > 0 ? number / step : 0;
+      const double level = std::lround(exact);
+      rounded.push_back({level * step, std::abs(exact - level) > 0.498 ? step : 0});
     }
   }
   return rounded;
@@ -82,10 +83,12 @@ struct FilledCache {
             value_steps.data()};
   }
 
-  std::vector<Expected> Reference(const float* query, size_t length, double scale) const {
+  std::vector<Expected> Reference(const float* query, size_t length, size_t window,
+                                  double scale) const {
     std::vector<double> weights(length);
     double total = 0;
     for (size_t position = 0; position < length; ++position) {
+      if (window != 0 && length - position > window) continue;
       double score = 0;
       for (size_t i = 0; i < size; ++i) score += query[i] * (Key(position, i) - kZero);
       const double weight = std::exp(score * key_steps[position] * scale);
@@ -124,7 +127,7 @@ void MakeQuery(Noise& noise, std::span<float> query) {
 }
 
 template <class Stored>
-void ExpectAttention() {
+void ExpectAttention(size_t window) {
   Noise noise(10);
   for (const size_t head_size : {2, 8, 22, 48, 128, 150}) {
     for (const size_t longest : {1, 5, 16, 33, 150}) {
@@ -144,14 +147,16 @@ void ExpectAttention() {
         const Guarded<float> scores(count * RoundUp(longest, kScorePadding));
         std::ranges::fill(scores.span(), NAN);
         kernels->attend({cache.head(), 0.3F, count, lengths.data(), queries.data(), outputs.data(),
-                         scores.data()});
+                         scores.data(), window});
         for (size_t q = 0; q < count; ++q) {
           const float* query = &queries[q * cache.padded];
-          const std::vector<Expected> expected = cache.Reference(query, lengths[q], 0.3F);
-          kernels->attend({cache.head(), 0.3F, 1, &lengths[q], query, alone.data(), scores.data()});
+          const std::vector<Expected> expected = cache.Reference(query, lengths[q], window, 0.3F);
+          kernels->attend(
+              {cache.head(), 0.3F, 1, &lengths[q], query, alone.data(), scores.data(), window});
           for (size_t i = 0; i < head_size; ++i) {
             ASSERT_NEAR(outputs[q * cache.padded + i], expected[i].value, expected[i].doubt);
-            ASSERT_EQ(outputs[q * cache.padded + i], alone[i]) << "its company changed a result";
+            ASSERT_EQ(outputs[q * cache.padded + i], alone[i])
+                << "the other queries changed a result";
           }
         }
       }
@@ -159,8 +164,10 @@ void ExpectAttention() {
   }
 }
 
-TEST(Attention, OverFloats) { ExpectAttention<float>(); }
-TEST(Attention, OverBytes) { ExpectAttention<uint8_t>(); }
+TEST(Attention, OverFloats) { ExpectAttention<float>(0); }
+TEST(Attention, OverBytes) { ExpectAttention<uint8_t>(0); }
+TEST(Attention, OverAWindowOfFloats) { ExpectAttention<float>(13); }
+TEST(Attention, OverAWindowOfBytes) { ExpectAttention<uint8_t>(13); }
 
 }  // namespace
 }  // namespace ullm

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 #include <vector>
 
@@ -64,6 +65,28 @@ TEST(Elementwise, Swiglu) {
       }
     });
   }
+}
+
+TEST(Elementwise, Geglu) {
+  for (const float range : {5.0F, 200.0F, 1e15F}) {
+    ForEachArray(range, [](const Arrays& x) {
+      x.kernels.geglu(x.a.data(), x.b.data(), x.count, x.out.data());
+      for (size_t i = 0; i < x.count; ++i) {
+        const double gate = x.a[i];
+        const double inner =
+            std::sqrt(2 / std::numbers::pi) * (gate + 0.044715 * gate * gate * gate);
+        ASSERT_NEAR(x.out[i], gate / 2 * (1 + std::tanh(inner)) * x.b[i],
+                    1e-6 * std::abs(gate * x.b[i]));
+      }
+    });
+  }
+}
+
+TEST(Elementwise, AddScaled) {
+  ForEachArray(1, [](const Arrays& x) {
+    x.kernels.add_scaled(x.a.data(), x.b.data(), 0.25F, x.count, x.out.data());
+    for (size_t i = 0; i < x.count; ++i) ASSERT_EQ(x.out[i], x.a[i] + x.b[i] / 4);
+  });
 }
 
 TEST(Elementwise, AddWorksInPlace) {

@@ -4,7 +4,9 @@
 #define TESTS_MODEL_REFERENCE_H_
 
 #include <cmath>
+#include <numbers>
 #include <numeric>
+#include <span>
 #include <valarray>
 #include <vector>
 
@@ -21,18 +23,43 @@ class ReferenceModel {
 
   Vector Next(Token token) {
     Vector x = Row(model_.embedding, static_cast<size_t>(token));
+    x *= model_.scales.embedding;
     for (size_t layer = 0; layer < model_.shape.layers; ++layer) {
       const LayerWeights& w = model_.layers[layer];
-      const size_t position = keys_[layer].size();
       Vector n = Norm(x, w.attention_norm);
-      keys_[layer].push_back(Rotate(Times(w.key, n), position));
-      values_[layer].push_back(Times(w.value, n));
-      x += Times(w.output, Attend(Rotate(Times(w.query, n), position), layer));
+      const auto heads = [&](const Matrix& matrix, const Matrix& bias, const Matrix& gains) {
+        Vector y = Times(matrix, n);
+        if (bias.data != nullptr) y += Row(bias, 0);
+        return Norm(y, gains);
+      };
+      const Vector queries =
+          Rotate(heads(w.query, w.query_bias, w.query_norm), position_, w.config.rope);
+      keys_[layer].push_back(
+          Rotate(heads(w.key, w.key_bias, w.key_norm), position_, w.config.rope));
+      values_[layer].push_back(heads(w.value, w.value_bias, {}));
+      const double scale = model_.scales.residual;
+      x += scale * Norm(Times(w.output, Attend(queries, layer)), w.post_attention_norm);
       n = Norm(x, w.ffn_norm);
-      const Vector gate = Times(w.gate, n);
-      x += Times(w.down, gate / (1.0 + std::exp(-gate)) * Times(w.up, n));
+      x +=
+          scale * Norm(Times(w.down, Activate(Times(w.gate, n)) * Times(w.up, n)), w.post_ffn_norm);
     }
-    return Times(model_.classifier, Norm(x, model_.final_norm));
+    ++position_;
+    return Times(model_.classifier, Norm(x, model_.final_norm)) /
+           double{model_.scales.logit_divisor};
+  }
+
+  // Keeps positions equal to indexes by rotating the later keys back, where the engine rotates the
+  // earlier ones forward.
+  void Discard(ptrdiff_t first, ptrdiff_t count) {
+    for (size_t layer = 0; layer < keys_.size(); ++layer) {
+      for (auto* cached : {&keys_[layer], &values_[layer]}) {
+        cached->erase(cached->begin() + first, cached->begin() + first + count);
+      }
+      for (Vector& key : std::span(keys_[layer]).subspan(static_cast<size_t>(first))) {
+        key = Rotate(key, -count, model_.layers[layer].config.rope);
+      }
+    }
+    position_ -= count;
   }
 
  private:
@@ -50,13 +77,27 @@ class ReferenceModel {
     return y;
   }
 
-  Vector Norm(const Vector& x, const Matrix& gains) const {
-    const double mean_square = (x * x).sum() / static_cast<double>(x.size());
-    return Row(gains, 0) * x / std::sqrt(mean_square + model_.norm_epsilon);
+  // Of each stretch of `x` that is as long as the gains. Without gains, it changes nothing.
+  Vector Norm(Vector x, const Matrix& gains) const {
+    for (size_t first = 0; gains.data != nullptr && first < x.size(); first += gains.columns) {
+      const std::slice stretch(first, gains.columns, 1);
+      const Vector y = x[stretch];
+      const double mean_square = (y * y).sum() / static_cast<double>(y.size());
+      x[stretch] = (Row(gains, 0) + double{model_.gain_offset}) * y /
+                   std::sqrt(mean_square + model_.norm_epsilon);
+    }
+    return x;
   }
 
-  Vector Rotate(const Vector& x, size_t position) const {
-    const Rope& rope = model_.rope;
+  Vector Activate(const Vector& x) const {
+    if (model_.activation == Activation::kSilu) return x / (1.0 + std::exp(-x));
+    return 0.5 * x *
+           (1.0 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
+  }
+
+  Vector Rotate(const Vector& x, ptrdiff_t position, LayerRope which) const {
+    if (which == LayerRope::kNone) return x;
+    const Rope& rope = which == LayerRope::kLocal ? model_.local_rope : model_.rope;
     const size_t size = model_.shape.head_size;
     const bool adjacent = rope.pairing == RopePairing::kAdjacent;
     Vector y(x.size());
@@ -79,6 +120,8 @@ class ReferenceModel {
 
   Vector Attend(const Vector& queries, size_t layer) const {
     const Shape& shape = model_.shape;
+    const size_t window = model_.layers[layer].config.window;
+    const double scale = model_.scales.attention.value_or(1 / std::sqrt(shape.head_size));
     Vector attended(queries.size());
     for (size_t head = 0; head < shape.heads; ++head) {
       const std::slice own(head * shape.head_size, shape.head_size, 1);
@@ -87,8 +130,9 @@ class ReferenceModel {
       Vector sum(shape.head_size);
       double total = 0;
       for (size_t past = 0; past < keys_[layer].size(); ++past) {
+        if (window != 0 && keys_[layer].size() - past > window) continue;
         const double score = (queries[own] * keys_[layer][past][shared]).sum();
-        const double weight = std::exp(score / std::sqrt(shape.head_size));
+        const double weight = std::exp(score * scale);
         sum += weight * values_[layer][past][shared];
         total += weight;
       }
@@ -98,6 +142,7 @@ class ReferenceModel {
   }
 
   const Checkpoint& model_;
+  ptrdiff_t position_ = 0;
   std::vector<std::vector<Vector>> keys_;  // [layer][position]
   std::vector<std::vector<Vector>> values_;
 };

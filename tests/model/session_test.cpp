@@ -3,15 +3,12 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <atomic>
 #include <utility>
 #include <vector>
 
-#include "tests/model/reference.h"
+#include "tests/model/fixtures.h"
 #include "tests/support/expect_error.h"
-#include "ullm/model/thread_pool.h"
-#include "ullm/model/random_checkpoint.h"
-#include "ullm/tensor/random.h"
+#include "ullm/model/layer_runner.h"
 
 namespace ullm {
 namespace {
@@ -22,13 +19,6 @@ using Logits = std::vector<std::vector<float>>;  // [position][token]
 constexpr Shape kOdd = {66, 170, 2, 3, 1, 22, 45, 128};
 constexpr Shape kManyHeads = {64, 32, 2, 32, 4, 2, 40, 128};
 constexpr Shape kOwnHeadSize = {32, 64, 2, 4, 2, 48, 70, 128};
-
-std::vector<Token> SomeTokens(const Shape& shape, size_t count) {
-  Noise noise(count);
-  std::vector<Token> tokens(count);
-  for (Token& token : tokens) token = static_cast<Token>(noise.Below(shape.vocab));
-  return tokens;
-}
 
 // All but the last few tokens as one prompt, and those one at a time.
 Logits Evaluate(const Model& model, const SessionOptions& options, std::span<const Token> tokens) {
@@ -54,11 +44,8 @@ void ExpectReferenceLogits(Checkpoint checkpoint, size_t count, KvType kv, doubl
     const Logits logits = Evaluate(model, {.threads = 1, .kernels = kernels, .kv = kv}, tokens);
     ASSERT_EQ(logits.size(), count);
     for (size_t position = 0; position < count; ++position) {
-      const double largest = std::abs(expected[position]).max();
-      for (size_t i = 0; i < model.shape().vocab; ++i) {
-        ASSERT_NEAR(logits[position][i], expected[position][i], tolerance * largest)
-            << kernels->name << " at position " << position;
-      }
+      ASSERT_LT(RelativeError(logits[position], expected[position]), tolerance)
+          << kernels->name << " at position " << position;
     }
   }
 }
@@ -78,6 +65,10 @@ TEST(Session, MatchesTheReferenceWithScaledRopeInHalves) {
   checkpoint.rope = {RopePairing::kHalves, 500, 2, std::vector<float>(24, 1)};
   std::fill_n(checkpoint.rope.divisors.begin() + 3, 10, 8);
   ExpectReferenceLogits(std::move(checkpoint), 24, KvType::kF32, 1e-4);
+}
+
+TEST(Session, MatchesTheReferenceWithEveryOptionalFeature) {
+  ExpectReferenceLogits(MakeRelative(), 260, KvType::kF32, 1e-4);
 }
 
 // Rounding errs by up to 0.4% of a block's peak, a dozen times over, and sharp attention magnifies
@@ -113,6 +104,49 @@ TEST(Session, QuantisedLogitsDoNotDependOnHowTokensAreFed) {
   EXPECT_TRUE(std::ranges::equal(session.tokens(), tokens));
 }
 
+TEST(Session, GivesTheSameBitsWithWindowsWhateverTheBatchesAndContext) {
+  const Model model(MakeRelative(TensorType::kQ8_0));
+  const std::vector<Token> tokens = SomeTokens(model.shape(), 300);
+  ForEachCache([&](SessionOptions options) {
+    const Logits expected = Evaluate(model, options, tokens);
+    options.context = tokens.size();
+    Session session(model, options);
+    for (size_t done = 0, step = 1; done < tokens.size(); step = step % 23 + 1) {
+      const auto batch = std::span(tokens).subspan(done, std::min(step, tokens.size() - done));
+      done += batch.size();
+      ASSERT_EQ(LogitsAfter(session, batch), expected[done - 1]) << done;
+      session.Feed(SomeTokens(model.shape(), std::min<size_t>(16, tokens.size() - done)));
+      session.Truncate(done);
+      ASSERT_EQ(session.tokens().size(), done);
+    }
+  });
+}
+
+TEST(LayerRunner, GivesTheSessionsBitsAndShowsEachInput) {
+  const Model model(MakeRelative(TensorType::kQ8_0));
+  const Checkpoint& weights = model.checkpoint();
+  const std::vector<Token> tokens = SomeTokens(model.shape(), 70);
+  const SessionOptions options = {.threads = 1, .kv = {}};
+  LayerRunner runner(model, options);
+  std::vector<float> residual(tokens.size() * model.shape().dim);
+  std::array<size_t, 5> numbers_seen{};
+  const auto count = [&](MatrixInput input, const Activations& rows, size_t, size_t size) {
+    numbers_seen[static_cast<size_t>(input)] += rows.width() * size;
+  };
+  runner.Embed(weights.embedding, tokens, residual);
+  for (size_t layer = 0; layer < weights.layers.size(); ++layer) {
+    runner.SelfAttention(layer, weights.layers[layer], residual, count);
+    runner.FeedForward(layer, weights.layers[layer], residual, count);
+  }
+  runner.ObserveClassifierInput(residual, count);
+  Logits logits;
+  runner.Classify(weights.classifier, residual, [&](size_t, std::span<const float> row) {
+    logits.emplace_back(row.begin(), row.end());
+  });
+  EXPECT_EQ(logits, Evaluate(model, options, tokens));
+  EXPECT_EQ(numbers_seen, (std::array<size_t, 5>{6720, 6720, 6720, 13440, 2240}));
+}
+
 TEST(Session, RefusesWhatItCannotTakeAndKeepsWhatItHas) {
   const Model model(MakeRandomCheckpoint({kOdd}));
   Session session(model, {.context = 8, .kv = {}});
@@ -142,18 +176,25 @@ TEST(Session, ANanInAnyMatrixIsAnError) {
   }
 }
 
-TEST(ThreadPool, KeepsItsThreadsThroughSmallJobs) {
-  const ThreadPool pool(4, 1);
-  std::atomic<int> threads_met = 0;
-  for (int round = 0; round < 5; ++round) {
-    for (const uint64_t multiplies : {1 << 30, 70 << 10}) {
-      pool.ParallelFor(multiplies, [&](Task) {
-        thread_local bool met = false;
-        if (!std::exchange(met, true)) ++threads_met;
-      });
-    }
+TEST(Plan, KeepsAWindowsCacheSmallAndBiasedKeysInFloats) {
+  const Checkpoint checkpoint = MakeRelative(TensorType::kQ8_0);
+  const SessionPlan plan = PlanSession(checkpoint, {.context = 8192, .kv = {}});
+  EXPECT_EQ(plan.kv, KvType::kF32);
+  EXPECT_EQ(plan.kv_bytes, (8192 + 2 * 256) * 2 * 16 * sizeof(float));
+}
+
+TEST(Rope, IsAsExactAsAFloatAtAnyPosition) {
+  Checkpoint checkpoint;
+  checkpoint.shape.head_size = 2;  // Its one pair turns by a radian at each position.
+  checkpoint.layers.resize(1);
+  RopeTable rope(checkpoint, 1);
+  for (size_t position = 0; position < (1 << 24); position += position / 8 + 1) {
+    std::array<float, 2> head = {1, 0};
+    rope.SetPositions(position, 1);
+    rope.Apply(LayerRope::kGlobal, 0, head.data(), head.data());
+    EXPECT_NEAR(head[0], std::cos(static_cast<float>(position)), 1.2e-7) << position;
+    EXPECT_NEAR(head[1], std::sin(static_cast<float>(position)), 1.2e-7) << position;
   }
-  EXPECT_EQ(threads_met, pool.threads());
 }
 
 TEST(Plan, KeepsALongContextSmallUnlessAsked) {
