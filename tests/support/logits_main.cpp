@@ -2,6 +2,7 @@
 // output, as little-endian floats. KERNELS may be "all", for each set that the CPU has in turn.
 
 #include <algorithm>
+#include <charconv>
 #include <string>
 #include <vector>
 
@@ -9,7 +10,6 @@
 #include "tools/console/program.h"
 #include "ullm/base/error.h"
 #include "ullm/base/writer.h"
-#include "ullm/formats/json/json.h"
 #include "ullm/formats/load.h"
 #include "ullm/model/session.h"
 
@@ -33,7 +33,7 @@ void Main(Words words) {
   const std::optional<KvType> kv = ChooseKvType(words[2]);
   std::vector<Token> tokens;
   for (const std::string& word : words.subspan(3)) {
-    tokens.push_back(static_cast<Token>(ParseJson(AsBytes(word)).integer().value()));
+    std::from_chars(word.data(), word.data() + word.size(), tokens.emplace_back(kNoToken));
   }
 
   for (const Kernels* kernels : sets) {
