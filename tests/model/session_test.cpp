@@ -9,6 +9,7 @@
 #include "tests/model/fixtures.h"
 #include "tests/support/expect_error.h"
 #include "ullm/model/layer_runner.h"
+#include "ullm/model/sequence_batch.h"
 
 namespace ullm {
 namespace {
@@ -122,6 +123,24 @@ TEST(Session, GivesTheSameBitsWithWindowsWhateverTheBatchesAndContext) {
   });
 }
 
+TEST(SequenceBatch, GivesEachSequenceASessionsBits) {
+  constexpr size_t kLength = 40;
+  const Model model(MakeRelative(TensorType::kQ8_0));
+  const std::vector<Token> tokens = SomeTokens(model.shape(), 3 * kLength);
+  SequenceBatch batch(model, {.threads = 1, .kv = {}}, 3);
+  std::array<Logits, 3> logits;
+  for (size_t t = 0; t < kLength; ++t) {
+    batch.Step(std::array{tokens[t], tokens[kLength + t], tokens[2 * kLength + t]},
+               [&](size_t i, std::span<const float> row) {
+                 logits[i].emplace_back(row.begin(), row.end());
+               });
+  }
+  for (size_t i = 0; i < logits.size(); ++i) {
+    EXPECT_EQ(logits[i], Evaluate(model, {.threads = 1, .kv = {}},
+                                  std::span(tokens).subspan(i * kLength, kLength)));
+  }
+}
+
 TEST(LayerRunner, GivesTheSessionsBitsAndShowsEachInput) {
   const Model model(MakeRelative(TensorType::kQ8_0));
   const Checkpoint& weights = model.checkpoint();
@@ -190,7 +209,7 @@ TEST(Rope, IsAsExactAsAFloatAtAnyPosition) {
   RopeTable rope(checkpoint, 1);
   for (size_t position = 0; position < (1 << 24); position += position / 8 + 1) {
     std::array<float, 2> head = {1, 0};
-    rope.SetPositions(position, 1);
+    rope.SetPosition(0, position);
     rope.Apply(LayerRope::kGlobal, 0, head.data(), head.data());
     EXPECT_NEAR(head[0], std::cos(static_cast<float>(position)), 1.2e-7) << position;
     EXPECT_NEAR(head[1], std::sin(static_cast<float>(position)), 1.2e-7) << position;

@@ -33,11 +33,10 @@ struct Kernels {
   // out = silu(gates) * values
   void (*swiglu)(const float* gates, const float* values, size_t count, float* out);
   // out = gelu(gates) * values, with the tanh approximation of GELU
-  void (*geglu)(const float* gates, const float* values, size_t count, float* out) = nullptr;
+  void (*geglu)(const float* gates, const float* values, size_t count, float* out);
   void (*add)(const float* left, const float* right, size_t count, float* out);
   // out = left + scale * right
-  void (*add_scaled)(const float* left, const float* right, float scale, size_t count,
-                     float* out) = nullptr;
+  void (*add_scaled)(const float* left, const float* right, float scale, size_t count, float* out);
   // out = exp((values - max) * scale) / sum, for a positive scale.
   void (*softmax)(const float* values, size_t count, float scale, float* out);
 

@@ -4,11 +4,11 @@
 #include <span>
 
 #include "ullm/model/activations.h"
-#include "ullm/model/kv_cache.h"
 #include "ullm/model/matmul.h"
 #include "ullm/model/model.h"
 #include "ullm/model/plan.h"
 #include "ullm/model/rope.h"
+#include "ullm/model/sequence.h"
 
 namespace ullm {
 
@@ -17,14 +17,11 @@ class ForwardPass {
  public:
   ForwardPass(const Model& model, const SessionPlan& plan, int threads);
 
-  // Adds the keys and values of `tokens` to the `cached` that are in `cache`. RoPE takes the first
-  // to be at `position`. Only the tokens from `first_wanted` on can then be classified, since the
-  // last layer computes no more than keys and values for the others.
-  void Forward(std::span<const Token> tokens, const KvCache& cache, size_t cached, size_t position,
-               size_t first_wanted);
-
-  // Returns a row of logits for each of `tokens`, at most the plan's logit_batch.
-  const Activations& Classify(const Matrix& classifier, Range tokens);
+  // Runs the last `count` tokens of each sequence as one batch, and caches their keys and values.
+  // Gives the logits of the batch's tokens from `first_wanted` on. For the others, the last layer
+  // computes only keys and values. A logit that is not finite is an Error.
+  void Forward(std::span<const Sequence> sequences, size_t count, size_t first_wanted,
+               const LogitsCallback& callback);
 
   int threads() const { return pool_.threads(); }
 
@@ -34,26 +31,37 @@ class ForwardPass {
   struct Layer {
     const LayerWeights& weights;
     const LayerVectors& vectors;
-    const KvLayer& cache;
-    size_t slot;  // Of the batch's first token.
+  };
+
+  // One sequence's tokens in the batch, and their place in a layer's cache.
+  struct Segment {
+    Range tokens;
+    const KvLayer* cache;
+    size_t first_slot;
+
+    size_t SlotOf(size_t token) const { return first_slot + token - tokens.begin; }
   };
 
   void Embed(const Matrix& embedding, Token token, float* out) const;
-  void SelfAttention(const Layer& layer, Range tokens, Range wanted);
+  void SelfAttention(const Layer& layer, std::span<const Segment> segments, Range tokens,
+                     Range wanted);
   void FeedForward(const Layer& layer, Range tokens);
+  void Classify(const Matrix& classifier, Range tokens, const LogitsCallback& callback);
 
   void Normalize(const Activations& input, const float* gains, Range tokens,
                  const Activations& out);
   void AddBranch(const Matrix& matrix, const Activations& input, const float* gains, Range tokens);
   void BiasAndNormalize(float* row, size_t offset, const float* bias, const float* gains) const;
-  void CacheKeysAndValues(const Layer& layer, Range tokens);
-  void Attend(const Layer& layer, Range tokens);
-  void AttendTogether(const Layer& layer, size_t kv_head, Range queries, std::byte* scratch) const;
+  void CacheKeysAndValues(const Layer& layer, const Segment& segment);
+  void Attend(const Layer& layer, const Segment& segment, Range tokens);
+  void AttendTogether(const Layer& layer, const Segment& segment, size_t kv_head, Range queries,
+                      std::byte* scratch) const;
 
   const Model& model_;
   const Checkpoint& weights_;
   const Shape& shape_;
   const Kernels& kernels_;
+  const size_t logit_batch_;
   const float attention_scale_;
 
   RopeTable rope_;

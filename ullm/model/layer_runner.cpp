@@ -24,9 +24,10 @@ void LayerRunner::SelfAttention(size_t layer, const LayerWeights& weights,
     Fail(Fault::kContextFull, "{} tokens do not fit in a context of {}", residual.size() / dim_,
          plan_.context);
   }
-  ForEachBatch(residual, plan_.batch, [&](size_t first, size_t count) {
-    forward_.rope_.SetPositions(first, count);
-    forward_.SelfAttention({weights, forward_.model_.vectors(layer), cache_, first}, {0, count},
+  ForEachBatch(residual, [&](size_t first, size_t count) {
+    for (size_t t = 0; t < count; ++t) forward_.rope_.SetPosition(t, first + t);
+    const ForwardPass::Segment segment = {{0, count}, &cache_, first};
+    forward_.SelfAttention({weights, forward_.model_.vectors(layer)}, {&segment, 1}, {0, count},
                            {0, count});
     CopyOut(first, count, residual);
     if (!observer) return;
@@ -37,8 +38,8 @@ void LayerRunner::SelfAttention(size_t layer, const LayerWeights& weights,
 
 void LayerRunner::FeedForward(size_t layer, const LayerWeights& weights, std::span<float> residual,
                               const Observer& observer) {
-  ForEachBatch(residual, plan_.batch, [&](size_t first, size_t count) {
-    forward_.FeedForward({weights, forward_.model_.vectors(layer), cache_, first}, {0, count});
+  ForEachBatch(residual, [&](size_t first, size_t count) {
+    forward_.FeedForward({weights, forward_.model_.vectors(layer)}, {0, count});
     CopyOut(first, count, residual);
     if (!observer) return;
     observer(MatrixInput::kGateUp, forward_.normed_, first, count);
@@ -48,7 +49,7 @@ void LayerRunner::FeedForward(size_t layer, const LayerWeights& weights, std::sp
 
 void LayerRunner::ObserveClassifierInput(std::span<const float> residual,
                                          const Observer& observer) {
-  ForEachBatch(residual, plan_.batch, [&](size_t first, size_t count) {
+  ForEachBatch(residual, [&](size_t first, size_t count) {
     forward_.Normalize(forward_.residual_, forward_.model_.final_norm(), {0, count},
                        forward_.normed_);
     observer(MatrixInput::kClassifier, forward_.normed_, first, count);
@@ -57,17 +58,18 @@ void LayerRunner::ObserveClassifierInput(std::span<const float> residual,
 
 void LayerRunner::Classify(const Matrix& classifier, std::span<const float> residual,
                            const LogitsCallback& callback) {
-  ForEachBatch(residual, plan_.logit_batch, [&](size_t first, size_t count) {
-    const Activations& logits = forward_.Classify(classifier, {0, count});
-    for (size_t t = 0; t < count; ++t) callback(first + t, {logits[t], logits.width()});
+  ForEachBatch(residual, [&](size_t first, size_t count) {
+    forward_.Classify(classifier, {0, count}, [&](size_t t, std::span<const float> logits) {
+      callback(first + t, logits);
+    });
   });
 }
 
-void LayerRunner::ForEachBatch(std::span<const float> residual, size_t batch,
+void LayerRunner::ForEachBatch(std::span<const float> residual,
                                const std::function<void(size_t, size_t)>& step) {
   const size_t tokens = residual.size() / dim_;
-  for (size_t first = 0; first < tokens; first += batch) {
-    const size_t count = std::min(batch, tokens - first);
+  for (size_t first = 0; first < tokens; first += plan_.batch) {
+    const size_t count = std::min(plan_.batch, tokens - first);
     for (size_t t = 0; t < count; ++t) {
       std::copy_n(&residual[(first + t) * dim_], dim_, forward_.residual_[t]);
     }

@@ -19,7 +19,6 @@ class LayerRunner {
   // Called for each batch, in order. rows[0] to rows[count - 1] belong to the tokens from `first`.
   using Observer =
       std::function<void(MatrixInput input, const Activations& rows, size_t first, size_t count)>;
-  using LogitsCallback = std::function<void(size_t index, std::span<const float> logits)>;
 
   // options.context is the longest sequence. `model` must outlive the runner.
   LayerRunner(const Model& model, const SessionOptions& options);
@@ -42,7 +41,7 @@ class LayerRunner {
 
  private:
   // Copies each batch into the forward pass, and calls step(first token, count).
-  void ForEachBatch(std::span<const float> residual, size_t batch,
+  void ForEachBatch(std::span<const float> residual,
                     const std::function<void(size_t, size_t)>& step);
   void CopyOut(size_t first, size_t count, std::span<float> residual) const;
 

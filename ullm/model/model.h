@@ -1,12 +1,16 @@
 #ifndef ULLM_MODEL_MODEL_H_
 #define ULLM_MODEL_MODEL_H_
 
+#include <functional>
+#include <span>
 #include <vector>
 
 #include "ullm/base/pages.h"
 #include "ullm/formats/checkpoint.h"
 
 namespace ullm {
+
+using LogitsCallback = std::function<void(size_t index, std::span<const float> logits)>;
 
 // A layer's norm gains and biases as aligned floats. Those that the model lacks are null.
 struct LayerVectors {

@@ -42,14 +42,11 @@ RopeTable::RopeTable(const Checkpoint& checkpoint, size_t batch)
   }
 }
 
-void RopeTable::SetPositions(size_t first, size_t tokens) {
+void RopeTable::SetPosition(size_t token, size_t position) {
   for (auto& [frequencies, rotations] : angles_) {
-    auto rotation = rotations.begin();
-    for (size_t t = 0; t < tokens; ++t) {
-      for (const double frequency : frequencies) {
-        const auto [cosine, sine] = CosineAndSine(static_cast<double>(first + t) * frequency);
-        *rotation++ = {static_cast<float>(cosine), static_cast<float>(sine)};
-      }
+    for (size_t j = 0; j < frequencies.size(); ++j) {
+      const auto [cosine, sine] = CosineAndSine(static_cast<double>(position) * frequencies[j]);
+      rotations[token * pairs_ + j] = {static_cast<float>(cosine), static_cast<float>(sine)};
     }
   }
 }

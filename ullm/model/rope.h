@@ -13,8 +13,7 @@ class RopeTable {
  public:
   RopeTable(const Checkpoint& checkpoint, size_t batch);
 
-  // The batch's tokens are at positions `first` and on.
-  void SetPositions(size_t first, size_t tokens);
+  void SetPosition(size_t token, size_t position);
 
   // Rotates one head of the batch's token `token`. `out` may be `head`.
   void Apply(LayerRope rope, size_t token, const float* head, float* out) const;

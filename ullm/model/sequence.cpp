@@ -26,6 +26,19 @@ size_t Sequence::exact_tokens() const {
   return count;
 }
 
+void Sequence::CheckFits(std::span<const Token> tokens) const {
+  if (tokens.size() > plan_.context - tokens_.size()) {
+    Fail(Fault::kContextFull, "{} tokens do not fit in a context of {}",
+         tokens_.size() + tokens.size(), plan_.context);
+  }
+  const size_t vocab = checkpoint_->shape.vocab;
+  for (const Token token : tokens) {
+    if (token < 0 || static_cast<size_t>(token) >= vocab) {
+      Fail(Fault::kArgument, "there is no token {} in a vocabulary of {}", token, vocab);
+    }
+  }
+}
+
 void Sequence::Extend(std::span<const Token> tokens) {
   cache_.Reserve(tokens_.size(), tokens.size());
   uint64_t context = 0;
@@ -78,7 +91,7 @@ void Sequence::RotateEarlierKeys() {
   for (size_t i = 0; i < original_rows_.size(); ++i) {
     cache_.ImportRows(i, original_rows_[i]);
     if (GapAfter(i) == 0) continue;
-    if (i == 0 || GapAfter(i) != GapAfter(i - 1)) rope.SetPositions(GapAfter(i), 1);
+    if (i == 0 || GapAfter(i) != GapAfter(i - 1)) rope.SetPosition(0, GapAfter(i));
     cache_.RotateKeys(*plan_.kernels, rope, i);
   }
   while (!original_rows_.empty() && GapAfter(original_rows_.size() - 1) == 0)

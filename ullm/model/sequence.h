@@ -34,6 +34,9 @@ class Sequence {
   // later ones attended to tokens that have been discarded.
   size_t exact_tokens() const;
 
+  // Throws if there is no room for `tokens`, or if one is not in the vocabulary.
+  void CheckFits(std::span<const Token> tokens) const;
+
   // Appends at most a batch, whose keys and values the caller must then put in the cache.
   void Extend(std::span<const Token> tokens);
 

@@ -1,10 +1,8 @@
 #ifndef ULLM_MODEL_SESSION_H_
 #define ULLM_MODEL_SESSION_H_
 
-#include <functional>
 #include <memory>
 #include <span>
-#include <vector>
 
 #include "ullm/kernels/kernels.h"
 #include "ullm/model/model.h"
@@ -18,8 +16,6 @@ class ForwardPass;
 // One sequence of tokens on a model, and the forward pass that extends it.
 class Session {
  public:
-  using LogitsCallback = std::function<void(size_t index, std::span<const float> logits)>;
-
   // `model` must outlive the session.
   Session(const Model& model, const SessionOptions& options);
   Session(Session&&) noexcept;
@@ -54,7 +50,6 @@ class Session {
   const Model& model() const { return *model_; }
 
  private:
-  void Check(std::span<const Token> tokens) const;
   void Append(std::span<const Token> tokens, size_t first_wanted, const LogitsCallback& callback);
 
   const Model* model_;

@@ -68,13 +68,6 @@ void ForEachChunk(size_t count, const Body& body, Arrays... arrays) {
   }
 }
 
-// The former names, which strips.h uses.
-constexpr size_t kRunValues = kChunkValues;
-template <class Body>
-void ForEachWindow(size_t count, const Body& body, const float* array) {
-  ForEachChunk(count, body, array);
-}
-
 constexpr float kMinusInfinity = -__builtin_inff();
 
 inline F32 Largest(const float* values, size_t count) {
