@@ -10,6 +10,7 @@
 #include "tests/support/files.h"
 #include "ullm/model/fingerprint.h"
 #include "ullm/model/hash.h"
+#include "ullm/tensor/type.h"
 
 namespace ullm {
 namespace {
@@ -212,12 +213,14 @@ TEST_F(PromptCache, ReadsAndWritesTheDocumentedFormat) {
 }
 
 TEST(Fingerprint, FollowsSettingsButNotByteOrder) {
-  const auto make = [](ByteOrder order) {
-    return MakeRandomCheckpoint({{32, 32, 1, 2, 2, 16, 600, 64}, TensorType::kQ5_1, order});
-  };
-  Checkpoint checkpoint = make(ByteOrder::kLittle);
+  Checkpoint checkpoint = MakeRandomCheckpoint(
+      {{32, 32, 1, 2, 2, 16, 900, 64}, TensorType::kQ5_1, ByteOrder::kLittle, false});
   const uint64_t fingerprint = Fingerprint(checkpoint);
-  EXPECT_EQ(Fingerprint(make(ByteOrder::kBig)), fingerprint);
+  for (const Slot slot : SlotsOf(checkpoint)) {
+    Matrix& matrix = WeightsOf(checkpoint, slot);
+    SwapBlocks(matrix.type, {const_cast<std::byte*>(matrix.data), matrix.rows * RowBytes(matrix)});
+    matrix.order = ByteOrder::kBig;
+  }
   checkpoint.shape.context = 32;
   EXPECT_EQ(Fingerprint(checkpoint), fingerprint);
   checkpoint.rope.base = 500;

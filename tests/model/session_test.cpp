@@ -228,6 +228,7 @@ TEST(Plan, KeepsALongContextSmallUnlessAsked) {
   EXPECT_EQ(PlanSession(llama, {.context = 131072, .kv = {}}).context, 131072U);
 
   llama.shape = {4096, 11008, 32, 32, 32, 128, 32000, 4096};  // Llama 2 7B.
+  llama.layers.resize(32);
   EXPECT_EQ(PlanSession(llama, {}).context, 1024U);
 }
 

@@ -8,35 +8,59 @@ def logits(model, ids):
     weights = {name: values.astype(np.float64) for name, values in model.weights.items()}
 
     def norm(x, name):
+        if name not in weights:
+            return x
         return weights[name] * x / np.sqrt((x * x).mean(-1, keepdims=True) + model.epsilon)
 
-    x = weights["token_embd"][list(ids)]
+    def heads(x, name):
+        projected = x @ weights[name].T + weights.get(name + ".bias", 0)
+        return norm(projected.reshape(len(x), -1, model.head_size), name + "_norm")
+
+    x = weights["token_embd"][list(ids)] * model.embedding_scale
     for layer in range(model.layers):
         at = f"blk.{layer}."
         normed = norm(x, at + "attn_norm")
-        query, key, value = (normed @ weights[at + "attn_" + name].T for name in "qkv")
-        x = x + attend(model, query, key, value) @ weights[at + "attn_output"].T
+        query, key, value = (heads(normed, at + "attn_" + name) for name in "qkv")
+        branch = attend(model, layer, query, key, value) @ weights[at + "attn_output"].T
+        x = x + model.residual_scale * norm(branch, at + "post_attention_norm")
         normed = norm(x, at + "ffn_norm")
         gate, up = (normed @ weights[at + name].T for name in ("ffn_gate", "ffn_up"))
-        x = x + (gate / (1 + np.exp(-gate)) * up) @ weights[at + "ffn_down"].T
-    return norm(x, "output_norm") @ weights["token_embd" if model.tied else "output"].T
+        branch = ((gelu if model.gelu else silu)(gate) * up) @ weights[at + "ffn_down"].T
+        x = x + model.residual_scale * norm(branch, at + "post_ffw_norm")
+    classifier = weights["token_embd" if model.tied else "output"]
+    return norm(x, "output_norm") @ classifier.T / model.logit_divisor
 
 
-def attend(model, query, key, value):
+def silu(x):
+    return x / (1 + np.exp(-x))
+
+
+def gelu(x):
+    return x / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3)))
+
+
+def attend(model, layer, query, key, value):
     count = len(query)
-    query, key, value = (x.reshape(count, -1, model.head_size) for x in (query, key, value))
     key, value = (np.repeat(x, model.heads // model.kv_heads, axis=1) for x in (key, value))
-    scores = np.einsum("qhd,khd->hqk", rotate(model, query), rotate(model, key))
-    scores = np.where(np.tri(count, dtype=bool), scores / np.sqrt(model.head_size), -np.inf)
+    scores = np.einsum("qhd,khd->hqk", rotate(model, layer, query), rotate(model, layer, key))
+    scores *= model.attention_scale or model.head_size**-0.5
+    window = model.windows.get(layer, count)
+    seen = np.tri(count, dtype=bool) & ~np.tri(count, k=-window, dtype=bool)
+    scores = np.where(seen, scores, -np.inf)
     shares = np.exp(scores - scores.max(-1, keepdims=True))
     shares /= shares.sum(-1, keepdims=True)
     return np.einsum("hqk,khd->qhd", shares, value).reshape(count, -1)
 
 
-def rotate(model, x):
+def rotate(model, layer, x):
     """RoPE on [position, head, element], with each adjacent pair as a complex number."""
-    speeds = model.rope_base ** (-np.arange(0, model.head_size, 2) / model.head_size)
+    if layer in model.layers_without_rope:
+        return x
+    exponents = -np.arange(0, model.head_size, 2) / model.head_size
+    speeds = model.rope_base**exponents
     speeds /= model.rope_factor * (1 if model.rope_divisors is None else model.rope_divisors)
+    if model.local_rope_base and layer in model.windows:
+        speeds = model.local_rope_base**exponents
     turns = np.exp(1j * np.arange(len(x))[:, None, None] * speeds)
     return (np.ascontiguousarray(x).view(np.complex128) * turns).view(np.float64)
 

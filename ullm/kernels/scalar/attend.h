@@ -42,7 +42,7 @@ class Weights<uint8_t> {
   void Assign(const float* weights, size_t count) {
     float padded[kInputBlockValues] = {};
     for (size_t i = 0; i < count; ++i) padded[i] = weights[i];
-    Prepare(padded, kInputBlockValues, reinterpret_cast<std::byte*>(&block_));
+    QuantizeRow(padded, kInputBlockValues, reinterpret_cast<std::byte*>(&block_));
     count_ = count;
   }
 
