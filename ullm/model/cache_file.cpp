@@ -105,7 +105,7 @@ bool Apply(const RecordHead& head, Bytes rows, size_t vocab, std::vector<SavedTo
   return true;
 }
 
-Contents Parse(Bytes bytes, const Session& session, uint64_t fingerprint, bool verify_checksums) {
+Contents Parse(Bytes bytes, const Session& session, uint64_t fingerprint, bool verify_hashes) {
   Contents contents;
   const auto stop = [&](CacheState state, std::string reason) {
     contents.result = {state, std::move(reason)};
@@ -133,11 +133,12 @@ Contents Parse(Bytes bytes, const Session& session, uint64_t fingerprint, bool v
       return stop(CacheState::kDamaged, "it is cut short");
     const Bytes rows = reader.Take(size);
     contents.checksum = Hash(record.first(kHeadBytes + size), contents.checksum);
-    if (reader.Read<uint64_t>() != contents.checksum && verify_checksums) {
+    if (reader.Read<uint64_t>() != contents.checksum && verify_hashes) {
       return stop(CacheState::kDamaged, "a checksum is wrong");
     }
     if (is_first) {
-      contents.result = CompareHeaders(head, HeaderOf(session, fingerprint));
+      contents.result =
+          CompareHeaders(head, HeaderOf(session, verify_hashes ? fingerprint : head.hash));
       if (contents.result.state != CacheState::kLoaded) break;
     } else if (!Apply(head, rows, checkpoint.shape.vocab, contents.tokens)) {
       return stop(CacheState::kDamaged, "it has an invalid record");
@@ -195,9 +196,9 @@ CacheLoad CacheFile::Load(Session& session, std::optional<std::span<const Token>
 
 CacheLoad CacheFile::LoadBytes(Bytes bytes, Session& session,
                                std::optional<std::span<const Token>> prompt,
-                               bool verify_checksums) const {
+                               bool verify_hashes) const {
   Contents contents =
-      InFile(path_, [&] { return Parse(bytes, session, fingerprint_, verify_checksums); });
+      InFile(path_, [&] { return Parse(bytes, session, fingerprint_, verify_hashes); });
   std::vector<SavedToken>& tokens = contents.tokens;
   if (tokens.empty() && contents.result.state != CacheState::kLoaded) return contents.result;
   if (prompt) {

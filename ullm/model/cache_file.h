@@ -39,10 +39,11 @@ class CacheFile {
   // is.
   CacheLoad Load(Session& session, std::optional<std::span<const Token>> prompt = {}) const;
 
-  // Load, from a file's bytes. A fuzzer turns the checksums off to reach what lies behind them.
+  // Load, from a file's bytes. A fuzzer ignores the checksums and the fingerprint, to get past
+  // them.
   CacheLoad LoadBytes(Bytes bytes, Session& session,
                       std::optional<std::span<const Token>> prompt = {},
-                      bool verify_checksums = true) const;
+                      bool verify_hashes = true) const;
 
   // Makes the file hold the session, by appending what it lacks. A file that is stale, damaged or
   // mostly unused is replaced. Returns the number of bytes written.
