@@ -11,8 +11,8 @@ namespace {
 
 // An entry is a frame or an edge, about 64 bytes at most.
 constexpr size_t kEntriesPerState = 16;
-constexpr size_t kTrimEntries = size_t{1} << 16;
-constexpr size_t kMaxEntries = size_t{1} << 19;
+constexpr size_t kTrimEntries = size_t{1} << 15;
+constexpr size_t kMaxEntries = size_t{1} << 18;
 
 }  // namespace
 

@@ -51,7 +51,7 @@ class Automaton {
   State Trim(State state);
 
  private:
-  using Stack = uint32_t;  // The index of its top frame.
+  using Stack = int32_t;  // The index of its top frame. Signed, as RuleId is.
   static constexpr Stack kEmpty = 0;
   static constexpr State kUnknown = kUnbounded;
   static constexpr size_t kBytes = 256;

@@ -60,7 +60,7 @@ void Grammar::Finish(RuleId root) {
   shortest_part_.resize(rules_.size());
   // Parts come before the rules that use them, so only declared rules need more than one pass.
   for (bool changed = true; std::exchange(changed, false);) {
-    for (RuleId id = 0; id < rules_.size(); ++id) changed |= Shorten(id);
+    for (RuleId id = 0; id < std::ssize(rules_); ++id) changed |= Shorten(id);
   }
 }
 

@@ -13,7 +13,9 @@
 
 namespace ullm {
 
-using RuleId = uint32_t;
+// Signed, because on big-endian targets GCC 12's library orders vectors of unsigned integers by
+// only some of their bytes, and such vectors are keys of maps here.
+using RuleId = int32_t;
 
 inline constexpr uint32_t kUnbounded = std::numeric_limits<uint32_t>::max();
 

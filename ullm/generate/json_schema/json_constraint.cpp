@@ -11,6 +11,7 @@
 
 #include "ullm/base/error.h"
 #include "ullm/generate/json_schema/automaton.h"
+#include "ullm/generate/json_schema/token_texts.h"
 
 namespace ullm {
 namespace {
@@ -37,23 +38,23 @@ class JsonConstraint : public Constraint {
   }
 
   void Mask(std::span<float> logits) override {
-    DecodeVocabulary(logits.size());
-    const bool is_complete = automaton_.IsComplete(state_);
-    bool any = false;
-    for (size_t i = 0; i < logits.size(); ++i) {
-      const auto token = static_cast<Token>(i);
-      const std::string_view text(texts_.data() + offsets_[i], offsets_[i + 1] - offsets_[i]);
-      if (AllowsText(text) || IsPlanned(token) ||
-          (is_complete && text.empty() && tokenizer_.IsEnd(token))) {
-        any = true;
-      } else {
-        logits[i] = std::numeric_limits<float>::lowest();
+    if (!texts_) texts_.emplace(tokenizer_, logits.size());
+    std::vector<std::pair<Token, float>> kept;
+    const auto keep = [&](Token token) { kept.emplace_back(token, logits[token]); };
+    for (const TokenTexts::Group& group : texts_->groups()) {
+      if (automaton_.Next(state_, group.prefix) == Automaton::kDead) continue;
+      for (const Token token : group.tokens) {
+        if (AllowsText((*texts_)[token])) keep(token);
       }
     }
-    if (!any) {
+    if (automaton_.IsComplete(state_)) std::ranges::for_each(texts_->ends(), keep);
+    if (!plan_.empty()) keep(plan_.front());
+    if (kept.empty()) {
       Fail(Fault::kUnsupported, "the model has no token for {}, which the schema needs next",
            Quote(automaton_.Closing(state_)));
     }
+    std::ranges::fill(logits, std::numeric_limits<float>::lowest());
+    for (const auto& [token, logit] : kept) logits[token] = logit;
   }
 
   void Accept(Token token) override {
@@ -114,14 +115,6 @@ class JsonConstraint : public Constraint {
     plan_ = tokenizer_.Encode(automaton_.Closing(state_), false);
   }
 
-  // This waits for the first Mask(), which a model that keeps to the schema never needs.
-  void DecodeVocabulary(size_t size) {
-    for (auto token = static_cast<Token>(offsets_.size() - 1); offsets_.size() <= size; ++token) {
-      if (!tokenizer_.IsEnd(token)) texts_ += tokenizer_.Decode(token, false);
-      offsets_.push_back(static_cast<uint32_t>(texts_.size()));
-    }
-  }
-
   JsonSchema schema_;
   const Tokenizer& tokenizer_;
   Automaton automaton_;
@@ -131,8 +124,7 @@ class JsonConstraint : public Constraint {
   std::vector<Token> plan_;
   std::map<State, bool> closes_in_time_;  // For the states one token ahead.
 
-  std::string texts_;  // Of every token, end to end.
-  std::vector<uint32_t> offsets_ = {0};
+  std::optional<TokenTexts> texts_;  // A model that keeps to the schema never needs them.
 };
 
 }  // namespace

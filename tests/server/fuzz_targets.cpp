@@ -1,0 +1,92 @@
+#include "tests/server/fuzz_targets.h"
+
+#include <nlohmann/json.hpp>
+#include <random>
+
+#include "tests/fuzz/exercise.h"
+#include "tests/support/small_vocabulary.h"
+#include "tools/server/access.h"
+#include "tools/server/http/request_parser.h"
+#include "tools/server/openai/request.h"
+#include "tools/server/page/html.h"
+#include "ullm/base/error.h"
+#include "ullm/base/file.h"
+#include "ullm/generate/json_schema/json_constraint.h"
+
+namespace ullm::fuzz {
+namespace {
+
+// The first request in `bytes`, which arrive `step` at a time.
+server::HttpRequest ParseInSteps(std::string_view bytes, size_t step) {
+  server::RequestParser parser;
+  std::string input;
+  for (size_t at = 0; at < bytes.size(); at += step) {
+    input += bytes.substr(at, step);
+    if (auto request = parser.Parse(input)) return *std::move(request);
+  }
+  Fail(Fault::kMalformed, "the request is unfinished");
+}
+
+void UseForm(std::string_view text) {
+  for (const auto& [name, value] : server::ParseForm(text)) {
+    std::string html = server::Html::Paragraphs(value);
+    for (size_t at = 0; (at = html.find("<br>", at)) != std::string::npos;) html.erase(at, 4);
+    Require(IsUtf8(html) && html.find_first_of("<>\"") == std::string::npos, "text stays text");
+  }
+}
+
+void UseRequest(const server::HttpRequest& request) {
+  UseForm(request.query);
+  UseForm(request.body);
+  server::AccessRules().CheckSite(request);
+  if (request.headers.contains("authorization")) server::AccessRules{.key = "k"}.CheckKey(request);
+  if (!request.path.ends_with("/completions")) return;
+  const bool is_chat = request.path == "/v1/chat/completions";
+  const server::Task task = server::ReadCompletionRequest(request.body, is_chat, {}).task;
+  Require(task.is_chat() == is_chat, "a chat has messages");
+}
+
+}  // namespace
+
+void UseHttpRequest(const std::string& path) {
+  const Blob file = LoadFile(path);
+  const std::string_view bytes = AsText(file.bytes);
+  try {
+    const server::HttpRequest request = ParseInSteps(bytes, bytes.size());
+    const server::HttpRequest trickled = ParseInSteps(bytes, 3);
+    Require(request.headers == trickled.headers && request.body == trickled.body,
+            "a request is the same however it is split");
+    UseRequest(request);
+  } catch (const server::HttpError& error) {
+    Fail(Fault::kMalformed, "{}", error.what());
+  }
+}
+
+void UseJsonSchema(const std::string& path) {
+  static const Vocabulary kVocabulary = SmallSentencePiece({"\",", "\"}", "[[", "],", "é", "10"});
+  static const Tokenizer kTokenizer(kVocabulary);
+  constexpr size_t kMostTokens = 48;
+
+  const Blob file = LoadFile(path);
+  const auto constraint =
+      MakeJsonConstraint(JsonSchema::Parse(file.bytes), kTokenizer, kMostTokens);
+  std::minstd_rand random(file.bytes.size());
+  std::string text;
+  for (size_t count = 0; count < kMostTokens && !constraint->Finished(); ++count) {
+    std::vector<float> logits(kVocabulary.pieces.size());
+    constraint->Mask(logits);
+    size_t index = random() % logits.size();
+    while (logits[index] != 0) index = (index + 1) % logits.size();
+    const auto token = static_cast<Token>(index);
+    Require(constraint->Allows(token), "a token that is not masked is allowed");
+    if (kTokenizer.IsEnd(token)) break;
+    constraint->Accept(token);
+    text += kTokenizer.Decode(token, false);
+    const std::vector<Token> forced = constraint->Forced(4);
+    Require(forced.size() <= 4, "there are no more guesses than were asked for");
+  }
+  Require(!constraint->Allows(kVocabulary.eos) || json::Value::accept(text),
+          "a complete text is JSON");
+}
+
+}  // namespace ullm::fuzz
