@@ -1,4 +1,4 @@
-# Parsing these headers is about half of the time that a typical source takes to compile.
+# Parsing these headers is a third to a half of the time that a typical source takes to compile.
 if(NOT ULLM_PRECOMPILE)
   return()
 endif()
@@ -6,9 +6,11 @@ endif()
 set(headers <algorithm> <array> <bit> <cmath> <cstring> <functional> <memory> <optional> <span>
             <stdexcept> <string> <string_view> <utility> <vector>
             <boost/endian/conversion.hpp> <fmt/core.h>)
-foreach(target ullm ullm_console ullm_program)
-  target_precompile_headers(${target} PRIVATE ${headers})
-endforeach()
+target_precompile_headers(ullm PRIVATE ${headers})
+target_precompile_headers(ullm_console REUSE_FROM ullm)
+target_precompile_headers(ullm_server REUSE_FROM ullm)
+# A program is compiled with -fPIE and the libraries with -fPIC, so it needs its own.
+target_precompile_headers(ullm_program PRIVATE ${headers})
 
 # A precompiled header is valid only for the flags that it was made with.
 get_target_property(sources ullm SOURCES)

@@ -20,6 +20,24 @@
 
 namespace ullm::platform {
 
+// How long one thread would have taken for all of a region's shares. The longest may include a wait
+// for a CPU, so it counts as no longer than the next.
+class SerialEstimate {
+ public:
+  void Add(double share) {
+    sum_ += share;
+    second_longest_ = std::max(second_longest_, std::min(share, longest_));
+    longest_ = std::max(longest_, share);
+  }
+
+  double seconds() const { return sum_ - longest_ + second_longest_; }
+
+ private:
+  double sum_ = 0;
+  double longest_ = 0;
+  double second_longest_ = 0;
+};
+
 // Adds up the time that using workers has saved or lost. After a net loss the caller runs alone for
 // kBackoff times as long, so a busy machine costs at most one part in kBackoff. Times are seconds.
 class Throttle {
@@ -77,16 +95,16 @@ class Pool {
       worker->is_revoked = !is_static_ && worker->offer.TryTake();
       if (worker->is_revoked) worker->share.Run();
     }
-    // The shortest share is the one least likely to include a wait for a CPU.
-    double shortest = own.seconds;
+    SerialEstimate serial;
+    serial.Add(own.seconds);
     for (Worker* worker = crew.first; worker != nullptr;) {
       if (!worker->is_revoked) worker->done.Wait();
-      shortest = std::min(shortest, worker->share.seconds);
+      serial.Add(worker->share.seconds);
       // Another caller may change `next_in_crew` as soon as the worker is released.
       std::exchange(worker, worker->next_in_crew)->reserved.store(0, std::memory_order_release);
     }
     const double end = MonotonicSeconds();
-    if (!is_static_) throttle.Record(shortest * own.step - (end - start), end);
+    if (!is_static_) throttle.Record(serial.seconds() - (end - start), end);
   }
 
  private:

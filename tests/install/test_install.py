@@ -160,6 +160,7 @@ def test_a_plug_in_exports_the_c_api_and_none_of_the_engine(build, prefix, tmp_p
     assert set(re.findall(r" T (\w+)", symbols)) == set(declared)
 
 
+@pytest.mark.full
 def test_fetch_content_builds_the_library_with_clang(build, check_example, tmp_path):
     if build.toolchain:
         pytest.skip("once, on the host, is enough")

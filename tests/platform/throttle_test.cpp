@@ -24,6 +24,12 @@ double SimulatedSpeedup(int period) {
   return kRegions * kWork / now;
 }
 
+TEST(SerialEstimate, IgnoresOneStallButNotEmptyShares) {
+  SerialEstimate estimate;
+  for (const double share : {2, 0, 500, 3, 0}) estimate.Add(share);
+  EXPECT_EQ(estimate.seconds(), 2 + 3 + 3);
+}
+
 TEST(Throttle, BoundsTheLossToFrequentStalls) {
   for (const int period : {1, 2, 10, 50}) EXPECT_GT(SimulatedSpeedup(period), 0.92) << period;
 }
