@@ -1,11 +1,12 @@
 """Runs clang-tidy on each file that the given build folders compile, once.
 
 Most of clang-tidy's time goes to the standard library's headers, so files that have the same flags
-are checked in groups, each as one translation unit. A group that fails is split until single files
-are left, so a report never comes from the grouping.
+are checked in groups, each as one translation unit. Files whose private names clash with the rest of
+their group are checked apart.
 """
 
 import argparse
+import itertools
 import json
 import os
 import re
@@ -61,26 +62,33 @@ def make_groups(sources: dict[Path, tuple[str, ...]], size: int) -> list[Group]:
         config = next(folder for folder in source.parents if (folder / ".clang-tidy").exists())
         # A GoogleTest suite is one unity file already.
         alike[flags, config, source if source.suffix == ".cxx" else None].append(source)
-    groups = [
+    return [
         Group(files[start : start + size], flags)
         for (flags, *_), files in alike.items()
         for start in range(0, len(files), size)
     ]
-    return sorted(groups, key=lambda group: -len(group.sources))
 
 
-def count_clean(group: Group) -> int:
-    is_single = len(group.sources) == 1
-    # Private names may clash between files. The compiler finds that out sooner than clang-tidy.
-    if is_single or group.run("clang++-14", "-fsyntax-only", "-w")[0]:
-        is_clean, report = group.run("clang-tidy-14", "--quiet", separator=("--",))
-        if is_clean:
-            return len(group.sources)
-        if is_single:
-            print(report, flush=True)
-            return 0
-    # Names clash most often between neighbours.
-    return sum(count_clean(Group(group.sources[half::2], group.flags)) for half in (0, 1))
+def compiling_parts(group: Group) -> list[Group]:
+    """Splits a group until each part compiles as one translation unit, or is a single file."""
+    if len(group.sources) == 1:
+        return [group]
+    compiles, errors = group.run("clang++-14", "-fsyntax-only", "-w", "-ferror-limit=0")
+    if compiles:
+        return [group]
+    blamed = re.findall(r"^(\S+):\d+:\d+: error", errors, re.MULTILINE)
+    apart = [source for source in group.sources if str(source) in blamed]
+    if len(apart) in (0, len(group.sources)):
+        apart = group.sources[::2]
+    rest = [source for source in group.sources if source not in apart]
+    return [part for files in (rest, apart) for part in compiling_parts(Group(files, group.flags))]
+
+
+def is_clean(group: Group) -> bool:
+    clean, report = group.run("clang-tidy-14", "--quiet", separator=("--",))
+    if not clean:
+        print(report, flush=True)
+    return clean
 
 
 def main() -> int:
@@ -93,9 +101,11 @@ def main() -> int:
     sources = find_sources(options.builds)
     sources = {path: flags for path, flags in sources.items() if options.only in str(path)}
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        clean = sum(pool.map(count_clean, make_groups(sources, options.group_size)))
-    print(f"{clean} of {len(sources)} files are clean.")
-    return 0 if sources and clean == len(sources) else 1
+        parts = pool.map(compiling_parts, make_groups(sources, options.group_size))
+        groups = sorted(itertools.chain(*parts), key=lambda group: -len(group.sources))
+        clean = sum(pool.map(is_clean, groups))
+    print(f"{clean} of {len(groups)} groups are clean. They hold {len(sources)} files.")
+    return 0 if groups and clean == len(groups) else 1
 
 
 if __name__ == "__main__":
