@@ -1,8 +1,8 @@
 """Runs clang-tidy on each file that the given build folders compile, once.
 
 Most of clang-tidy's time goes to the standard library's headers, so files that have the same flags
-are checked in groups, each as one translation unit. Files whose private names clash with the rest of
-their group are checked apart.
+are checked in groups, each as one translation unit. Files whose private names clash with the rest
+of their group are checked apart.
 """
 
 import argparse
