@@ -90,9 +90,9 @@ def test_a_long_context_starts_in_little_memory_unless_all_is_asked_for(ullm, lo
     ullm.refuses(*run, "--ctx", 131072, saying=["out of memory", 131072, "shorter"], **cap)
 
 
-def test_running_out_of_memory_is_a_clear_error(ullm, long_context):
+def test_running_out_of_memory_is_a_clear_error(ullm):
     cap = memory.capped(ullm) or pytest.skip("this program's memory cannot be capped")
-    ullm.refuses("run", long_context, "-f", "/dev/zero", saying=["memory"], **cap)
+    ullm.refuses("run", "/dev/zero", saying=["memory"], **cap)
 
 
 @pytest.mark.full

@@ -11,6 +11,7 @@ import pytest
 from support import folder_file
 from support.gguf_file import TYPES, Gguf, Tensor
 from support.model import Model
+from support.model_families import FAMILIES, save_random_model
 from support.program import ROOT
 
 pytestmark = pytest.mark.full
@@ -61,12 +62,12 @@ def check_perplexity(ullm, llama_cpp, text):
                 return float(found[1])
         pytest.fail("llama-perplexity gave no figure")
 
-    def check(path, label):
+    def check(path, label, tolerance=0.01):
         theirs = their_perplexity(path)
         ours = json.loads(ullm("perplexity", path, "-f", text, "--ctx", CONTEXT, "--json"))
         ours = ours["perplexity"]
         print(f"{label}: ullm {ours:.3f}, llama.cpp {theirs:.3f}, {ours / theirs - 1:+.2%}")
-        assert ours == pytest.approx(theirs, rel=0.01)
+        assert ours == pytest.approx(theirs, rel=tolerance)
 
     return check
 
@@ -95,6 +96,25 @@ def test_it_agrees_on_a_padded_vocabulary_and_llama_3_scaling(ullm, check_perple
     folder = folder_file.write(tmp_path / "model", model, rope_scaling=scaling)
     ullm("convert", folder, tmp_path / "m.gguf")
     check_perplexity(tmp_path / "m.gguf", "random")
+
+
+@pytest.mark.parametrize("family", [name for name, row in FAMILIES.items() if row.in_llama_cpp])
+def test_it_agrees_on_each_architecture(ullm, llama_cpp, check_perplexity, tmp_path, family):
+    ours, theirs = tmp_path / "ours.gguf", tmp_path / "theirs.gguf"
+    ullm("convert", save_random_model(family, tmp_path / "model"), ours, "--type", "f32")
+    check_perplexity(ours, family, tolerance=0.001)
+    llama_cpp("quantize", ours, theirs, "Q8_0", 1)
+    check_perplexity(theirs, f"{family}, its Q8_0")
+
+
+def test_we_run_and_join_what_it_splits(ullm, llama_cpp, sample, tmp_path):
+    llama_cpp("gguf-split", "--split-max-tensors", 10, sample, tmp_path / "m")
+    parts = sorted(tmp_path.glob("m-*.gguf"))
+    assert len(parts) > 2
+    briefly = "-i", "It was", "-t", 0, "--max-tokens", 20
+    assert ullm("run", parts[0], *briefly) == ullm("run", sample, *briefly)
+    ullm("convert", parts[0], tmp_path / "joined.gguf")
+    assert Gguf.read(tmp_path / "joined.gguf") == Gguf.read(sample)
 
 
 @pytest.mark.parametrize("kind", ["q4_0", "q4_1", "q5_0", "q5_1"])

@@ -1,39 +1,16 @@
-"""Logits against transformers, from folders that it saves and from SmolLM2."""
+"""Logits against transformers, from folders that it saves and from real models."""
 
 import json
+import os
+from pathlib import Path
 
 import numpy as np
 import pytest
-from support import folder_file
+from support.model_families import FAMILIES, save_random_model
 from support.program import ROOT
 from support.reference import relative_error
 
 pytestmark = pytest.mark.full
-
-LLAMA_3_ROPE = {
-    "rope_type": "llama3",
-    "rope_theta": 500000.0,
-    "factor": 32.0,
-    "low_freq_factor": 1.0,
-    "high_freq_factor": 4.0,
-    "original_max_position_embeddings": 8192,
-}
-
-# Each family's heads, grouping, tying and RoPE: model type, stored type, heads, KV heads, the rest.
-FAMILIES = {
-    "tinyllamas": ("llama", "float32", 6, 6, {"head_dim": 48, "tie_word_embeddings": True}),
-    "TinyLlama": ("llama", "bfloat16", 32, 4, {"head_dim": 64}),
-    "Llama 2": ("llama", "float16", 4, 4, {"head_dim": 128}),
-    "Llama 2, stretched": (
-        *("llama", "float16", 4, 4),
-        {"rope_parameters": {"rope_type": "linear", "factor": 4.0, "rope_theta": 1e4}},
-    ),
-    "Llama 3.2": (
-        *("llama", "bfloat16", 8, 2),
-        {"head_dim": 64, "tie_word_embeddings": True, "rope_parameters": LLAMA_3_ROPE},
-    ),
-    "Mistral": ("mistral", "bfloat16", 8, 2, {"sliding_window": None}),
-}
 
 
 @pytest.fixture(scope="module")
@@ -59,40 +36,34 @@ def their_logits(torch, transformers):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_small_random_model(ullm, logits_of, torch, transformers, their_logits, tmp_path, family):
-    model_type, dtype, heads, kv_heads, settings = FAMILIES[family]
-    config = transformers.AutoConfig.for_model(
-        model_type,
-        **{"hidden_size": 96, "intermediate_size": 160, "num_hidden_layers": 2, "vocab_size": 300},
-        **{"num_attention_heads": heads, "num_key_value_heads": kv_heads, **settings},
-        max_position_embeddings=131072,
-        initializer_range=0.15,  # Enough for attention to tell positions apart.
-    )
-    torch.manual_seed(1)
-    model = transformers.AutoModelForCausalLM.from_config(config)
-    for name, weights in model.named_parameters():
-        if "norm" in name:
-            weights.uniform_(0.5, 1.5)
-    folder = tmp_path / "model"
-    model.to(getattr(torch, dtype)).save_pretrained(folder, max_shard_size="200KB")
+def test_small_random_model(ullm, logits_of, their_logits, tmp_path, family):
+    folder = save_random_model(family, tmp_path / "model")
     assert len(list(folder.glob("*.safetensors"))) > 1
-
-    ids = np.random.default_rng(1).integers(0, 300, 210).tolist()
+    ids = np.random.default_rng(1).integers(0, 290, 210).tolist()
     expected = their_logits(folder, ids)
-    folder_file.write_tokenizer(folder)
-    ullm("convert", folder, tmp_path / "m.gguf")
-    for path in (folder, tmp_path / "m.gguf"):
-        for found in logits_of(path, ids, 300):
-            assert relative_error(found, expected) < 1e-4
+    ullm("convert", folder, tmp_path / "little.gguf")
+    ullm("convert", folder, tmp_path / "big.gguf", "--endian", "big")
+    for path in (folder, tmp_path / "little.gguf", tmp_path / "big.gguf"):
+        errors = [relative_error(found, expected) for found in logits_of(path, ids, 300)]
+        assert max(errors) < 1e-4
+    print(f"{family}: relative error {max(errors):.1e} on {len(errors)} kernel sets")
 
 
-def test_smollm2_past_position_200(ullm, logits_of, their_logits, smollm2):
+@pytest.fixture
+def granite():
+    """A download of ibm-granite/granite-4.0-350m."""
+    return Path(os.environ.get("ULLM_TEST_GRANITE") or pytest.skip("ULLM_TEST_GRANITE is not set"))
+
+
+@pytest.mark.parametrize("name", ["smollm2", "granite"])
+def test_real_model_past_position_200(ullm, logits_of, their_logits, request, name):
+    folder = request.getfixturevalue(name)
     text = (ROOT / "sample/heldout.txt").read_text()[:1500]
-    ids = [int(word) for word in ullm("tokenize", smollm2, "-i", text).split()][:224]
+    ids = [int(word) for word in ullm("tokenize", folder, "-i", text).split()][:224]
     assert len(ids) == 224
-    expected = their_logits(smollm2, ids)
-    (found,) = logits_of(smollm2, ids, expected.shape[1], kernels="auto")
-    print(f"SmolLM2: relative error {relative_error(found, expected):.1e}")
+    expected = their_logits(folder, ids)
+    (found,) = logits_of(folder, ids, expected.shape[1], kernels="auto")
+    print(f"{name}: relative error {relative_error(found, expected):.1e}")
     assert relative_error(found, expected) < 1e-4
 
 

@@ -1,5 +1,6 @@
 """The choices that tools/quickstart makes, on pretend machines whose commands only keep a log."""
 
+import json
 import shutil
 import subprocess
 
@@ -7,7 +8,7 @@ import pytest
 from support.hub import serving
 from support.program import ROOT
 
-REAL_COMMANDS = ["bash", "curl", "dirname", "env", "grep", "mkdir", "mv", "rm", "sort"]
+REAL_COMMANDS = ["bash", "cat", "curl", "dirname", "env", "grep", "mkdir", "mv", "rm", "sort", "tr", "wc"]
 RUN_SAMPLE = "qemu-ppc64 -cpu 970 build/ppc64/bin/ullm run sample/sample.gguf"
 
 
@@ -21,8 +22,10 @@ class Machine:
         (folder / "bin").mkdir()
         for name in REAL_COMMANDS:
             (folder / "bin" / name).symlink_to(shutil.which(name))
-        for name in ["apt-get", "cmake", "qemu-ppc64", "sudo", "../build/host/bin/ullm"]:
+        for name in ["apt-get", "qemu-ppc64", "sudo", "../build/host/bin/ullm"]:
             self.define(name, f'echo "${{0##*/}} $*" >>"{folder}/log"')
+        sums = f'[ "$1" = -E ] && exec {shutil.which("cmake")} "$@"'
+        self.define("cmake", f'{sums}\necho "cmake $*" >>"{folder}/log"')
         self.define("uname", "echo x86_64")
         self.define("id", "echo 0")
         self.lacks("nothing")
@@ -107,7 +110,63 @@ def test_falls_back_to_the_sample_when_the_hub_fails(machine):
     assert RUN_SAMPLE in ran
 
 
-def test_refuses_an_unknown_option(machine):
-    said, ran = machine.quickstart("--ofline", status=2)
-    assert "--offline" in said
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [(["--ofline"], "--offline"), (["../x"], "not a repository"), (["a/b", "--offline"], "a/b")],
+)
+def test_refuses_a_wrong_command_line(machine, arguments, words):
+    said, ran = machine.quickstart(*arguments, status=2)
+    assert words in said
     assert ran == ""
+
+
+SHARDS = {f"model-0000{n}-of-00002.safetensors": b"weights %d" % n for n in (1, 2)}
+FOLDER = SHARDS | {
+    "config.json": b"{}",
+    "tokenizer.json": b"[]",
+    "model.safetensors.index.json": json.dumps({"weight_map": dict(enumerate(SHARDS))}).encode(),
+}
+
+
+@pytest.fixture
+def hub():
+    with serving() as hub:
+        hub.files |= FOLDER
+        yield hub
+
+
+def downloaded(machine):
+    return {p.name: p.read_bytes() for p in (machine.folder / ".cache/ullm/org/Tiny").iterdir()}
+
+
+def test_a_named_repository_is_downloaded_once_and_quantised(machine, hub):
+    for name in ("org/Tiny", "https://huggingface.co/org/Tiny/"):
+        _, ran = machine.quickstart(name, HF_ENDPOINT=hub.url)
+    assert downloaded(machine) == FOLDER
+    assert len(hub.requests) == len(FOLDER)
+    assert "ullm/org/Tiny build/models/org/Tiny-" in ran and "chat build/models/org/Tiny-" in ran
+
+
+def test_a_repository_of_ggufs_gives_one_that_suits_a_g5(machine, hub):
+    parts = {f"t-Q4_0-0000{n}-of-00002.gguf": b"part %d" % n for n in (1, 2)}
+    hub.files = parts | {"t-Q8_0.gguf": b"large", "mmproj-Q4_0.gguf": b"vision"}
+    hub.files["Tiny"] = json.dumps({"siblings": [{"rfilename": n} for n in hub.files]}).encode()
+    _, ran = machine.quickstart("org/Tiny", HF_ENDPOINT=hub.url)
+    assert downloaded(machine) == parts
+    assert "t-Q4_0-00001-of-00002.gguf -t 0" in ran and "convert" not in ran
+
+
+def test_a_model_that_cannot_run_is_refused_before_its_weights(machine, hub):
+    machine.define("qemu-ppc64", "echo 'it uses Mamba layers, which ullm cannot run' >&2; exit 1")
+    said, _ = machine.quickstart("org/Tiny", HF_ENDPOINT=hub.url, status=1)
+    assert "Mamba layers" in said
+    assert not downloaded(machine).keys() & SHARDS
+
+
+def test_a_gated_or_missing_repository(machine, hub):
+    hub.gate = "Bearer test"
+    said, ran = machine.quickstart("org/Tiny", HF_ENDPOINT=hub.url, status=1)
+    assert "401" in said and "HF_TOKEN" in said and "sample" not in ran
+    machine.quickstart("org/Tiny", HF_ENDPOINT=hub.url, HF_TOKEN="test")
+    hub.gate, hub.files = None, {}
+    assert "not found" in machine.quickstart("org/Other", HF_ENDPOINT=hub.url, status=1)[0]

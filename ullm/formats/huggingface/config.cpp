@@ -258,15 +258,16 @@ void AddSpecialTokens(const Value& config, const Value& generation_config, Vocab
     }
   }
 
-  // generation_config.json decides. An id in config.json is then often a stale default, and counts
-  // only if it is a control token, which a reply cannot need.
-  std::vector<int64_t> ends = ReadIds(generation_config, "eos_token_id");
-  std::vector<int64_t> fallback = ReadIds(config, "eos_token_id");
-  std::erase_if(fallback, [&](int64_t id) {
-    return !ends.empty() && (!is_known(id) || vocabulary.pieces[static_cast<size_t>(id)].kind !=
-                                                  PieceKind::kControl);
-  });
-  ends.insert(ends.begin(), fallback.begin(), fallback.end());
+  // transformers ignores config.json if generation_config.json has an end. A single id there is
+  // then often a stale default, such as Llama's 2, so it must not end a reply at an ordinary token.
+  std::vector<int64_t> ends = ReadIds(config, "eos_token_id");
+  const std::vector<int64_t> preferred = ReadIds(generation_config, "eos_token_id");
+  if (!preferred.empty() && ends.size() == 1 &&
+      (!is_known(ends[0]) ||
+       vocabulary.pieces[static_cast<size_t>(ends[0])].kind != PieceKind::kControl)) {
+    ends.clear();
+  }
+  ends.insert(ends.end(), preferred.begin(), preferred.end());
   if (const auto odd = std::ranges::find_if_not(ends, is_known); odd != ends.end()) {
     vocabulary.warnings.push_back(Format("its eos_token_id {} is ignored, as it has only {} tokens",
                                          *odd, vocabulary.pieces.size()));
