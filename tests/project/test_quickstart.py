@@ -8,7 +8,8 @@ import pytest
 from support.hub import serving
 from support.program import ROOT
 
-REAL_COMMANDS = ["bash", "cat", "curl", "dirname", "env", "grep", "mkdir", "mv", "rm", "sort", "tr", "wc"]
+REAL_COMMANDS = ["bash", "cat", "curl", "dirname", "env", "grep", "mkdir", "mv", "rm", "sort"]
+REAL_COMMANDS += ["tr", "wc"]
 RUN_SAMPLE = "qemu-ppc64 -cpu 970 build/ppc64/bin/ullm run sample/sample.gguf"
 
 
