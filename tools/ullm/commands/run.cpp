@@ -10,6 +10,7 @@
 #include "tools/ullm/common/engine_options.h"
 #include "tools/ullm/common/generation_options.h"
 #include "tools/ullm/common/outcome_json.h"
+#include "tools/ullm/common/prompt_cache.h"
 #include "tools/ullm/common/sampling_options.h"
 #include "tools/ullm/common/status.h"
 #include "tools/ullm/common/text_input.h"
@@ -83,6 +84,8 @@ void Run(const Arguments& arguments) {
   const auto prompt = WithContextAdvice(session, [&] { return ReadPrompt(arguments, engine); });
   if (!arguments.Has(kMaxTokens)) rules.max_tokens = NewTokensFor(steps, prompt.size());
   NoteShortfalls(session, session_options);
+  PromptCache cache(engine.session(), arguments.Text(kPromptCache).value_or(""));
+  cache.Load(prompt);
 
   PromptProgress progress;
   Callbacks callbacks;
@@ -90,6 +93,7 @@ void Run(const Arguments& arguments) {
   callbacks.on_progress = [&](size_t done, size_t total) {
     progress.Update(done, total);
     if (done < total) return;
+    cache.Save();  // Now too, because Ctrl-C or a closed pipe may end the run.
     if (echoes)
       Print(PrintableText(engine.loaded().tokenizer.Decode(prompt, /*starts_text=*/true)));
   };
@@ -99,6 +103,7 @@ void Run(const Arguments& arguments) {
                                                    .callbacks = callbacks,
                                                    .schema = schema ? &*schema : nullptr});
   Print(json ? JsonLine(outcome) : "\n");
+  cache.Save();
 
   if (outcome.reason == StopReason::kContextFull) {
     PrintNotice(Format("stopped at the end of the context, which holds {} tokens ({})",
@@ -113,7 +118,7 @@ Command RunCommand() {
   return {{"ullm run",
            "Continue a text",
            {"MODEL"},
-           {{"Options", {kPrompt, kFile, kSteps, kMaxTokens, kIgnoreEos, kTokenizer}},
+           {{"Options", {kPrompt, kFile, kSteps, kMaxTokens, kIgnoreEos, kPromptCache, kTokenizer}},
             {"Output", {kNoEcho, kJsonLines, kJsonSchema}},
             SamplingOptions({}),
             GeneratingEngineOptions()},

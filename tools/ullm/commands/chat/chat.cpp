@@ -32,18 +32,28 @@ ChatFiles OpenFiles(const Arguments& arguments, Engine& engine, Conversation& co
   std::optional<std::string> resumed = arguments.Text(kSession);
 
   Autosave transcript;
+  std::string cache_path;
   if (resumed) {
     transcript = Autosave(*resumed);
+    cache_path = *resumed + ".cache";
   } else if (history && (continues || platform::IsTerminal(platform::kStandardInput))) {
     transcript = Autosave(*history);
+    cache_path = history->CachePath();
     if (continues) resumed = history->LatestTranscript();
   }
   if (resumed) conversation.Load(transcript.Resume(*resumed));
   if (continues && !resumed)
     PrintNotice("this model has no saved conversation, so this is a new one");
 
-  if (!may_save) return {{}, std::nullopt};
-  return {std::move(transcript), history};
+  const auto chosen = arguments.Text(kPromptCache);
+  PromptCache cache(engine.session(), chosen.value_or(may_save ? cache_path : ""),
+                    /*automatic=*/!chosen);
+  if (chosen || conversation.turns() > 0) cache.Load();
+  // Tokens that outlasted a full context suit only the conversation that they were in.
+  Session& session = engine.session();
+  if (conversation.turns() == 0) session.Truncate(session.sequence().exact_tokens());
+  if (!may_save) return {{}, std::move(cache), std::nullopt};
+  return {std::move(transcript), std::move(cache), history};
 }
 
 void Chat(const Arguments& arguments) {
@@ -77,7 +87,7 @@ Command ChatCommand() {
        "Talk with a model, at a terminal or through a pipe",
        {"MODEL"},
        {{"Options", {kSystem, kFirstMessage, kDocument, kMaxTokens, kThink, kTemplate, kTokenizer}},
-        {"Saving", {kContinue, kSession, kNoHistory}},
+        {"Saving", {kContinue, kSession, kNoHistory, kPromptCache}},
         {"Output", {kJsonLines, kJsonSchema}},
         SamplingOptions(kChatSampling),
         GeneratingEngineOptions()},

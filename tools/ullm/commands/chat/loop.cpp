@@ -134,6 +134,7 @@ void ChatLoop::Reply(const std::optional<std::string>& message) {
   // Saved before the reply's last newline, which tells a script that the turn is over.
   files_.transcript.Save(conversation_.messages());
   printer_.End(reply);
+  files_.cache.Save();
 
   if (reply.reason == StopReason::kCancelled) {
     Remark(reply.tokens.empty() ? "Stopped before the reply; /retry asks again." : "Stopped.");

@@ -10,6 +10,7 @@
 #include "tools/ullm/commands/chat/autosave.h"
 #include "tools/ullm/commands/chat/message_reader.h"
 #include "tools/ullm/commands/chat/reply_printer.h"
+#include "tools/ullm/common/prompt_cache.h"
 #include "ullm/engine/conversation.h"
 #include "ullm/generate/json_schema/schema.h"
 
@@ -25,6 +26,7 @@ struct ChatSettings {
 // Where a chat keeps its state.
 struct ChatFiles {
   Autosave transcript;
+  PromptCache cache;
   std::optional<History> typed_lines;
 };
 
