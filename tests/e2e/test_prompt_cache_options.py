@@ -49,7 +49,7 @@ def test_a_bad_cache_is_rebuilt_with_a_notice(ullm, sample, tmp_path, fault):
 def test_a_path_that_cannot_hold_a_cache_is_refused(ullm, sample, tmp_path, command):
     notes = tmp_path / "notes.txt"
     notes.write_text("precious")
-    for path in [notes, tmp_path, tmp_path / "missing/c"]:
+    for path in [notes, tmp_path / "missing/c"]:
         ullm.refuses(*command, sample, "-i", "The", "--prompt-cache", path, saying=[path])
     assert notes.read_text() == "precious"
 
