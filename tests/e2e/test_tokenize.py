@@ -145,8 +145,9 @@ def test_tokenizer_json_as_an_editor_may_save_it(ullm, tmp_path, small_json, enc
 def test_a_folders_settings_add_to_its_tokenizer(ullm, tmp_path):
     write(tmp_path / "tokenizer.model", tokenizer_model())
     write(tmp_path / "added_tokens.json", {"a b": 300, "ba": 301})
-    settings = {"bos_token": {"content": "ba"}, "add_prefix_space": False}
-    write(tmp_path / "tokenizer_config.json", settings)
+    added = {"301": {"content": "ba", "special": True}}
+    settings = {"added_tokens_decoder": added, "bos_token": {"content": "ba"}}
+    write(tmp_path / "tokenizer_config.json", settings | {"add_prefix_space": False})
     assert ids(ullm, tmp_path, "a bba") == [301, 300, B, A]
     write(tmp_path / "tokenizer_config.json", {"add_bos_token": False})
     assert ids(ullm, tmp_path, "a") == [SPACE, A]

@@ -52,7 +52,8 @@ def write_tokenizer_json(folder, model_file, added, draw):
 def write_folder(folder, model_file, mix, draw):
     """The flags that are not in `mix` are drawn."""
     model = Model(vocab=PIECES + 3, layers=1)
-    folder_file.write(folder, model, model_type=draw.choice(["llama", "llama", "mistral"]))
+    model_type = draw.choice(["llama", "llama", "mistral"])
+    folder_file.write(folder, model, model_type=model_type)
     (folder / "tokenizer.json").unlink()
 
     strips = {"lstrip": mix["lstrip"], "rstrip": mix["rstrip"]}
@@ -74,6 +75,8 @@ def write_folder(folder, model_file, mix, draw):
         "eos_token": "</s>",
         "chat_template": draw.choice(["", "{{ bos_token }}"]) + folder_file.CHATML,
     }
+    if mix["files"] == "model" and not (mix["tokenizer_class"] and model_type == "llama"):
+        del settings["add_prefix_space"]  # transformers 5 ignores it here, and we do not.
     if draw.random() < 0.7:
         settings["added_tokens_decoder"] = dict(enumerate(added, PIECES))
     else:

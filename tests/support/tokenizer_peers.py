@@ -151,7 +151,8 @@ def published_vocabulary(name):
 def published_cases(name):
     """llama.cpp's texts for one of its vocabularies, each with its ids."""
     path = published_vocabulary(name)
-    texts = Path(f"{path}.inp").read_bytes().decode().split("\n__ggml_vocab_test__\n")[:-1]
+    end = "\n__ggml_vocab_test__\n"
+    texts = Path(f"{path}.inp").read_bytes().decode().removesuffix(end).split(end)
     lines = Path(f"{path}.out").read_text().splitlines()
     return {text: list(map(int, line.split())) for text, line in zip(texts, lines, strict=True)}
 

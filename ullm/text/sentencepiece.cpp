@@ -6,6 +6,7 @@
 
 #include "ullm/base/format.h"
 #include "ullm/text/pair_merger.h"
+#include "ullm/text/white_space.h"
 
 namespace ullm {
 namespace {
@@ -51,9 +52,13 @@ class Encoder {
     const auto allowed = [&](const Match& match) { return pieces_.Allows(match.token); };
     for (size_t at = 0; at < text.size();) {
       const Match match = table_.normalized().Find(text, at, allowed);
-      for (const auto part : merger_.Merge(text.substr(at, match.begin - at))) Emit(part);
+      const Piece found = match.token == kNoToken ? Piece() : table_[match.token];
+      const std::string_view before = text.substr(at, match.begin - at);
+      for (const auto part : merger_.Merge(found.lstrip ? WithoutFinalSpaces(before) : before)) {
+        Emit(part);
+      }
       if (match.token != kNoToken) tokens_.push_back(match.token);
-      at = match.end;
+      at = found.rstrip ? SkipSpaces(text, match.end) : match.end;
     }
   }
 

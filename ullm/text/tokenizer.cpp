@@ -5,30 +5,10 @@
 #include <utility>
 
 #include "ullm/text/sentencepiece.h"
-#include "ullm/text/unicode_class.h"
-#include "ullm/text/utf8.h"
+#include "ullm/text/white_space.h"
 
 namespace ullm {
 namespace {
-
-bool IsSpace(const Character& character) { return ClassOf(character.code) == UnicodeClass::kSpace; }
-
-size_t SkipSpaces(std::string_view text, size_t at) {
-  while (at < text.size()) {
-    const Character character = FirstCharacter(text.substr(at));
-    if (!IsSpace(character)) break;
-    at += character.size;
-  }
-  return at;
-}
-
-std::string_view WithoutFinalSpaces(std::string_view text) {
-  size_t end = 0;
-  for (size_t at = SkipSpaces(text, 0); at < text.size(); at = SkipSpaces(text, end)) {
-    end = at + FirstCharacter(text.substr(at)).size;
-  }
-  return text.substr(0, end);
-}
 
 // A normalized added token has a space before its spelling.
 Token FindMarker(const PieceTable& pieces, std::string_view marker) {
@@ -56,12 +36,12 @@ class Tokenizer::Encoder {
       return pieces_.Allows(match.token) || IsTrusted(match);
     };
     for (size_t at = 0; at < text_.size();) {
+      const Match match = added.Find(text_, at, allowed);
+      std::string_view before = text_.substr(at, match.begin - at);
       if (previous != kNoToken) {
         starts_text = pieces_.table.vocabulary().prefix_after_added;
-        if (pieces_.table[previous].rstrip) at = SkipSpaces(text_, at);
+        if (pieces_.table[previous].rstrip) before.remove_prefix(SkipSpaces(before, 0));
       }
-      const Match match = added.Find(text_, at, allowed);
-      const std::string_view before = text_.substr(at, match.begin - at);
       const bool strips = match.token != kNoToken && pieces_.table[match.token].lstrip;
       EncodePlain(strips ? WithoutFinalSpaces(before) : before, starts_text);
       if (match.token != kNoToken) tokens_.push_back(match.token);
@@ -130,9 +110,18 @@ std::vector<Token> Tokenizer::EncodeSegments(std::span<const Segment> segments,
       .Encode(after == kNoToken, after_added ? after : kNoToken, added);
 }
 
-// Cutting a text changes only the tokens near the cut, and the margin is far more than those.
 bool Tokenizer::FarExceeds(std::string_view text, size_t limit) const {
   constexpr size_t kFirstSample = size_t{64} << 10;
+  if (text.size() <= 2 * kFirstSample) return false;
+
+  // No token stands for more than `longest` bytes. Bytes that encoding would drop count here too.
+  size_t longest = 1;
+  for (Token token = 0; Has(token); ++token) {
+    if (pieces_[token].text.size() > longest) longest = std::max(longest, Spell(token).size());
+  }
+  if (text.size() / longest > limit) return true;
+
+  // Cutting a text changes only the tokens near the cut, and the margin is far more than those.
   constexpr size_t kMargin = 1024;
   for (size_t size = kFirstSample; size < text.size() / 2; size *= 2) {
     const size_t count = Encode(text.substr(0, size)).size();

@@ -61,16 +61,14 @@ class FolderReader {
   Vocabulary Read() && {
     ReadPieces();
     InFile(config_.path, [&] { ReadRules(config_.value); });
-    // added_tokens_decoder replaced two older files, which are ignored beside it.
-    if (config_.value.contains("added_tokens_decoder")) {
-      InFile(config_.path, [&] { ReadDecoder(config_.value); });
-      InFile(config_.path, [&] { ReadSpecials(config_.value); });
-    } else {
-      const Settings added(folder_, "added_tokens.json");
-      const Settings map(folder_, "special_tokens_map.json");
-      InFile(added.path, [&] { ReadAddedTokens(added.value); });
-      InFile(config_.path, [&] { ReadSpecials(config_.value); });
-      InFile(map.path, [&] { ReadSpecials(map.value); });
+    const Settings added(folder_, "added_tokens.json");
+    InFile(added.path, [&] { ReadAddedTokens(added.value); });
+    InFile(config_.path, [&] { ReadDecoder(config_.value); });
+    // special_tokens_map.json has the last word only in folders older than added_tokens_decoder.
+    const Settings map(folder_, "special_tokens_map.json");
+    const bool is_old = !config_.value.contains("added_tokens_decoder");
+    for (const Settings* file : {is_old ? &config_ : &map, is_old ? &map : &config_}) {
+      InFile(file->path, [&] { ReadSpecials(file->value); });
     }
     if (const std::string path = JoinPath(folder_, "chat_template.jinja"); Exists(path)) {
       vocabulary_.chat_template = ReadTemplateFile(path);
@@ -179,7 +177,7 @@ class FolderReader {
   }
 
   std::string folder_;
-  Settings config_;
+  const Settings config_;
   Vocabulary vocabulary_;
   TextStore store_{vocabulary_};
   bool from_json_ = false;
