@@ -41,6 +41,8 @@ TEST(Utf8Stream, ReplacesBytesThatNeverCompleteACharacter) {
   EXPECT_EQ(ShownByteByByte("\xE6\xADx\xFF\x80\xE6"), "\uFFFDx\uFFFD\uFFFD\uFFFD");
 }
 
+TEST(Utf8Stream, KeepsControlCharacters) { EXPECT_EQ(ShownByteByByte("\x1B\r"), "\x1B\r"); }
+
 TEST(PrintableText, DropsControlCharactersButNewlineAndTab) {
   EXPECT_EQ(PrintableText("\x1B[0m\r\n\t\a\x7F\u009B\u0085\u00A0"), "[0m\n\t\u00A0");
 }

@@ -9,7 +9,7 @@ namespace {
 namespace utf = boost::nowide::utf;
 using Utf8 = utf::utf_traits<char>;
 
-bool IsHidden(char32_t code) {
+bool IsControl(char32_t code) {
   if (code == '\n' || code == '\t') return false;
   return code < 0x20 || (code >= 0x7F && code <= 0x9F);
 }
@@ -43,30 +43,30 @@ std::string PrintableText(std::string_view text) {
   std::string shown;
   while (!text.empty()) {
     const Character character = FirstCharacter(text);
-    if (!IsHidden(character.code)) AppendUtf8(character.code, shown);
+    if (!IsControl(character.code)) AppendUtf8(character.code, shown);
     text.remove_prefix(character.size);
   }
   return shown;
 }
 
 std::string Utf8Stream::Push(std::string_view bytes) {
-  std::string shown;
+  std::string whole;
   std::string_view rest = pending_.append(bytes);
   while (!rest.empty()) {
     const Character character = FirstCharacter(rest);
     if (character.state == Character::State::kUnfinished) break;
-    if (!IsHidden(character.code)) AppendUtf8(character.code, shown);
+    AppendUtf8(character.code, whole);
     rest.remove_prefix(character.size);
   }
   pending_.erase(0, pending_.size() - rest.size());
-  return shown;
+  return whole;
 }
 
 std::string Utf8Stream::Finish() {
-  std::string shown;
-  if (!pending_.empty()) AppendUtf8(kReplacementCharacter, shown);
+  std::string whole;
+  if (!pending_.empty()) AppendUtf8(kReplacementCharacter, whole);
   pending_.clear();
-  return shown;
+  return whole;
 }
 
 }  // namespace ullm

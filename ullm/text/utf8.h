@@ -31,8 +31,8 @@ bool IsUtf8(std::string_view text);
 // tab.
 std::string PrintableText(std::string_view text);
 
-// Turns the bytes of a model's tokens into text that is safe to show: whole characters only, U+FFFD
-// for bytes that never complete one, and no control characters but newline and tab.
+// Turns the bytes of a model's tokens into whole characters, with U+FFFD for bytes that never
+// complete one.
 class Utf8Stream {
  public:
   // The characters that `bytes` complete.
