@@ -162,6 +162,17 @@ def test_a_seed_gives_the_text_of_chat(ullm, sample, storyteller):
     assert len({text() for _ in range(4)}) > 1
 
 
+@pytest.mark.parametrize("draft", ["none", "model"])
+def test_guesses_do_not_change_the_text(ullm, sample, storyteller, draft):
+    flags = ["--max-tokens", 24, "--draft", sample if draft == "model" else draft]
+    with serving(ullm, sample, *flags) as server:
+        for body in ({}, {"response_format": {"type": "json_object"}}):
+            ours, usual = (
+                each.chat(user("Once"), seed=5, **body) for each in (server, storyteller)
+            )
+            assert content(ours) == content(usual)
+
+
 def take_turns(server, people):
     """How many tokens of the last turn were read again, for each turn after the first."""
     system = {"role": "system", "content": "A prompt that everybody shares. " * 4}
@@ -184,6 +195,17 @@ def test_people_who_take_turns_pay_only_for_their_new_message(server):
 def test_the_caches_keep_to_their_budget(ullm, greeter):
     with serving(ullm, greeter, "--cache-memory", 0) as server:
         assert min(take_turns(server, 2)) > 0
+
+
+def test_a_new_conversation_copies_a_shared_start_and_gets_the_same_text(ullm, sample):
+    system = {"role": "system", "content": "Once upon a time there was a king. " * 3}
+    flags, replies = ["--max-tokens", 16, "-t", 1, "-s", 3], []
+    for questions in (["Who?"], ["Where?", "Who?"]):
+        with serving(ullm, sample, *flags) as server:
+            replies.append([server.chat(system, user(text)) for text in questions][-1])
+    alone, second = replies
+    assert cached(alone) == 0 and cached(second) > second["usage"]["prompt_tokens"] / 2
+    assert content(alone) == content(second)
 
 
 @pytest.mark.parametrize("limit", [2, 5, 24])

@@ -1,7 +1,6 @@
 #include "tools/server/engine_pool.h"
 
 #include <algorithm>
-#include <new>
 #include <utility>
 
 #include "platform/platform.h"
@@ -34,9 +33,11 @@ Outcome EnginePool::Run(const Task& task, const Callbacks& callbacks) {
   Engine& any = *slots_.front().engine;
   Sampler sampler(Seeded(task.sampling), any.session().kernels());
   const auto prompt = task.is_chat() ? std::vector<Token>() : any.EncodePrompt(task.prompt);
-  const auto slot = Choose(task, [&](Engine& engine) {
-    return task.is_chat() ? engine.Cached(task.messages) : engine.Cached(prompt);
-  });
+  for (Slot& slot : slots_) {
+    slot.cached = task.is_chat() ? slot.engine->Cached(task.messages) : slot.engine->Cached(prompt);
+  }
+  const auto slot = Choose(task);
+  CopyLongestPrefix(*slot);
 
   const Request request = {.sampler = sampler,
                            .stop = task.stop,
@@ -51,16 +52,21 @@ Outcome EnginePool::Run(const Task& task, const Callbacks& callbacks) {
   return outcome;
 }
 
-EnginePool::Slots::iterator EnginePool::Choose(const Task& task,
-                                               const std::function<size_t(Engine&)>& cached) {
+// A system prompt that another conversation has read is copied, which is far quicker than reading.
+void EnginePool::CopyLongestPrefix(Slot& slot) {
+  const auto usable = [](const Slot& other) {
+    return std::min(other.cached, other.engine->session().sequence().exact_tokens());
+  };
+  const Slot& source = *std::ranges::max_element(slots_, {}, usable);
+  if (usable(source) <= slot.cached) return;
+  slot.engine->session().sequence().CopyPrefix(source.engine->session().sequence(), usable(source));
+}
+
+EnginePool::Slots::iterator EnginePool::Choose(const Task& task) {
   auto chosen = slots_.end();
-  size_t most = 0;
   for (auto slot = slots_.begin(); slot != slots_.end(); ++slot) {
-    if (!Continues(task, slot->last)) continue;
-    const size_t tokens = cached(*slot->engine);
-    if (chosen != slots_.end() && tokens <= most) continue;
-    chosen = slot;
-    most = tokens;
+    const bool is_better = chosen == slots_.end() || slot->cached > chosen->cached;
+    if (is_better && Continues(task, slot->last)) chosen = slot;
   }
   if (chosen != slots_.end()) return chosen;
 

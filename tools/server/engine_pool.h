@@ -7,8 +7,6 @@
 #include <functional>
 #include <list>
 #include <memory>
-#include <string>
-#include <vector>
 
 #include "tools/server/job.h"
 #include "ullm/engine/engine.h"
@@ -29,11 +27,13 @@ class EnginePool {
  private:
   struct Slot {
     std::unique_ptr<Engine> engine;
-    Task last = {};
+    Task last = {};     // Only its messages and prompt.
+    size_t cached = 0;  // Tokens of the current task.
   };
   using Slots = std::list<Slot>;
 
-  Slots::iterator Choose(const Task& task, const std::function<size_t(Engine&)>& cached);
+  Slots::iterator Choose(const Task& task);
+  void CopyLongestPrefix(Slot& slot);
 
   Slots slots_;  // The least recently used first.
   Factory make_;

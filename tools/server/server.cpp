@@ -106,7 +106,9 @@ void Server::Handle(const HttpRequest& request, const std::shared_ptr<Connection
     job->Fail(
         {Status::kUnavailable,
          Format("the server is busy and its queue of {} is full; try again later", options_.queue),
-         "", "queue_full"});
+         "",
+         "queue_full",
+         {{"Retry-After", "5"}}});
   } catch (const std::exception&) {
     const HttpError error = CurrentError();
     connection->Send(request.path == "/" ? Page::Refusal(error) : Refusal(error));
