@@ -4,7 +4,7 @@ set(CMAKE_SYSTEM_PROCESSOR ppc64)
 set(CMAKE_C_COMPILER powerpc64-linux-gnu-gcc)
 set(CMAKE_CXX_COMPILER powerpc64-linux-gnu-g++)
 
-# Only the kernels use vectors, so that the scalar set is what it says.
+# Only the kernels use vectors, so that the scalar set has no vector instructions.
 set(CMAKE_C_FLAGS_INIT "-mcpu=970 -mno-altivec")
 set(CMAKE_CXX_FLAGS_INIT "${CMAKE_C_FLAGS_INIT}")
 set(CMAKE_EXE_LINKER_FLAGS_INIT -static)

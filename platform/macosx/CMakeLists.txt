@@ -1,5 +1,5 @@
-# This folder implements platform.h, kernel/ holds the calls into xnu, and runtime/ stands in for the
-# C library. toolchains/macosx-common.cmake has the other half of the recipe.
+# This folder implements platform.h, kernel/ holds the calls into xnu, and runtime/ replaces the
+# C library. The link command is in toolchains/macosx-common.cmake.
 enable_language(ASM)
 
 # Objects, not an archive, so that they are in the link before libstdc++ asks for them.

@@ -14,7 +14,7 @@ double MonotonicSeconds() {
 }
 
 uint64_t UnixSeconds() {
-  // The kernel answers in registers, but only if it is given a place that it never writes to.
+  // The result comes in registers. The pointer must not be null, although nothing is written to it.
   std::array<darwin::Word, 2> unused{};
   return static_cast<uint32_t>(Call(darwin::Bsd::kGetTimeOfDay, unused.data()).value);
 }

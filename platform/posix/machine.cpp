@@ -1,4 +1,4 @@
-// POSIX has no word for most of this, so each system is asked in its own way.
+// POSIX does not cover most of this, so each system has its own code.
 #include <sys/utsname.h>
 #include <unistd.h>
 

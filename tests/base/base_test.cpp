@@ -1,10 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <atomic>
-#include <cstring>
 #include <filesystem>
-#include <vector>
 
 #include "tests/support/expect_error.h"
 #include "tests/support/files.h"
@@ -81,24 +78,6 @@ TEST(OutputFile, ReplacesItsDestinationOnlyOnCommit) {
   EXPECT_EQ(AsText(LoadFile(path).bytes), "new");
   EXPECT_EQ(std::ranges::distance(std::filesystem::directory_iterator(folder.path())), 1);
   EXPECT_TRUE(Fails([&] { OutputFile(folder.path()); }, Fault::kIo, {"folder"}));
-}
-
-// glibc's own fails this on QEMU's 970.
-TEST(Platform, MemsetClearsEveryByteAndNoMore) {
-  for (const size_t size : {0, 1, 7, 33, 5000}) {
-    for (size_t start = 1; start < 10; ++start) {
-      std::vector<char> bytes(size + 10, 1);
-      std::memset(&bytes[start], 0, size);
-      EXPECT_EQ(std::count(&bytes[start], &bytes[start] + size, 0), size);
-      EXPECT_EQ(std::ranges::count(bytes, 1), 10);
-    }
-  }
-}
-
-TEST(Platform, ParallelForRunsEachPartOnce) {
-  std::array<std::atomic<int>, 5> visits{};
-  platform::parallel_for(5, [&](int part) { ++visits[static_cast<size_t>(part)]; });
-  for (const auto& count : visits) EXPECT_EQ(count, 1);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Exercises the runtime from inside a Mach-O program, where GoogleTest cannot go.
+// Exercises the runtime from inside a Mach-O program, where GoogleTest does not link.
 // usage: runtime_test CASE [ARGUMENT...]. test_runtime.py runs each case.
 #include <algorithm>
 #include <array>
@@ -109,7 +109,7 @@ void HeapReturn(const Arguments& /*arguments*/) {
   }
 }
 
-// Blocks of every size and alignment come and go, on four threads, and none spoils another.
+// Blocks of every size and alignment are allocated and freed on four threads, without overlap.
 void HeapChurn(const Arguments& /*arguments*/) {
   platform::StartThreads(4);
   platform::parallel_for(4, [](int part) {

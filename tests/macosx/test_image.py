@@ -49,7 +49,7 @@ def test_one_stub_makes_every_system_call(binutils, program):
 
 
 def test_no_instruction_is_newer_than_the_oldest_mac(binutils, program, is_64_bit):
-    """QEMU's CPUs are kinder than the real ones. AltiVec is left to the runs on its 750."""
+    """QEMU accepts instructions that real CPUs lack. The runs on its 750 check for AltiVec."""
     oldest = instructions(binutils, program, "power4,altivec" if is_64_bit else "7450")
     newest = instructions(binutils, program, "power9")
     optional = () if is_64_bit else ("fsqrt", "mfocrf", "mtocrf")

@@ -1,4 +1,4 @@
-"""The loader is our stand-in for a Mac, so it must refuse what a Mac would."""
+"""The loader takes the place of a Mac, so it must refuse what a Mac would."""
 
 import struct
 

@@ -6,7 +6,7 @@
 
 namespace {
 
-// The static ppc64 build has a memset of its own.
+// glibc's memset fails this on QEMU's 970, so the static ppc64 build has its own.
 TEST(Memset, FillsExactlyTheRangeAtAnyAlignment) {
   for (const int value : {0, 0x5a}) {
     for (size_t start = 0; start < 160; start += 7) {

@@ -18,7 +18,7 @@ struct PageReleaser {
 
 using Pages = std::unique_ptr<std::byte, PageReleaser>;
 
-// Throws if the system has none to give.
+// Throws if there is not enough memory.
 Pages AllocatePages(uint64_t bytes);
 
 // An array on pages of its own: aligned for any vector, zero at first, sharing no cache line with

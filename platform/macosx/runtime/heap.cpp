@@ -47,7 +47,7 @@ struct alignas(kAlignment) Slab {
   }
 };
 
-// Stands just before each pointer that we hand out.
+// Stored just before each block that malloc returns.
 struct alignas(kAlignment) Label {
   Slab* slab;
   std::byte* block;

@@ -1,5 +1,5 @@
 // What std::mutex, std::call_once and local statics need. These locks are held briefly and rarely
-// fought over, so a waiter just gives up its turn on the CPU.
+// contended, so a waiter just yields the CPU.
 #include <cxxabi.h>
 #include <pthread.h>
 #include <sys/single_threaded.h>

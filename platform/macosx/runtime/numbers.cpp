@@ -1,5 +1,5 @@
-// The conversions that nlohmann/json and {fmt} take from the C library, on <charconv>. They go as
-// far as those two need: JSON's numbers in, and padded integers out.
+// The conversions that nlohmann/json and {fmt} take from the C library, on <charconv>. They do only
+// what those two need: parse JSON's numbers, and print padded integers.
 #include <algorithm>
 #include <array>
 #include <cerrno>

@@ -1,4 +1,4 @@
-// From the kernel's hand-over to main(), and from there to the exit.
+// Start-up before main(), and the exit after it.
 #include "platform/macosx/runtime/start.h"
 
 #include <algorithm>
@@ -34,7 +34,8 @@ void SetThreadPointer(std::byte* pointer) {
   asm volatile("mr %0, %1" : : "n"(kIs64Bit ? 13 : 2), "r"(pointer) : "memory");
 }
 
-// The 64-bit libm picks floor() and its like by CPU. Told of no features, it picks the G5's.
+// The 64-bit libm chooses functions such as floor() by CPU. With no features set, it takes the
+// G5's.
 void ChooseIfuncs() {
   constexpr Word kWantsDescriptor = 247;  // R_PPC64_JMP_IREL.
   constexpr size_t kDescriptorWords = 3;

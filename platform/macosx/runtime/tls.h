@@ -1,4 +1,4 @@
-// Thread-local storage, laid out as the compiler expects. The kernel knows nothing of it.
+// Thread-local storage, laid out as the compiler expects. The kernel has no support for it.
 #ifndef PLATFORM_MACOSX_RUNTIME_TLS_H_
 #define PLATFORM_MACOSX_RUNTIME_TLS_H_
 

@@ -19,13 +19,13 @@ using Word = uintptr_t;
 inline constexpr bool kIs64Bit = sizeof(Word) == 8;
 inline constexpr Word kPageSize = 4096;
 
-// Stands in memory wherever the file has `sc`. No PowerPC can execute it.
+// Replaces each `sc` in memory. No PowerPC can execute it.
 inline constexpr uint32_t kSystemCallTrap = 0x00000002;
 
-// What a program finds wherever xnu promises it nothing.
+// Fills registers and memory whose values xnu leaves undefined.
 inline constexpr auto kPoison = static_cast<Word>(0xdeadbeefdeadbeef);
 
-// The Mac that we claim to be.
+// The Mac to emulate.
 struct Machine {
   bool has_altivec;
   bool is_g5;
@@ -84,7 +84,7 @@ ThreadState ReadThreadState(Word address, size_t size);
 [[noreturn]] void RunMainThread(const ThreadState& state);
 bool StartThread(const ThreadState& state, const sigset_t& blocked_signals);
 
-// Installs the one Linux handler, through which every way into the kernel leads.
+// Installs the one Linux handler, which serves every system call, fault and signal.
 void Intercept(int linux_signal);
 
 // macho.cpp ---------------------------------------------------------------------------------------

@@ -13,7 +13,7 @@ namespace {
 constexpr int kThreadPointer = kIs64Bit ? 13 : 2;
 constexpr Word kKernelStackSize = Word{128} << 10;
 
-// It lies at the foot of a stack that is aligned to its size, where a handler can find it.
+// Stored at the lowest address of a stack that is aligned to its size, where a handler can find it.
 struct Thread {
   Word linux_thread_pointer;
   ThreadState start;
