@@ -220,6 +220,25 @@ TEST_F(Api, RepliesToAListAsToAChatAndReportsProgress) {
                       ULLM_ERROR_ARGUMENT, "user's"));
 }
 
+TEST_F(Api, ASavedChatGoesOnWithoutBeingReadAgain) {
+  const TemporaryFolder folder;
+  const std::string cache = folder.Path("chat.cache");
+  const std::string transcript = folder.Path("chat.json");
+  Call call(12);
+  const SessionHandle first = NewSession();
+  call.Chat(first, "Once");
+  Must(ullm_session_save(first.get(), cache.c_str()));
+  Must(ullm_chat_save(first.get(), transcript.c_str()));
+
+  const SessionHandle second = NewSession();
+  EXPECT_EQ(ullm_session_load(second.get(), transcript.c_str()), ULLM_ERROR_MALFORMED);
+  Must(ullm_session_load(second.get(), cache.c_str()));
+  Must(ullm_chat_load(second.get(), transcript.c_str()));
+  const std::string expected = call.Chat(first, "Then");
+  EXPECT_EQ(call.Chat(second, "Then"), expected);
+  EXPECT_EQ(UsageOf(second).cached_tokens, UsageOf(first).cached_tokens);
+}
+
 TEST_F(Api, KeepsToAJsonSchema) {
   Call call(32);
   call.options.json_schema = R"({"enum": ["yes", "no"]})";

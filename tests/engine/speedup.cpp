@@ -8,6 +8,7 @@
 #include "ullm/chat/layout.h"
 #include "ullm/engine/loaded_model.h"
 #include "ullm/generate/generator.h"
+#include "ullm/generate/sampler.h"
 
 namespace ullm {
 namespace {
@@ -36,32 +37,11 @@ constexpr Job kJobs[] = {
      "    return t / count\n"},
 };
 
-class Metered : public Drafter {
- public:
-  Metered(std::unique_ptr<Drafter> drafter, float& spent)
-      : drafter_(std::move(drafter)), spent_(spent) {}
-
-  std::optional<Guess> Next(const DraftContext& context) override {
-    spent_ += cost();
-    return drafter_->Next(context);
-  }
-  float Prior(size_t confidence) const override { return drafter_->Prior(confidence); }
-  float cost() const override { return drafter_->cost(); }
-
- private:
-  std::unique_ptr<Drafter> drafter_;
-  float& spent_;
-};
-
 void Measure(const LoadedModel& target, const LoadedModel* draft, const Job& job) {
   const SessionOptions options = {.context = 512, .threads = 1, .kernels = nullptr, .kv = {}};
-  float drafting = 0;
   std::vector<std::unique_ptr<Drafter>> drafters;
   drafters.push_back(MakeContextDrafter());
-  if (draft != nullptr) {
-    drafters.push_back(
-        std::make_unique<Metered>(MakeModelDrafter(draft->model, target.model, options), drafting));
-  }
+  if (draft != nullptr) drafters.push_back(MakeModelDrafter(draft->model, target.model, options));
   const PassCost g5(target.model.checkpoint(), /*timed=*/false);
   Speculator speculator(std::move(drafters), kDefaultDraftTokens, g5);
 
@@ -75,11 +55,9 @@ void Measure(const LoadedModel& target, const LoadedModel* draft, const Job& job
   generator.Continue(layout.Render(std::vector<Message>{{"user", job.message}}));
   const Outcome outcome = std::move(generator).Finish();
 
-  const float cost = static_cast<float>(outcome.passes) +
-                     static_cast<float>(outcome.drafted) * g5.per_guess() + drafting;
-  std::printf("%-10s %3zu tokens, %3zu passes, %3zu of %3zu guesses right: %.2f times as fast\n",
-              job.kind, outcome.generation.tokens, outcome.passes, outcome.guessed, outcome.drafted,
-              static_cast<float>(outcome.generation.tokens) / cost);
+  std::printf("%-10s %3zu tokens in %3zu passes: %.2f times as fast\n", job.kind,
+              outcome.generation.tokens, outcome.passes,
+              static_cast<double>(outcome.generation.tokens) / speculator.spent());
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
-set(targets exercise.cpp heap.cpp targets.cpp)
+set(targets exercise.cpp heap.cpp targets.cpp ../server/fuzz_targets.cpp)
 
 ullm_add_suite(fuzz ${targets} allocations.cpp)
+target_link_libraries(fuzz_test PRIVATE ullm_server)
 set(seeds ${CMAKE_CURRENT_BINARY_DIR}/seeds)
 target_compile_definitions(fuzz_test PRIVATE ULLM_FUZZ_SEEDS="${seeds}")
 
@@ -17,4 +18,4 @@ set_target_properties(ullm_fuzz PROPERTIES UNITY_BUILD ON)
 target_compile_definitions(ullm_fuzz PRIVATE ULLM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(ullm_fuzz PRIVATE -O1)
 target_link_options(ullm_fuzz PRIVATE -fsanitize=fuzzer)
-target_link_libraries(ullm_fuzz PRIVATE ullm)
+target_link_libraries(ullm_fuzz PRIVATE ullm_server)

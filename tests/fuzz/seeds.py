@@ -1,10 +1,12 @@
 """Writes a few small, sound inputs for each fuzz target: python -m fuzz.seeds FOLDER, in tests/."""
 
 import json
+import struct
 import sys
 from pathlib import Path
 
 import numpy as np
+from server.fuzz_seeds import http_request_seeds, json_schema_seeds
 from support import folder_file, llama2c_file
 from support.folder_file import LLAMA3_PATTERN
 from support.gguf_file import TYPES, Gguf, Tensor, block_dtype
@@ -172,9 +174,26 @@ def transcript_seeds():
 
 def text_seeds():
     text = "It's  3333 aaaaa ab\r\n\r\n\tö 株式 \U0001f600 <s><0x40><tool><|im_end|> WE'LL  \n"
-    for encoding in ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"]:
+    for encoding in ["utf-8", "utf-8-sig", "utf-16"]:
         yield encoding, text.encode(encoding)
-    yield "broken", SPACE_MARK.encode() + b"\xe6\xad \xc0\x80\xed\xa0\x80\x1b[2J\0"
+    yield "broken", SPACE_MARK.encode() + b"\xe6\xad \xc0\x80\xed\xa0\x80\x1b[2J"
+
+
+def cache_seeds():
+    """For the model in UseCache. docs/cache.md has the format; the hashes are left zero."""
+
+    def record(kind, a, b, layers=0):
+        rows = struct.pack("<f4B", 0.01, 1, 100, 128, 255) * 2 * layers
+        return struct.pack("<IIIQ", kind, a, b, 0) + rows + bytes(8)
+
+    def tokens(positions, kind=1):
+        return b"".join(record(kind, p % 16, p, layers=3 - kind) for p in positions)
+
+    header = b"ullm-kv\n" + record(0, 1, 1)
+    yield "plain", header + tokens(range(5))
+    yield "discarded", header + tokens(range(6)) + record(3, 2, 2) + tokens(range(6, 9))
+    yield "windowed", header + tokens(range(40), kind=2) + tokens(range(40, 50))
+    yield "too-long", header + tokens(range(210))
 
 
 SEEDS = {
@@ -186,6 +205,9 @@ SEEDS = {
     "json": json_seeds,
     "transcript": transcript_seeds,
     "text": text_seeds,
+    "cache": cache_seeds,
+    "http_request": http_request_seeds,
+    "json_schema": json_schema_seeds,
 }
 
 if __name__ == "__main__":

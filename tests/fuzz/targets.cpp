@@ -4,6 +4,7 @@
 #include <array>
 
 #include "tests/fuzz/exercise.h"
+#include "tests/server/fuzz_targets.h"
 #include "tests/support/chain_model.h"
 #include "tests/support/files.h"
 #include "tests/support/small_vocabulary.h"
@@ -12,6 +13,8 @@
 #include "ullm/formats/llama2c/read.h"
 #include "ullm/formats/load.h"
 #include "ullm/formats/vocabulary/read.h"
+#include "ullm/model/cache_file.h"
+#include "ullm/model/random_checkpoint.h"
 #include "ullm/text/text_file.h"
 
 namespace ullm::fuzz {
@@ -61,6 +64,25 @@ void UseTranscript(const std::string& path) {
   Require(reply.text.ends_with("ok") || has_no_room, "a loaded chat goes on");
 }
 
+// The model has a windowed layer, which a context of 200 makes slide.
+void UseCache(const std::string& path) {
+  static const Model kModel([] {
+    Checkpoint checkpoint = MakeRandomCheckpoint({.shape = {8, 8, 2, 2, 1, 4, 16, 200}});
+    checkpoint.layers[0].config.window = 2;
+    return checkpoint;
+  }());
+  Session session(kModel, {.context = 0, .threads = 1, .kernels = nullptr, .kv = KvType::kQ8});
+  const CacheLoad result =
+      CacheFile(path, kModel).LoadBytes(LoadFile(path).bytes, session, {}, false);
+  session.Discard(1, 2);
+  session.Eval(std::array{Token{3}});
+
+  const CacheFile copy(Format("{}.copy", path), kModel);
+  copy.Save(session);
+  Require(copy.Load(session).state == CacheState::kLoaded, "a saved cache loads");
+  if (result.state != CacheState::kLoaded) Fail(Fault::kMalformed, "{}: {}", path, result.reason);
+}
+
 Vocabulary WithSpecials(Vocabulary vocabulary) {
   AddPiece(vocabulary, "<|im_end|>", PieceKind::kControl);
   AddPiece(vocabulary, "<tool>", PieceKind::kUserDefined);
@@ -81,7 +103,10 @@ void EncodeAndDecode(const Tokenizer& tokenizer, std::string_view text) {
   }
   const bool loses_marks = vocabulary.algorithm == Algorithm::kSentencePiece &&
                            text.find(kSpaceMark) != std::string_view::npos;
-  Require(decoded == text || loses_marks, "decoding undoes encoding");
+  // SentencePiece starts afresh after an added token, with a space.
+  const bool gains_spaces = vocabulary.algorithm == Algorithm::kSentencePiece &&
+                            text.find("<tool>") != std::string_view::npos;
+  Require(decoded == text || loses_marks || gains_spaces, "decoding undoes encoding");
   Require(IsUtf8(shown + stream.Finish()), "what is streamed is whole characters");
 }
 
@@ -130,6 +155,9 @@ std::span<const Target> Targets() {
        UseFolder},
       {"transcript", {"chat.json"}, UseTranscript},
       {"text", {"prompt.txt"}, UseText},
+      {"cache", {"prompt.cache"}, UseCache},
+      {"http_request", {"request.txt"}, UseHttpRequest},
+      {"json_schema", {"schema.json"}, UseJsonSchema},
   };
   return kTargets;
 }

@@ -12,7 +12,7 @@ class FixedDrafter : public Drafter {
  public:
   FixedDrafter(float cost, size_t& asked) : cost_(cost), asked_(asked) {}
 
-  std::optional<Guess> Next(const DraftContext& /*context*/) override {
+  std::optional<Guess> Next(std::span<const Token> /*text*/) override {
     ++asked_;
     return Guess{7, 0};
   }
@@ -36,7 +36,7 @@ struct Policy {
     size_t guesses = 0;
     while (passes-- > 0) {
       std::vector<Token> text = {1};
-      speculator->Draft(text, 0, sampler, {}, 7);
+      speculator->Draft(text, {}, 7);
       guesses += text.size() - 1;
       for (size_t i = 0; i < (token == 7 ? text.size() : 1); ++i) speculator->Observe(i, token);
     }
@@ -44,7 +44,6 @@ struct Policy {
   }
 
   ChainModel chain{{}};
-  Sampler sampler{{}, *AvailableKernels().back()};
   PassCost cost{chain.model().checkpoint(), /*timed=*/false};
   size_t asked = 0;
   std::optional<Speculator> speculator;
@@ -53,10 +52,9 @@ struct Policy {
 TEST(Speculator, StopsGuessingWhenWrongAndStartsAgainWhenRight) {
   for (const float draft_cost : {0.0F, 0.1F}) {
     Policy policy(draft_cost);
-    const size_t wrong = policy.Play(400, 8);
-    const float waste = static_cast<float>(wrong) * policy.cost.per_guess() +
-                        static_cast<float>(policy.asked) * draft_cost;
-    EXPECT_LT(waste, 0.05 * 400);
+    float spent = 0;
+    for (int pass = 0; pass < 400; ++pass) spent += policy.cost.Of(policy.Play(1, 8));
+    EXPECT_LT(spent + static_cast<float>(policy.asked) * draft_cost, 1.1 * 400);
     policy.Play(100, 7);
     EXPECT_EQ(policy.Play(1, 7), 7);
   }
@@ -70,14 +68,13 @@ TEST(PassCost, FollowsTheClock) {
       cost.Record(0, 2);
       cost.Record(3, 2 * (1 + 3 * per_guess));
     }
-    EXPECT_NEAR(cost.per_guess(), per_guess, 0.01);
+    EXPECT_NEAR(cost.Of(1), 1 + per_guess, 0.01);
   }
 }
 
 TEST(ContextDrafter, FollowsTheLongestMatchAndThenTheLatest) {
-  const Sampler sampler({}, *AvailableKernels().back());
   const auto next = [&](const std::vector<Token>& text) {
-    const auto guess = MakeContextDrafter()->Next({text, 0, {}, sampler});
+    const auto guess = MakeContextDrafter()->Next(text);
     return guess ? guess->token : kNoToken;
   };
   EXPECT_EQ(next({1}), kNoToken);

@@ -32,7 +32,7 @@ PORTABLE_HEADERS = re.compile(
     |ranges|set|span|stack|stdexcept|string|string_view|system_error|tuple|type_traits
     |unordered_map|unordered_set|utility|variant|vector
     |cfloat|climits|cmath|cstddef|cstdint|cstdlib|cstring|stddef\.h|stdint\.h
-    |altivec\.h|immintrin\.h|fmt/(core|format)\.h|nlohmann/json(_fwd)?\.hpp|protozero/.*
+    |altivec\.h|xxhash\.h|immintrin\.h|fmt/(core|format)\.h|nlohmann/json(_fwd)?\.hpp|protozero/.*
     |boost/(endian|nowide/utf|beast)/.*""",
     re.VERBOSE,
 )

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "ullm/api/handles.h"
+#include "ullm/model/cache_file.h"
 
 namespace ullm::api {
 namespace {
@@ -65,6 +66,20 @@ ullm_status ullm_eval(ullm_session* session, const ullm_token* tokens, size_t co
     const auto batch = ArrayOf(tokens, count, "tokens");
     if (logits == nullptr) return engine.Feed(batch);
     *logits = engine.Eval(batch).data();
+  });
+}
+
+ullm_status ullm_session_save(const ullm_session* session, const char* path) {
+  return Guarded([&] {
+    const Session& held = NotNull(session, "session")->engine.session();
+    CacheFile(NotNull(path, "path"), held.model()).Save(held);
+  });
+}
+
+ullm_status ullm_session_load(ullm_session* session, const char* path) {
+  return Guarded([&] {
+    Session& held = NotNull(session, "session")->engine.session();
+    CacheFile(NotNull(path, "path"), held.model()).Load(held);
   });
 }
 

@@ -116,6 +116,12 @@ ullm_status ullm_session_truncate(ullm_session* session, size_t length);
 ullm_status ullm_eval(ullm_session* session, const ullm_token* tokens, size_t count,
                       const float** logits);
 
+/* Write and read the session's tokens and KV cache, as a prompt cache. Saving again appends only
+ * what is new. A cache that is missing, stale or damaged is no error, and gives what tokens it
+ * soundly can. A file that is not a cache is ULLM_ERROR_MALFORMED, and is never changed. */
+ullm_status ullm_session_save(const ullm_session* session, const char* path);
+ullm_status ullm_session_load(ullm_session* session, const char* path);
+
 /* Generating ----------------------------------------------------------------------------------- */
 
 /* Go on past the tokens that end a text. */

@@ -17,7 +17,7 @@ namespace ullm {
 class ChatTemplate;
 
 struct ChatOptions {
-  std::string layout = "";  // A name from the table. Empty: as the model's template says.
+  std::string layout = {};  // A name from the table. Empty: as the model's template says.
   bool think = false;       // Let a model that can think do so before it replies.
 };
 

@@ -11,8 +11,8 @@ namespace ullm {
 
 // What stands before and after a message. {bos} and {eos} are the vocabulary's.
 struct TurnSpec {
-  std::string_view open = "";
-  std::string_view close = "";
+  std::string_view open = {};
+  std::string_view close = {};
 };
 
 enum class SystemPlace : uint8_t { kOwnTurn, kInFirstMessage, kInLastMessage };
@@ -41,8 +41,8 @@ struct LayoutSpec {
   Trim trim = Trim::kNone;
   TurnSpec reply_padding = {};  // Around a reply's text. The model writes the first part itself.
 
-  std::string_view thinking = "";     // Opens a reply that is to begin with thinking.
-  std::string_view no_thinking = "";  // Opens a reply, to keep the model from thinking.
+  std::string_view thinking = {};     // Opens a reply that is to begin with thinking.
+  std::string_view no_thinking = {};  // Opens a reply, to keep the model from thinking.
   bool keeps_no_thinking = false;     // It stays in earlier replies too.
   bool needs_bos = false;             // When there is no template to say.
 };

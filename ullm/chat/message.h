@@ -19,7 +19,7 @@ struct Message {
   // A reply as it was generated, if encoding `content` would give other tokens. Keeping them saves
   // reading the reply again. They are ignored unless they spell `content`.
   std::vector<Token> tokens = {};
-  std::string other_members = "";  // Of its object in a transcript, as JSON, to be saved again.
+  std::string other_members = {};  // Of its object in a transcript, as JSON, to be saved again.
 
   bool operator==(const Message& other) const {
     return role == other.role && content == other.content;

@@ -21,7 +21,7 @@ void CheckTranscript(std::span<const Message> messages);
 std::vector<Message> ParseTranscript(Bytes bytes, std::string* envelope = nullptr);
 
 struct SaveOptions {
-  std::string envelope = "";  // If empty, that of the file which is replaced.
+  std::string envelope = {};  // If empty, that of the file which is replaced.
   platform::Permissions permissions = platform::Permissions::kDefault;
   bool keeps_tokens = false;  // Write Message::tokens, for a transcript that has a prompt cache.
 };

@@ -84,7 +84,7 @@ size_t ChatWindow::MakeRoom(size_t room, Session& session) {
     const size_t gap = size_before - std::min(size_before, after.size());
     if (gap > 0 && kept < after.size() && kept + gap < held.size() &&
         held[kept + gap] == after[kept]) {
-      session.Truncate(kept);
+      session.Discard(kept, gap);
     }
   }
   return forgotten_turns() - forgotten;

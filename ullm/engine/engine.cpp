@@ -56,6 +56,7 @@ std::vector<Token> Engine::EncodePrompt(std::string_view text) const {
 
 Outcome Engine::Complete(std::span<const Token> prompt, const Request& request) {
   const Tokenizer& tokenizer = loaded_->tokenizer;
+  KeepExactTokens();
   Generator generator(session_, tokenizer, speculator_, request,
                       {.starts_text = prompt.back() == tokenizer.vocabulary().bos},
                       /*penalizes_prompt=*/true);
@@ -92,6 +93,7 @@ Outcome Engine::Reply(std::span<const Message> messages, const Request& request)
     MakeRoom(std::min(room, request.stop.max_tokens), request.callbacks);
   } else {
     window_->CheckAllFit();
+    KeepExactTokens();
   }
 
   // A penalty on the prompt would fall on the user's words, and on the token that ends a turn.
@@ -141,6 +143,10 @@ size_t Engine::Cached(std::span<const Message> messages) {
 void Engine::MakeRoom(size_t room, const Callbacks& callbacks) {
   const size_t turns = window_->MakeRoom(room, session_);
   if (turns > 0 && callbacks.on_forget) callbacks.on_forget(turns);
+  if (window_->forgotten_turns() == 0) KeepExactTokens();
 }
+
+// Tokens that attended to turns which have since been dropped serve only that conversation.
+void Engine::KeepExactTokens() { session_.Truncate(session_.sequence().exact_tokens()); }
 
 }  // namespace ullm

@@ -61,6 +61,7 @@ class Engine {
 
  private:
   void MakeRoom(size_t room, const Callbacks& callbacks);
+  void KeepExactTokens();
 
   std::shared_ptr<const LoadedModel> loaded_;
   std::shared_ptr<const LoadedModel> draft_;

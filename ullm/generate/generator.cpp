@@ -6,6 +6,7 @@
 #include "platform/platform.h"
 #include "ullm/generate/json_schema/json_constraint.h"
 #include "ullm/generate/prompt.h"
+#include "ullm/generate/sampler.h"
 
 namespace ullm {
 
@@ -56,7 +57,7 @@ std::optional<StopReason> Generator::Pass() {
                                 request_.stop.max_tokens - tokens().size() - 1});
   const bool constrained = constraint_ != nullptr && room > 0;
   const auto forced = constrained ? constraint_->Forced(room) : std::vector<Token>();
-  speculator_.Draft(text_, penalized(), request_.sampler, forced, room);
+  speculator_.Draft(text_, forced, room);
   const std::vector<Token> batch(text_.begin() + static_cast<ptrdiff_t>(known - 1), text_.end());
   text_.resize(known);
 
@@ -74,7 +75,6 @@ std::optional<StopReason> Generator::Pass() {
   session_.Truncate(known - 1 + kept);
 
   ++outcome_.passes;
-  outcome_.drafted += batch.size() - 1;
   outcome_.guessed += kept - 1;
   outcome_.generation.tokens += kept;
   return reason;
@@ -106,7 +106,7 @@ std::optional<StopReason> Generator::Step(std::span<const float> logits) {
 
 // Most samples are allowed, so the whole vocabulary is checked only after one that is not.
 Token Generator::Sample(std::span<const float> logits) {
-  const auto history = std::span(text_).last(penalized());
+  const auto history = penalizes_prompt_ ? std::span<const Token>(text_) : tokens();
   const Token token = request_.sampler.Sample(logits, history);
   if (constraint_ == nullptr || constraint_->Allows(token)) return token;
   masked_.assign(logits.begin(), logits.end());

@@ -37,7 +37,6 @@ class Generator {
   std::optional<StopReason> Pass();
   std::optional<StopReason> Step(std::span<const float> logits);
   Token Sample(std::span<const float> logits);
-  size_t penalized() const { return penalizes_prompt_ ? text_.size() : tokens().size(); }
 
   Session& session_;
   const Tokenizer& tokenizer_;

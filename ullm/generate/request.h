@@ -71,7 +71,6 @@ struct Outcome {
   size_t prompt_tokens = 0;
   size_t cached_tokens = 0;  // Those of the prompt that were not read again.
   size_t passes = 0;         // Over the weights, after the prompt.
-  size_t drafted = 0;        // Guesses that went into those passes.
   size_t guessed = 0;        // Tokens that were guessed rightly, each of which saved a pass.
   Timing prompt;
   Timing generation;

@@ -57,12 +57,6 @@ Token Sampler::Sample(std::span<const float> logits, std::span<const Token> hist
   return keeps_all ? DrawFromAll(TossCoin()) : DrawFromLikeliest(TossCoin());
 }
 
-void Sampler::Follow(const Sampler& other, size_t draws) {
-  options_ = other.options_;
-  state_ = other.state_;
-  while (draws-- > 0) TossCoin();
-}
-
 // xorshift64*, cut to a float in [0, 1).
 float Sampler::TossCoin() {
   state_ ^= state_ >> 12;

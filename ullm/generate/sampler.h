@@ -37,9 +37,6 @@ class Sampler {
   // `logits` must be finite. `history` is what came before, for the repeat penalty.
   Token Sample(std::span<const float> logits, std::span<const Token> history = {});
 
-  // Takes `other`'s options, and the random state that it will have after `draws` more tokens.
-  void Follow(const Sampler& other, size_t draws);
-
   const SamplerOptions& options() const { return options_; }  // With the seed that is in use.
 
  private:

@@ -10,8 +10,7 @@ class ContextDrafter final : public Drafter {
  public:
   // A scan from the end, so that the latest of equal matches wins. It takes a few cycles for each
   // token of the context, and so needs no index.
-  std::optional<Guess> Next(const DraftContext& context) override {
-    const auto text = context.tokens;
+  std::optional<Guess> Next(std::span<const Token> text) override {
     size_t best_length = 0;
     size_t best_end = 0;
     for (size_t end = text.size() - 1; end > best_length && best_length < kLengths.back(); --end) {

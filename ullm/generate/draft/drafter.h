@@ -5,7 +5,6 @@
 #include <optional>
 #include <span>
 
-#include "ullm/generate/sampler.h"
 #include "ullm/model/model.h"
 #include "ullm/model/plan.h"
 
@@ -18,20 +17,13 @@ struct Guess {
   size_t confidence;  // Below kConfidenceLevels. Each level has its own record of hits.
 };
 
-// The text that a guess continues. `tokens` ends with the `pending` guesses before it in this pass.
-struct DraftContext {
-  std::span<const Token> tokens;
-  size_t pending;
-  std::span<const Token> penalized;  // The part of `tokens` that the repeat penalty sees.
-  const Sampler& sampler;            // As it is before the first of the guesses is checked.
-};
-
 // A source of guesses at the next token.
 class Drafter {
  public:
   virtual ~Drafter() = default;
 
-  virtual std::optional<Guess> Next(const DraftContext& context) = 0;
+  // `text` is not empty, and may end in earlier guesses.
+  virtual std::optional<Guess> Next(std::span<const Token> text) = 0;
 
   // The chance that a guess is right, until there is a record.
   virtual float Prior(size_t confidence) const = 0;

@@ -37,12 +37,11 @@ class ModelDrafter final : public Drafter {
       : session_(draft, options),
         vocab_(std::min(draft.shape().vocab, target.shape().vocab)),
         cost_(PassBytes(draft.checkpoint()) / PassBytes(target.checkpoint())),
-        sampler_({.seed = 1}, session_.kernels()),
         probabilities_(vocab_) {}
 
-  std::optional<Guess> Next(const DraftContext& context) override {
+  std::optional<Guess> Next(std::span<const Token> text) override {
     // A token that only the target has stands as token 0. That can spoil guesses, but not the text.
-    tokens_.assign(context.tokens.begin(), context.tokens.end());
+    tokens_.assign(text.begin(), text.end());
     std::ranges::replace_if(
         tokens_, [&](Token token) { return static_cast<size_t>(token) >= vocab_; }, 0);
 
@@ -54,9 +53,7 @@ class ModelDrafter final : public Drafter {
     }
     const auto logits = session_.Eval(unread).first(vocab_);
 
-    // With the target's own random numbers, two similar distributions give the same token.
-    sampler_.Follow(context.sampler, context.pending);
-    const Token token = sampler_.Sample(logits, std::span(tokens_).last(context.penalized.size()));
+    const auto token = static_cast<Token>(session_.kernels().argmax(logits.data(), vocab_));
     session_.kernels().softmax(logits.data(), vocab_, 1, probabilities_.data());
     const auto level = static_cast<size_t>(probabilities_[token] * kConfidenceLevels);
     return Guess{token, std::min(level, kConfidenceLevels - 1)};
@@ -72,7 +69,6 @@ class ModelDrafter final : public Drafter {
   Session session_;
   size_t vocab_;
   float cost_;
-  Sampler sampler_;
   std::vector<Token> tokens_;
   std::vector<float> probabilities_;
 };

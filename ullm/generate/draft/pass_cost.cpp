@@ -5,9 +5,13 @@
 namespace ullm {
 namespace {
 
-// A G5's figures. docs/performance.md gives the command that measures them.
+// A G5's cycles for a weight, fitted to the "pass" rows of tools/measure/speed.py. A pass waits
+// either for the bus or for the core. The first guesses use time that the core would have spent
+// waiting.
 constexpr float kBusBytesPerCycle = 1.25F;
-constexpr float kGuessCyclesPerWeight = 0.085F;
+constexpr float kUnpackCycles = 0.2F;
+constexpr float kTokenCycles = 0.105F;
+constexpr float kTokenCyclesBesideTheBus = 0.025F;
 
 // Noise must never make a guess look free, or a long run of right guesses look worthless.
 constexpr float kLeastPerGuess = 0.05F;
@@ -35,8 +39,16 @@ PassCost::PassCost(const Checkpoint& checkpoint, bool timed) : timed_(timed) {
   const float weights = SumOverMatrices(
       checkpoint, [](const Matrix& matrix) { return uint64_t{matrix.rows} * matrix.columns; });
   // A float type's bytes and multiplies both grow, so it gains no more than an 8-bit one.
-  const float bytes_per_weight = std::min(PassBytes(checkpoint) / weights, 1.1F);
-  per_guess_ = kGuessCyclesPerWeight * kBusBytesPerCycle / bytes_per_weight;
+  bus_cycles_ = std::min(PassBytes(checkpoint) / weights, 1.1F) / kBusBytesPerCycle;
+}
+
+float PassCost::Of(size_t guesses) const {
+  if (timed_) return 1 + per_guess_ * static_cast<float>(guesses);
+  const auto cycles = [&](float tokens) {
+    return std::max(bus_cycles_ + kTokenCyclesBesideTheBus * tokens,
+                    kUnpackCycles + kTokenCycles * tokens);
+  };
+  return cycles(static_cast<float>(guesses + 1)) / cycles(1);
 }
 
 void PassCost::Record(size_t guesses, double seconds) {

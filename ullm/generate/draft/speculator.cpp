@@ -35,44 +35,43 @@ Speculator::Speculator(std::vector<std::unique_ptr<Drafter>> drafters, size_t mo
 // A pass yields `tokens` on average, for `cost`. One more guess is worth making if it adds tokens
 // at a better rate than that. It counts only if all those before it are right, which has the chance
 // `reach`.
-void Speculator::Draft(std::vector<Token>& text, size_t penalized, const Sampler& sampler,
-                       std::span<const Token> forced, size_t room) {
+void Speculator::Draft(std::vector<Token>& text, std::span<const Token> forced, size_t room) {
   trials_.clear();
   float tokens = 1;
   float cost = 1;
   float reach = 1;
   for (size_t index = 0; index < std::min(room, most_); ++index) {
-    Candidate best = {kNoToken, 0, 0};
-    if (index < forced.size()) {
-      best = {forced[index], kForcedChance, 0};
-    } else {
-      const DraftContext context = {text, index, std::span(text).last(penalized + index), sampler};
-      best = BestGuess(context, tokens / cost / reach);
-    }
+    const float added = cost_.Of(index + 1) - cost_.Of(index);
+    const Candidate best = index < forced.size()
+                               ? Candidate{forced[index], kForcedChance, 0}
+                               : BestGuess(text, index, added, tokens / cost / reach);
     cost += best.cost;
     reach *= best.chance;
-    if (reach <= cost_.per_guess() * tokens / cost) return;
+    if (reach <= added * tokens / cost) break;
     text.push_back(best.token);
     tokens += reach;
-    cost += cost_.per_guess();
+    cost += added;
   }
+  spent_ += cost;
 }
 
-// `price` turns a cost into the chance of a hit that would repay it.
-Speculator::Candidate Speculator::BestGuess(const DraftContext& context, float price) {
+// The guess would add `added` to the pass. `price` turns a cost into the chance of a hit that would
+// repay it.
+Speculator::Candidate Speculator::BestGuess(std::span<const Token> text, size_t index, float added,
+                                            float price) {
   Candidate best = {kNoToken, 0, 0};
   for (Source& source : sources_) {
     const float cost = source.drafter->cost();
-    const float to_beat = std::max(best.chance, cost_.per_guess() * price);
+    const float to_beat = std::max(best.chance, added * price);
     if (cost > 0 && source.overall.chance < to_beat + cost * price) {
-      if (context.pending == 0) source.overall.chance += kRecovery * (1 - source.overall.chance);
+      if (index == 0) source.overall.chance += kRecovery * (1 - source.overall.chance);
       continue;
     }
     best.cost += cost;
-    const auto guess = source.drafter->Next(context);
+    const auto guess = source.drafter->Next(text);
     if (!guess) continue;
     HitRate& level = source.by_confidence[guess->confidence];
-    trials_.push_back({context.pending, guess->token, &level, &source.overall});
+    trials_.push_back({index, guess->token, &level, &source.overall});
     if (level.chance > best.chance) best = {guess->token, level.chance, best.cost};
   }
   return best;

@@ -20,11 +20,10 @@ class Speculator {
   Speculator(std::vector<std::unique_ptr<Drafter>> drafters, size_t most, PassCost cost);
 
   size_t most() const { return most_; }
+  double spent() const { return spent_; }  // On all passes and drafts so far, in PassCost's unit.
 
-  // Appends at most `room` guesses to `text`, of which the last `penalized` tokens are what the
-  // repeat penalty sees. The `forced` ones are taken first.
-  void Draft(std::vector<Token>& text, size_t penalized, const Sampler& sampler,
-             std::span<const Token> forced, size_t room);
+  // Appends at most `room` guesses to `text`. The `forced` ones are taken first.
+  void Draft(std::vector<Token>& text, std::span<const Token> forced, size_t room);
 
   // The token that the model gave for the pass's guess `index`. Call it in order, until one
   // differs.
@@ -61,12 +60,13 @@ class Speculator {
     float cost;  // Of asking the drafters.
   };
 
-  Candidate BestGuess(const DraftContext& context, float price);
+  Candidate BestGuess(std::span<const Token> text, size_t index, float added, float price);
 
   std::vector<Source> sources_;
   size_t most_;
   PassCost cost_;
   std::vector<Trial> trials_;
+  double spent_ = 0;
 };
 
 }  // namespace ullm
