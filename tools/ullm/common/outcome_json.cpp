@@ -1,6 +1,7 @@
 #include "tools/ullm/common/outcome_json.h"
 
-#include "nlohmann/json.hpp"
+#include <nlohmann/json.hpp>
+
 #include "ullm/formats/json/document.h"
 #include "ullm/text/utf8.h"
 
