@@ -1,5 +1,6 @@
 # Parsing these headers is a third to a half of the time that a typical source takes to compile.
-if(NOT ULLM_PRECOMPILE)
+# Only GCC's are used: Clang's record timestamps, which makes them unsafe to cache.
+if(NOT ULLM_PRECOMPILE OR NOT CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   return()
 endif()
 
