@@ -225,7 +225,7 @@ TEST(Fingerprint, FollowsSettingsButNotByteOrder) {
   EXPECT_EQ(Fingerprint(checkpoint), fingerprint);
   checkpoint.rope.base = 500;
   EXPECT_NE(Fingerprint(checkpoint), fingerprint);
-  EXPECT_EQ(Hash(Bytes(), 0), 0x2d06800538d394c2U);  // XXH3's published value.
+  EXPECT_EQ(Hash(Bytes(), 0), 0xef46db3751d8e999U);  // XXH64's published value.
 }
 
 }  // namespace

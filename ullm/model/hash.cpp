@@ -7,9 +7,7 @@
 
 namespace ullm {
 
-uint64_t Hash(Bytes bytes, uint64_t seed) {
-  return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
-}
+uint64_t Hash(Bytes bytes, uint64_t seed) { return XXH64(bytes.data(), bytes.size(), seed); }
 
 uint64_t Hash(uint64_t number, uint64_t seed) {
   std::array<std::byte, sizeof number> bytes{};

@@ -1,4 +1,4 @@
-// XXH3, which gives the same result on every CPU. A hash is continued by passing it as the seed.
+// XXH64, which gives the same result on every CPU. A hash is continued by passing it as the seed.
 #ifndef ULLM_MODEL_HASH_H_
 #define ULLM_MODEL_HASH_H_
 

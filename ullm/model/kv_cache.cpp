@@ -131,12 +131,20 @@ std::vector<std::byte> KvCache::ExportRows(size_t token) const {
   return rows;
 }
 
-void KvCache::ImportRows(size_t token, ullm::Bytes rows) const {
-  const std::byte* row = rows.data();
-  ForEachRow(token, [&](size_t layer, size_t slot) {
-    layers_[layer].ImportRow(slot, row);
-    row += KvLayer::RowBytes(checkpoint_->shape, type_);
-  });
+// A tile of tokens at a time, layer by layer, so that a cache line is filled while it is in the L2.
+void KvCache::ImportRows(std::span<const ullm::Bytes> tokens) const {
+  const size_t row_bytes = KvLayer::RowBytes(checkpoint_->shape, type_);
+  for (size_t done = 0; done < tokens.size(); done += kKvLanes) {
+    const size_t end = std::min(tokens.size(), done + kKvLanes);
+    size_t offset = 0;
+    ForEachRow(end - 1, [&](size_t layer, size_t /*slot*/) {
+      for (size_t i = done; i < end; ++i) {
+        if (IsWindowed(layer) && i < window_start_) continue;
+        layers_[layer].ImportRow(SlotOf(layer, i), &tokens[i][offset]);
+      }
+      offset += row_bytes;
+    });
+  }
 }
 
 void KvCache::RotateKeys(const Kernels& kernels, const RopeTable& rope, size_t token) const {

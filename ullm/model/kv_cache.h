@@ -1,6 +1,7 @@
 #ifndef ULLM_MODEL_KV_CACHE_H_
 #define ULLM_MODEL_KV_CACHE_H_
 
+#include <span>
 #include <vector>
 
 #include "ullm/base/pages.h"
@@ -42,7 +43,7 @@ class KvCache {
   void Erase(size_t size, size_t first, size_t count);
 
   std::vector<std::byte> ExportRows(size_t token) const;
-  void ImportRows(size_t token, ullm::Bytes rows) const;
+  void ImportRows(std::span<const ullm::Bytes> tokens) const;  // From token 0 on.
 
   // Rotates a token's keys further, by the first position of `rope`.
   void RotateKeys(const Kernels& kernels, const RopeTable& rope, size_t token) const;

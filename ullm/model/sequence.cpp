@@ -87,9 +87,9 @@ size_t Sequence::GapAfter(size_t index) const {
 
 void Sequence::RotateEarlierKeys() {
   if (original_rows_.empty()) return;
+  cache_.ImportRows(std::vector<Bytes>(original_rows_.begin(), original_rows_.end()));
   RopeTable rope(*checkpoint_, 1);
   for (size_t i = 0; i < original_rows_.size(); ++i) {
-    cache_.ImportRows(i, original_rows_[i]);
     if (GapAfter(i) == 0) continue;
     if (i == 0 || GapAfter(i) != GapAfter(i - 1)) rope.SetPosition(0, GapAfter(i));
     cache_.RotateKeys(*plan_.kernels, rope, i);
@@ -115,11 +115,13 @@ void Sequence::Restore(std::span<const SavedToken> saved) {
 
   Truncate(0);
   cache_.Reset(window_start, count);
+  std::vector<Bytes> rows;
   for (const SavedToken& token : saved.first(count)) {
-    cache_.ImportRows(tokens_.size(), token.rows);
+    rows.push_back(token.rows);
     tokens_.push_back(token.token);
     origins_.push_back(token.origin);
   }
+  cache_.ImportRows(rows);
   for (size_t i = 0; i < count && GapAfter(i) > 0; ++i) {
     original_rows_.emplace_back(saved[i].rows.begin(), saved[i].rows.end());
   }
