@@ -1,4 +1,4 @@
-// For tests: model_probe overflows|key-biases MODEL TEXT prints two mean losses on TEXT, in nats.
+// For tests: model_probe overflows|key-biases MODEL TEXT prints two figures for TEXT, in nats.
 
 #include <algorithm>
 #include <cmath>
@@ -56,24 +56,33 @@ std::pair<double, double> Overflows(const Model& model, std::span<const Token> t
   return losses;
 }
 
-// The loss with a q8 cache and with an f32 one, after each key is given a large bias. It lies in
-// the pair that RoPE turns least, where it hardly changes exact attention.
-std::pair<double, double> KeyBiases(Checkpoint checkpoint, std::span<const Token> text) {
-  constexpr float kBias = 100;
-  constexpr size_t kTokens = 256;
-  const Shape& shape = checkpoint.shape;
+// The KL divergence of a q8 cache from an f32 one, when each key has a bias in the pair that RoPE
+// turns least. There it hardly changes exact attention.
+double KeyBiasCost(Checkpoint checkpoint, std::span<const Token> text, float bias) {
+  constexpr size_t kTokens = 192;
+  const Shape shape = checkpoint.shape;
   std::vector<float> biases(shape.kv_width());
-  for (size_t head = 1; head <= shape.kv_heads; ++head) biases[head * shape.head_size - 1] = kBias;
+  for (size_t head = 1; head <= shape.kv_heads; ++head) biases[head * shape.head_size - 1] = bias;
   for (LayerWeights& layer : checkpoint.layers) {
     layer.key_bias = {
         .data = std::as_bytes(std::span(biases)).data(), .rows = 1, .columns = biases.size()};
   }
   const Model model(std::move(checkpoint));
-  const auto loss = [&](KvType kv) {
+  const auto probabilities = [&](KvType kv) {
     Session session(model, {.context = kTokens, .threads = 1, .kv = kv});
-    return Loss(session, text.first(kTokens));
+    std::vector<float> all(kTokens * shape.vocab);
+    session.EvalEach(text.first(kTokens), [&](size_t i, std::span<const float> logits) {
+      session.kernels().softmax(logits.data(), shape.vocab, 1, &all[i * shape.vocab]);
+    });
+    return all;
   };
-  return {loss(KvType::kQ8), loss(KvType::kF32)};
+  const std::vector<float> exact = probabilities(KvType::kF32);
+  const std::vector<float> rounded = probabilities(KvType::kQ8);
+  double divergence = 0;
+  for (size_t i = 0; i < exact.size(); ++i) {
+    if (exact[i] > 0) divergence += exact[i] * std::log(exact[i] / rounded[i]);
+  }
+  return divergence / kTokens;
 }
 
 void Main(Words words) {
@@ -85,9 +94,10 @@ void Main(Words words) {
       Tokenizer(checkpoint.vocabulary).Encode(AsText(LoadFile(words[2]).bytes));
   if (text.size() < kFewestTokens)
     Fail(Fault::kArgument, "the text needs {} tokens", kFewestTokens);
-  const auto [first, second] = words[0] == "overflows"
-                                   ? Overflows(Model(std::move(checkpoint)), text)
-                                   : KeyBiases(std::move(checkpoint), text);
+  const auto [first, second] =
+      words[0] == "overflows"
+          ? Overflows(Model(std::move(checkpoint)), text)
+          : std::pair(KeyBiasCost(checkpoint, text, 0), KeyBiasCost(checkpoint, text, 100));
   Print(Format("{:.4f} {:.4f}\n", first, second));
 }
 

@@ -1,4 +1,4 @@
-"""What the KV cache's shortcuts cost SmolLM2, as loss. docs/cache.md gives the figures."""
+"""What the KV cache's shortcuts cost SmolLM2. docs/cache.md gives the figures."""
 
 import pytest
 from support.program import ROOT, Program
@@ -24,5 +24,5 @@ def test_discarding_is_within_three_percent_of_reading_again(losses):
 
 
 def test_large_key_biases_need_a_cache_of_floats(losses):
-    q8, f32 = losses("key-biases")
-    assert q8 > 1.01 * f32
+    without_biases, with_biases = losses("key-biases")
+    assert with_biases > 5 * without_biases
