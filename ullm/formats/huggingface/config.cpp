@@ -147,7 +147,10 @@ void ReadRopes(const Value& config, const Architecture& architecture, Checkpoint
   Value global = scaling.empty() ? parameters : scaling;
   if (architecture.local_rope_base != 0) {
     global = FindObject(parameters, "full_attention");
-    if (!scaling.empty()) global.update(scaling);
+    for (const char* key : {"rope_type", "type", "rope_theta", "factor", "low_freq_factor",
+                            "high_freq_factor", "original_max_position_embeddings"}) {
+      if (scaling.contains(key)) global[key] = Member(scaling, key);
+    }
     const double base =
         FindNumber(config, "rope_local_base_freq").value_or(architecture.local_rope_base);
     checkpoint.local_rope =
