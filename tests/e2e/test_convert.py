@@ -124,7 +124,7 @@ def test_folder_keeps_its_types_vocabulary_ends_and_template(convert, tmp_path):
     assert ends + out.value("tokenizer.ggml.eos_token_ids") == [258, 10, 11, 256]
 
 
-@pytest.mark.parametrize("options", [("--type", "q4_k"), ("--endian", "middle")])
+@pytest.mark.parametrize("options", [("--type", "q2_k"), ("--endian", "middle")])
 def test_wrong_options(ullm, options):
     ullm.refuses("convert", "a", "b", *options, saying=options, status=2)
 

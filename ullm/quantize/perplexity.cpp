@@ -5,67 +5,102 @@
 #include <vector>
 
 #include "ullm/base/error.h"
+#include "ullm/quantize/divergence.h"
 
 namespace ullm {
 namespace {
 
-// Gathers the negative log-likelihoods of tokens.
-class Scorer {
+class Mean {
  public:
-  explicit Scorer(const Kernels& kernels) : kernels_(&kernels) {}
-
-  void Score(std::span<const float> logits, Token token) {
-    probabilities_.resize(logits.size());
-    kernels_->softmax(logits.data(), logits.size(), 1, probabilities_.data());
-    // By way of the likeliest token, because this one's probability may have underflowed.
-    const size_t best = kernels_->argmax(logits.data(), logits.size());
-    const double loss =
-        double{logits[best]} - logits[token] - std::log(double{probabilities_[best]});
-    sum_ += loss;
-    sum_of_squares_ += loss * loss;
+  void Add(double value) {
+    sum_ += value;
+    sum_of_squares_ += value * value;
     ++count_;
   }
 
-  Perplexity Result(size_t chunks) const {
-    if (count_ == 0) return {};
-    const auto count = static_cast<double>(count_);
-    const double mean = sum_ / count;
-    const double variance = std::max(sum_of_squares_ / count - mean * mean, 0.0);
-    const double value = std::exp(mean);
-    return {value, value * std::sqrt(variance / std::max(count - 1, 1.0)), chunks, count_};
+  size_t count() const { return count_; }
+  double value() const { return sum_ / Divisor(count_); }
+  double standard_error() const {
+    const double variance = sum_of_squares_ / Divisor(count_) - value() * value();
+    return count_ == 0 ? 0 : std::sqrt(std::max(variance, 0.0) / Divisor(count_ - 1));
   }
 
  private:
-  const Kernels* kernels_;
-  std::vector<float> probabilities_;
+  static double Divisor(size_t count) { return static_cast<double>(std::max<size_t>(count, 1)); }
+
   double sum_ = 0;
   double sum_of_squares_ = 0;
   size_t count_ = 0;
 };
 
-void ScoreChunk(Session& session, std::span<const Token> chunk, Scorer& scorer,
-                const std::function<void(size_t done)>& after_batch) {
-  const size_t middle = chunk.size() / 2;
-  const size_t last = chunk.size() - 1;  // It is scored, but predicts nothing.
-  session.Truncate(0);
-  for (size_t at = 0; at < last;) {
-    const size_t end = std::min(at + session.batch(), at < middle ? middle : last);
-    const auto batch = chunk.subspan(at, end - at);
-    if (at < middle) {
-      session.Feed(batch);
-    } else {
-      session.EvalEach(batch, [&](size_t index, std::span<const float> logits) {
-        scorer.Score(logits, chunk[at + index + 1]);
+class Scorer {
+ public:
+  Scorer(Session& session, Session* original)
+      : session_(session),
+        original_(original),
+        predicted_(session.kernels()),
+        expected_(session.kernels()) {}
+
+  void ScoreChunk(std::span<const Token> chunk, const std::function<void(size_t)>& after_batch) {
+    const size_t middle = chunk.size() / 2;
+    const size_t last = chunk.size() - 1;  // It is scored, but predicts nothing.
+    session_.Truncate(0);
+    if (original_ != nullptr) original_->Truncate(0);
+    for (size_t at = 0; at < last;) {
+      const size_t count = std::min(session_.batch(), (at < middle ? middle : last) - at);
+      const auto batch = chunk.subspan(at, count);
+      if (at < middle) {
+        session_.Feed(batch);
+        if (original_ != nullptr) original_->Feed(batch);
+      } else {
+        ScoreBatch(batch, chunk.subspan(at + 1));
+      }
+      after_batch(at += count);
+    }
+  }
+
+  Perplexity Result(size_t chunks) const {
+    const double value = std::exp(loss_.value());
+    return {.value = value,
+            .standard_error = value * loss_.standard_error(),
+            .chunks = chunks,
+            .scored_tokens = loss_.count(),
+            .kl_divergence = divergence_.value(),
+            .kl_standard_error = divergence_.standard_error(),
+            .same_top = same_top_.value()};
+  }
+
+ private:
+  void ScoreBatch(std::span<const Token> batch, std::span<const Token> next) {
+    if (original_ != nullptr) {
+      original_logits_.resize(batch.size());
+      original_->EvalEach(batch, [&](size_t index, std::span<const float> logits) {
+        original_logits_[index].assign(logits.begin(), logits.end());
       });
     }
-    at = end;
-    after_batch(at);
+    session_.EvalEach(batch, [&](size_t index, std::span<const float> logits) {
+      predicted_.Assign(logits);
+      loss_.Add(-predicted_.LogProbability(static_cast<size_t>(next[index])));
+      if (original_ == nullptr) return;
+      expected_.Assign(original_logits_[index]);
+      divergence_.Add(predicted_.DivergenceFrom(expected_));
+      same_top_.Add(predicted_.likeliest() == expected_.likeliest() ? 1 : 0);
+    });
   }
-}
+
+  Session& session_;
+  Session* original_;
+  std::vector<std::vector<float>> original_logits_;
+  Distribution predicted_;
+  Distribution expected_;
+  Mean loss_;
+  Mean divergence_;
+  Mean same_top_;
+};
 
 }  // namespace
 
-Perplexity MeasurePerplexity(Session& session, std::span<const Token> tokens,
+Perplexity MeasurePerplexity(Session& session, std::span<const Token> tokens, Session* original,
                              const PerplexityProgress& on_progress) {
   const size_t size = session.context();
   if (size < kShortestPerplexityChunk) {
@@ -74,22 +109,37 @@ Perplexity MeasurePerplexity(Session& session, std::span<const Token> tokens,
   }
   const size_t chunks = tokens.size() / size;
   if (chunks == 0) {
-    Fail(Fault::kMalformed,
-         "the text has {} tokens, and a chunk needs {}; use a longer text or a smaller context",
-         tokens.size(), size);
+    Fail(Fault::kMalformed, "the text has {} tokens, and a chunk needs {}", tokens.size(), size);
   }
 
   const Vocabulary& vocabulary = session.model().vocabulary();
-  Scorer scorer(session.kernels());
+  Scorer scorer(session, original);
   for (size_t index = 0; index < chunks; ++index) {
-    const auto original = tokens.subspan(index * size, size);
-    std::vector<Token> chunk(original.begin(), original.end());
+    const auto text = tokens.subspan(index * size, size);
+    std::vector<Token> chunk(text.begin(), text.end());
     if (vocabulary.add_bos && vocabulary.bos != kNoToken) chunk[0] = vocabulary.bos;
-    ScoreChunk(session, chunk, scorer, [&](size_t done) {
+    scorer.ScoreChunk(chunk, [&](size_t done) {
       if (on_progress) on_progress(index * size + done, chunks * size, scorer.Result(index));
     });
   }
   return scorer.Result(chunks);
+}
+
+void RequireSameVocabulary(const Model& model, const Model& original) {
+  if (original.shape().vocab != model.shape().vocab) {
+    Fail(Fault::kMalformed, "it has {} tokens, and the model to compare with it has {}",
+         original.shape().vocab, model.shape().vocab);
+  }
+  // Formats differ in how they spell special tokens and padding, so those are not compared.
+  const std::vector<Piece>& ours = model.vocabulary().pieces;
+  const std::vector<Piece>& theirs = original.vocabulary().pieces;
+  for (size_t i = 0; i < std::min(ours.size(), theirs.size()); ++i) {
+    const bool normal = ours[i].kind == PieceKind::kNormal && theirs[i].kind == PieceKind::kNormal;
+    if (normal && ours[i].text != theirs[i].text) {
+      Fail(Fault::kMalformed, "its token {} is {}, and in the model to compare with it {}", i,
+           Quote(theirs[i].text), Quote(ours[i].text));
+    }
+  }
 }
 
 }  // namespace ullm

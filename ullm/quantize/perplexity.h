@@ -15,16 +15,28 @@ struct Perplexity {
   double standard_error = 0;
   size_t chunks = 0;
   size_t scored_tokens = 0;
+
+  // Only with an original to compare against. Each is a mean over the scored tokens.
+  double kl_divergence = 0;
+  double kl_standard_error = 0;
+  double same_top = 0;  // The share at which the likeliest tokens agree.
 };
 
-// After each batch: the tokens done, out of how many, and the figure so far.
+// After each batch: the tokens done, out of how many, and the figures so far.
 using PerplexityProgress = std::function<void(size_t done, size_t total, const Perplexity& so_far)>;
 
 // By llama.cpp's method, so that figures compare. `tokens` is cut into chunks as long as the
 // session's context, and the remainder dropped. BOS, if the model uses one, replaces each chunk's
 // first token. The tokens after a chunk's middle one are scored. Less than one chunk is an Error.
+//
+// `original`, if there is one, needs the same context and vocabulary. It runs in step with
+// `session`, so only one batch of logits is ever held.
 Perplexity MeasurePerplexity(Session& session, std::span<const Token> tokens,
+                             Session* original = nullptr,
                              const PerplexityProgress& on_progress = {});
+
+// Fails unless each token means the same to both models.
+void RequireSameVocabulary(const Model& model, const Model& original);
 
 }  // namespace ullm
 

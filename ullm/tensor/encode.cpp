@@ -84,11 +84,11 @@ void EncodeBlocks(Values values, ByteOrder order, std::byte* blocks) {
   }
 }
 
-void StoreFloats(Values values, ByteOrder order, std::byte* blocks) {
+void EncodeF32(Values values, ByteOrder order, std::byte* blocks) {
   for (size_t i = 0; i < values.size(); ++i) Store(blocks + 4 * i, values[i], order);
 }
 
-void StoreHalves(Values values, ByteOrder order, std::byte* blocks) {
+void EncodeF16(Values values, ByteOrder order, std::byte* blocks) {
   for (size_t i = 0; i < values.size(); ++i) Store(blocks + 2 * i, FloatToHalf(values[i]), order);
 }
 
@@ -98,9 +98,9 @@ Encoder EncoderOf(TensorType type) {
   using enum TensorType;
   switch (type) {
     case kF32:
-      return StoreFloats;
+      return EncodeF32;
     case kF16:
-      return StoreHalves;
+      return EncodeF16;
     case kQ8_0:
       return EncodeBlocks<kQ8_0, RoundBytes>;
     case kQ4_0:

@@ -16,19 +16,6 @@ using Encoder = void (*)(std::span<const float> values, ByteOrder order, std::by
 // Null if ullm only reads this type.
 Encoder EncoderOf(TensorType type);
 
-// For the table in type.cpp.
-template <TensorType kType>
-void EncodeAs(std::span<const float> values, ByteOrder order, std::byte* blocks) {
-  EncoderOf(kType)(values, order, blocks);
-}
-inline constexpr Encoder EncodeF32 = EncodeAs<TensorType::kF32>;
-inline constexpr Encoder EncodeF16 = EncodeAs<TensorType::kF16>;
-inline constexpr Encoder EncodeQ8_0 = EncodeAs<TensorType::kQ8_0>;
-inline constexpr Encoder EncodeQ4_0 = EncodeAs<TensorType::kQ4_0>;
-inline constexpr Encoder EncodeQ4_1 = EncodeAs<TensorType::kQ4_1>;
-inline constexpr Encoder EncodeQ5_0 = EncodeAs<TensorType::kQ5_0>;
-inline constexpr Encoder EncodeQ5_1 = EncodeAs<TensorType::kQ5_1>;
-
 }  // namespace ullm
 
 #endif  // ULLM_TENSOR_ENCODE_H_

@@ -47,8 +47,12 @@ class Packer {
 };
 
 int IndexOfIq4Level(int8_t level) {
-  const auto& levels = layout::Iq4Nl::kLevels;
-  return static_cast<int>(std::ranges::lower_bound(levels, level) - std::begin(levels));
+  static constexpr auto kIndexes = [] {
+    std::array<uint8_t, 256> table{};
+    for (uint8_t i = 0; i < 16; ++i) table[static_cast<uint8_t>(layout::Iq4Nl::kLevels[i])] = i;
+    return table;
+  }();
+  return kIndexes[static_cast<uint8_t>(level)];
 }
 
 void PackQ8_0(const BlockCodes& codes, ByteOrder order, std::byte* block) {

@@ -1,6 +1,7 @@
 // ullm convert: any model that ullm reads, as a GGUF.
 
 #include <algorithm>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -8,9 +9,12 @@
 #include "tools/console/progress.h"
 #include "tools/ullm/commands/commands.h"
 #include "tools/ullm/common/engine_options.h"
+#include "tools/ullm/common/text_input.h"
 #include "ullm/base/error.h"
 #include "ullm/base/path.h"
 #include "ullm/formats/gguf/write.h"
+#include "ullm/quantize/choose_types.h"
+#include "ullm/quantize/write_calibrated.h"
 #include "ullm/tensor/encode.h"
 #include "ullm/tensor/type.h"
 
@@ -18,34 +22,172 @@ namespace ullm::cli {
 namespace {
 
 constexpr Option kType = {"", "--type", "TYPE",
-                          "f32, f16, q8_0, q4_0, q4_1, q5_0 or q5_1; by default\n"
-                          "each tensor keeps its own. With any q type, the\n"
-                          "embedding and the classifier are q8_0, and rows\n"
-                          "that do not divide by 32 fall back to f16"};
+                          "f32, f16, q8_0, q4_0, q4_1, q5_0, q5_1, iq4_nl,\n"
+                          "iq4_xs, q3_k, q4_k, q5_k or q6_k; by default each\n"
+                          "tensor keeps its own"};
+constexpr Option kEmbeddingType = {"", "--embedding-type", "TYPE",
+                                   "of the embedding and the classifier; by default\n"
+                                   "q8_0 with any quantised --type"};
+constexpr Option kSize = {"", "--size", "MB",
+                          "choose each tensor's type, for the best model of at\n"
+                          "most this many million bytes; calibrates"};
 constexpr Option kEndian = {"", "--endian", "ORDER",
                             "little (default), as other programs expect, or big;\n"
                             "ullm runs either on any machine"};
+constexpr Option kCalibrate = {"", "--calibrate", "FILE",
+                               "round the weights to suit this text, or with\n"
+                               "\"self\" a text that the model writes"};
+constexpr Option kCalibrationTokens = {"", "--calibration-tokens", "N", "fewer are quicker",
+                                       kDefaultCalibrationTokens};
 
-std::optional<TensorType> ReadType(const Arguments& arguments) {
-  const auto name = arguments.Text(kType);
+constexpr std::string_view kSelf = "self";
+
+struct Job {
+  std::string input;
+  std::string output;
+  ByteOrder order;
+  std::optional<TensorType> type;
+  std::optional<TensorType> embedding_type;
+  std::optional<uint64_t> size;
+  std::optional<std::string> calibration;
+  size_t tokens;
+  SessionOptions engine;
+
+  bool changes_types() const { return type || embedding_type || size; }
+};
+
+bool IsQuantized(std::optional<TensorType> type) {
+  return type && (InfoOf(*type).block_values > 1 || type == TensorType::kInt8);
+}
+
+std::optional<TensorType> ReadType(const Arguments& arguments, const Option& option) {
+  const auto name = arguments.Text(option);
   if (!name) return std::nullopt;
   const TypeInfo* info = FindType(*name);
   if (info == nullptr || EncoderOf(info->type) == nullptr) {
-    Fail(Fault::kArgument, "--type takes f32, f16, q8_0, q4_0, q4_1, q5_0 or q5_1, not {}",
-         Quote(*name));
+    std::string names(kType.help.substr(0, kType.help.find(';')));
+    std::ranges::replace(names, '\n', ' ');
+    Fail(Fault::kArgument, "{} takes {}, not {}", option.name, names, Quote(*name));
   }
   return info->type;
 }
 
-// A GGUF may replace itself when only its byte order changes, since that can be undone.
-void RefuseToLoseInput(const Checkpoint& checkpoint, const gguf::ConvertOptions& options,
-                       const std::string& output) {
-  if (!checkpoint.gguf.empty() && !options.type && checkpoint.tokenizer_path.empty()) return;
-  const auto is_output = [&](const std::string& input) { return IsSameFile(input, output); };
-  if (std::ranges::any_of(checkpoint.files, is_output)) {
-    Fail(Fault::kIo, "{}: it is an input too, and would be lost; give the output another name",
-         output);
+std::optional<uint64_t> ReadSize(const Arguments& arguments) {
+  const auto megabytes = arguments.Real(kSize, 0, 1e6F);
+  if (!megabytes) return std::nullopt;
+  // To the nearest thousand bytes, since a float holds 91.7 only roughly.
+  return (static_cast<uint64_t>(double{*megabytes} * 2000) + 1) / 2 * 1000;
+}
+
+Job ReadJob(const Arguments& arguments) {
+  constexpr size_t kMostTokens = size_t{1} << 20;
+  arguments.RefuseTogether(kSize, kType);
+  const bool big = arguments.Choice(kEndian, {"little", "big"}) == size_t{1};
+  Job job = {.input = arguments.operands()[0],
+             .output = arguments.operands()[1],
+             .order = big ? ByteOrder::kBig : ByteOrder::kLittle,
+             .type = ReadType(arguments, kType),
+             .embedding_type = ReadType(arguments, kEmbeddingType),
+             .size = ReadSize(arguments),
+             .calibration = arguments.Text(kCalibrate),
+             .tokens = arguments.Whole(kCalibrationTokens, kFewestCalibrationTokens, kMostTokens)
+                           .value_or(kDefaultCalibrationTokens),
+             .engine = ReadSessionOptions(arguments)};
+  if (job.size && !job.calibration) job.calibration = kSelf;
+  if (job.calibration && !job.size && !IsQuantized(job.type) && !IsQuantized(job.embedding_type)) {
+    Fail(Fault::kArgument, "--calibrate needs --size or a quantised --type, such as iq4_nl");
   }
+  if (arguments.Has(kCalibrationTokens) && !job.calibration) {
+    Fail(Fault::kArgument, "--calibration-tokens needs --calibrate or --size");
+  }
+  return job;
+}
+
+// A GGUF may replace itself when only its byte order changes, since that can be undone.
+void RefuseToLoseInput(const Job& job, const Checkpoint& checkpoint) {
+  if (checkpoint.gguf.size() == 1 && !job.changes_types() && checkpoint.tokenizer_path.empty()) {
+    return;
+  }
+  const auto is_output = [&](const std::string& input) { return IsSameFile(input, job.output); };
+  if (std::ranges::any_of(checkpoint.files, is_output) ||
+      (job.calibration.value_or(std::string(kSelf)) != kSelf && is_output(*job.calibration))) {
+    Fail(Fault::kIo, "{}: it is an input too, and would be lost; give the output another name",
+         job.output);
+  }
+}
+
+// The plan for --type and --embedding-type.
+gguf::Plan PlanAskedTypes(const Job& job, const Checkpoint& checkpoint) {
+  gguf::ConvertOptions options = {job.type, job.order};
+  if (job.embedding_type || (job.type && FitToRows(*job.type, 1) != job.type)) {
+    options.choose_type = [&](Slot slot) {
+      const Matrix& source = WeightsOf(checkpoint, slot);
+      const TensorType usual = gguf::DefaultType(slot.role, source.type, job.type);
+      return FitToRows(IsInLayer(slot.role) ? usual : job.embedding_type.value_or(usual),
+                       source.columns);
+    };
+  }
+  return gguf::PlanConversion(checkpoint, options);
+}
+
+void WarnOfRequantizing(const gguf::Plan& plan) {
+  const auto tensor = std::ranges::find_if(plan.tensors, [](const gguf::PlannedTensor& each) {
+    const TensorType from = each.source.type == TensorType::kInt8 ? TensorType::kQ8_0  //
+                                                                  : each.source.type;
+    return IsQuantized(from) && IsQuantized(each.type) && from != each.type;
+  });
+  if (tensor == plan.tensors.end()) return;
+  PrintNotice(
+      Format("the model is already quantised ({}), so the new error adds to the old; "
+             "the original weights would give a better result",
+             InfoOf(tensor->source.type).name));
+}
+
+void NoteFallbacks(const Job& job, const gguf::Plan& plan) {
+  const auto note = [&](size_t block, const auto& fell_back) {
+    const auto first = std::ranges::find_if(plan.tensors, fell_back);
+    if (first == plan.tensors.end()) return;
+    PrintNotice(
+        Format("rows that do not divide by {} fell back to {} in {} of {} tensors, such as {}",
+               block, InfoOf(first->type).name, std::ranges::count_if(plan.tensors, fell_back),
+               plan.tensors.size(), first->name));
+  };
+  note(256, [&](const gguf::PlannedTensor& tensor) {
+    if (!tensor.slot || !IsQuantized(tensor.type)) return false;
+    const auto asked = IsInLayer(tensor.slot->role) ? job.type : job.embedding_type;
+    return asked && asked != tensor.type;
+  });
+  note(32, &gguf::PlannedTensor::fell_back);
+}
+
+// "IQ4_NL 61%, Q5_0 39%", by count of weights.
+std::string DescribeTypes(const gguf::Plan& plan) {
+  std::map<TensorType, uint64_t> counts;
+  uint64_t total = 0;
+  for (const gguf::PlannedTensor& tensor : plan.tensors) {
+    if (!tensor.slot || IsVector(tensor.slot->role)) continue;
+    const uint64_t values = uint64_t{tensor.source.rows} * tensor.source.columns;
+    counts[tensor.type] += values;
+    total += values;
+  }
+  std::string text;
+  for (const auto& [type, count] : counts) {
+    text += Format("{}{} {:.1f}%", text.empty() ? "" : ", ", InfoOf(type).name,
+                   100 * static_cast<double>(count) / static_cast<double>(total));
+  }
+  return text;
+}
+
+// Runs work(on_progress) with a progress line. Ctrl-C is an Error there, which removes the output.
+template <class Work>
+auto WithProgress(const Job& job, const std::string& label, const Work& work) {
+  Progress progress(label);
+  return work([&](uint64_t done, uint64_t total) {
+    progress.Update(done, total);
+    if (platform::TakeInterrupt()) {
+      Fail(Fault::kIo, "{}: interrupted; nothing was written", job.output);
+    }
+  });
 }
 
 // Each weight is read once, so keeping it resident would only push other programs out of memory.
@@ -55,54 +197,94 @@ void EvictWeights(const Checkpoint& checkpoint) {
   }
 }
 
-// Returns the file's size.
-uint64_t WriteFile(const Checkpoint& checkpoint, const gguf::Plan& plan, const std::string& path) {
-  constexpr size_t kPiecesBetweenEvictions = 16;
-  platform::CatchInterrupts();  // Ctrl-C must unwind, for OutputFile to remove its temporary.
-  OutputFile output(path);
-  Progress progress("Converting");
-  const uint64_t size = gguf::SizeOf(plan);
-  uint64_t written = 0;
-  size_t pieces = 0;
-  gguf::Write(plan, [&](Bytes piece) {
-    output.Write(piece);
-    progress.Update(written += piece.size(), size);
-    if (++pieces % kPiecesBetweenEvictions == 0) EvictWeights(checkpoint);
-    if (platform::TakeInterrupt()) Fail(Fault::kIo, "{}: interrupted; nothing was written", path);
-  });
+void Finish(const Job& job, const gguf::Plan& plan, OutputFile& output) {
   output.Commit();
-  return size;
+  NoteFallbacks(job, plan);
+  PrintStatus(Format("Wrote {}: {}, {} tensors, {}-endian", job.output,
+                     FormatBytes(gguf::SizeOf(plan)), plan.tensors.size(), NameOf(plan.order)));
 }
 
-void NoteFallbacks(const gguf::Plan& plan) {
-  const auto first = std::ranges::find_if(plan.tensors, &gguf::PlannedTensor::fell_back);
-  if (first == plan.tensors.end()) return;
-  PrintNotice(
-      Format("rows that do not divide by 32 fell back to F16 in {} of {} tensors, such as {}",
-             std::ranges::count_if(plan.tensors, &gguf::PlannedTensor::fell_back),
-             plan.tensors.size(), first->name));
+void ConvertPlain(const Job& job, const Checkpoint& checkpoint) {
+  constexpr size_t kPiecesBetweenEvictions = 16;
+  const gguf::Plan plan = PlanAskedTypes(job, checkpoint);
+  WarnOfRequantizing(plan);
+  platform::CatchInterrupts();
+  OutputFile output(job.output);
+  WithProgress(job, "Converting", [&](const WorkProgress& on_progress) {
+    const uint64_t size = gguf::SizeOf(plan);
+    uint64_t written = 0;
+    size_t pieces = 0;
+    gguf::Write(plan, [&](Bytes piece) {
+      output.Write(piece);
+      if (++pieces % kPiecesBetweenEvictions == 0) EvictWeights(checkpoint);
+      on_progress(written += piece.size(), size);
+    });
+  });
+  Finish(job, plan, output);
+}
+
+std::vector<TokenSequence> ReadCalibrationText(const Job& job, const LoadedModel& loaded) {
+  constexpr size_t kFewTokens = 2048;
+  const std::string text = ReadTextFile(*job.calibration, "the calibration text");
+  std::vector<TokenSequence> sequences = InFile(NameOfInput(*job.calibration), [&] {
+    return ExcerptCalibrationText(loaded, text, job.tokens);
+  });
+  if (CountTokens(sequences) < std::min(kFewTokens, job.tokens)) {
+    PrintNotice(Format("{}: it has only {} tokens; a longer text or --calibrate self does better",
+                       *job.calibration, CountTokens(sequences)));
+  }
+  return sequences;
+}
+
+void ConvertCalibrated(const Job& job, const LoadedModel& loaded) {
+  // Whatever can be refused is refused before the long steps.
+  const Model& model = loaded.model;
+  std::optional<SizeFitter> fitter;
+  if (job.size) fitter.emplace(model, job.order, *job.size, job.embedding_type);
+  gguf::Plan plan = fitter ? fitter->Smallest() : PlanAskedTypes(job, model.checkpoint());
+  const bool self = job.calibration == kSelf;
+  std::vector<TokenSequence> text =
+      self ? std::vector<TokenSequence>() : ReadCalibrationText(job, loaded);
+  WarnOfRequantizing(plan);
+  gguf::RequireEncodable(plan);
+  platform::CatchInterrupts();
+  OutputFile output(job.output);
+
+  auto step = [steps = 1 + int{self} + int{fitter.has_value()},
+               number = 0](std::string_view label) mutable {
+    return steps == 1 ? std::string(label) : Format("{} (step {} of {})", label, ++number, steps);
+  };
+  if (self) {
+    text = WithProgress(job, step("Writing calibration text"), [&](const WorkProgress& progress) {
+      return GenerateCalibrationText(loaded, job.engine, job.tokens, progress);
+    });
+  }
+  if (fitter) {
+    plan = WithProgress(job, step("Measuring each tensor"), [&](const WorkProgress& progress) {
+      return fitter->Fit(job.engine, text, progress);
+    });
+    PrintStatus("Chose " + DescribeTypes(plan));
+  }
+  WithProgress(job, step("Calibrating"), [&](const WorkProgress& progress) {
+    WriteCalibrated(
+        model, job.engine, text, plan, [&](Bytes piece) { output.Write(piece); }, progress);
+  });
+  Finish(job, plan, output);
 }
 
 void Convert(const Arguments& arguments) {
-  const std::string& input = arguments.operands()[0];
-  const std::string& output = arguments.operands()[1];
-  const bool big = arguments.Choice(kEndian, {"little", "big"}) == size_t{1};
-  const gguf::ConvertOptions options = {ReadType(arguments),
-                                        big ? ByteOrder::kBig : ByteOrder::kLittle};
-
-  const Checkpoint checkpoint = OpenCheckpoint(input, ReadLoadOptions(arguments));
-  RefuseToLoseInput(checkpoint, options, output);
-  const gguf::Plan plan = gguf::PlanConversion(checkpoint, options);
-  uint64_t size = 0;
+  const Job job = ReadJob(arguments);
+  LoadOptions load = ReadLoadOptions(arguments);
+  load.tie_equal_classifier = true;
+  Checkpoint checkpoint = OpenCheckpoint(job.input, load);
+  RefuseToLoseInput(job, checkpoint);
   try {
-    size = WriteFile(checkpoint, plan, output);
+    if (!job.calibration) return ConvertPlain(job, checkpoint);
+    ConvertCalibrated(job, LoadedModel(std::move(checkpoint)));
   } catch (const Error& error) {
     if (error.fault() != Fault::kNumeric) throw;
-    Fail(error.fault(), "{}: {}", input, error.what());  // A bad weight is the input's fault.
+    Fail(error.fault(), "{}: {}", job.input, error.what());  // A bad weight is the input's fault.
   }
-  NoteFallbacks(plan);
-  PrintStatus(Format("Wrote {}: {}, {} tensors, {}-endian", output, FormatBytes(size),
-                     plan.tensors.size(), NameOf(plan.order)));
 }
 
 }  // namespace
@@ -111,7 +293,8 @@ Command ConvertCommand() {
   return {{"ullm convert",
            "Write a model as GGUF, quantised or in another byte order",
            {"MODEL", "OUT.gguf"},
-           {{"Options", {kTokenizer, kType, kEndian}}}},
+           {{"Options", {kTokenizer, kType, kEmbeddingType, kSize, kEndian}},
+            {"Calibration", {kCalibrate, kCalibrationTokens, kThreads, kKernels}}}},
           Convert};
 }
 

@@ -3,6 +3,7 @@
 #include "ullm/quantize/perplexity.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <string>
 #include <vector>
 
@@ -10,31 +11,68 @@
 #include "tools/console/progress.h"
 #include "tools/ullm/commands/commands.h"
 #include "tools/ullm/common/engine_options.h"
-#include "tools/ullm/common/generation.h"
+#include "tools/ullm/common/status.h"
+#include "tools/ullm/common/text_input.h"
 #include "ullm/base/error.h"
-#include "ullm/formats/json/json.h"
+#include "ullm/engine/loaded_model.h"
+#include "ullm/formats/json/document.h"
+#include "ullm/generate/prompt.h"
 
 namespace ullm::cli {
 namespace {
 
 constexpr Option kFile = {"-f", "--file", "FILE", "the text, in chunks of --ctx tokens (512)"};
+constexpr Option kChunks = {"", "--chunks", "N", "score only the first N chunks"};
+constexpr Option kAgainst = {"", "--against", "ORIGINAL",
+                             "add the KL divergence from this model, and how\n"
+                             "often their likeliest tokens agree"};
 
 constexpr size_t kUsualChunk = 512;  // llama.cpp's.
 
-Perplexity MeasureWithProgress(Session& session, std::span<const Token> tokens) {
+// The model to compare against. It keeps its own kind of KV cache, whatever --kv says.
+struct Original {
+  Original(const std::string& path, const LoadOptions& load, const Session& compared)
+      : model(OpenCheckpoint(path, load)),
+        session(model, {.context = compared.context(),
+                        .threads = compared.threads(),
+                        .kernels = &compared.kernels(),
+                        .kv = std::nullopt}) {
+    InFile(path, [&] { RequireSameVocabulary(compared.model(), model); });
+  }
+
+  Model model;
+  Session session;
+};
+
+Perplexity MeasureWithProgress(Session& session, std::span<const Token> tokens, Session* original) {
   Progress progress("Scoring");
-  return MeasurePerplexity(session, tokens, [&](size_t done, size_t total, const Perplexity& now) {
+  const auto show = [&](size_t done, size_t total, const Perplexity& now) {
     progress.Update(done, total, now.scored_tokens > 0 ? Format("{:.4f} so far", now.value) : "");
-  });
+  };
+  return MeasurePerplexity(session, tokens, original, show);
 }
 
-std::string AsJson(const Perplexity& result, size_t context) {
-  return Json(Json::Object{{"perplexity", result.value},
-                           {"standard_error", result.standard_error},
-                           {"context", context},
-                           {"chunks", result.chunks},
-                           {"scored_tokens", result.scored_tokens}})
-      .Dump();
+std::string AsJson(const Perplexity& result, size_t context, bool compared) {
+  json::Value report = {{"perplexity", result.value},
+                        {"standard_error", result.standard_error},
+                        {"context", context},
+                        {"chunks", result.chunks},
+                        {"scored_tokens", result.scored_tokens}};
+  if (compared) {
+    report["kl_divergence"] = result.kl_divergence;
+    report["kl_standard_error"] = result.kl_standard_error;
+    report["same_top"] = result.same_top;
+  }
+  return json::Dump(report) + '\n';
+}
+
+std::string AsText(const Perplexity& result, bool compared) {
+  std::string text = Format("perplexity: {:.4f} +/- {:.4f}\n", result.value, result.standard_error);
+  if (compared) {
+    text += Format("KL divergence: {:.5f} +/- {:.5f}\nsame top token: {:.1f}%\n",
+                   result.kl_divergence, result.kl_standard_error, 100 * result.same_top);
+  }
+  return text;
 }
 
 void Measure(const Arguments& arguments) {
@@ -42,25 +80,31 @@ void Measure(const Arguments& arguments) {
   if (!path) Fail(Fault::kArgument, "the text is missing; give it with -f FILE");
   SessionOptions engine = ReadSessionOptions(arguments);
   const auto chunk = arguments.Whole<size_t>(kContext, kShortestPerplexityChunk);
+  const auto chunks = arguments.Whole<size_t>(kChunks, 1);
   const std::string text = ReadTextFile(*path);
 
-  const Model model(OpenCheckpoint(arguments.operands()[0], ReadLoadOptions(arguments)));
-  const std::vector<Token> tokens = EncodePrompt(TokenizerOf(model), text);
-  engine.context = chunk.value_or(std::min(kUsualChunk, model.shape().context));
-  Session session(model, engine);
+  const LoadOptions load = ReadLoadOptions(arguments);
+  const LoadedModel loaded(OpenCheckpoint(arguments.operands()[0], load));
+  std::vector<Token> tokens = EncodePrompt(loaded.tokenizer, text);
+  engine.context = chunk.value_or(std::min(kUsualChunk, loaded.model.shape().context));
+  Session session(loaded.model, engine);
   if (tokens.size() < session.context()) {
     Fail(Fault::kMalformed,
          "{}: it has {} tokens and a chunk needs {}; use a longer text or a smaller --ctx", *path,
          tokens.size(), session.context());
   }
+  if (chunks && *chunks < tokens.size() / session.context())
+    tokens.resize(*chunks * session.context());
+  std::optional<Original> original;
+  if (const auto against = arguments.Text(kAgainst)) original.emplace(*against, load, session);
   NoteShortfalls(session, engine);
 
-  const Perplexity result = MeasureWithProgress(session, tokens);
+  const Perplexity result =
+      MeasureWithProgress(session, tokens, original ? &original->session : nullptr);
   PrintStatus(Format("{}; scored {} tokens in {} of {}", DescribeEngine(session),
                      result.scored_tokens, Count(result.chunks, "chunk"), session.context()));
-  Print(arguments.Has(kJson)
-            ? AsJson(result, session.context()) + '\n'
-            : Format("perplexity: {:.4f} +/- {:.4f}\n", result.value, result.standard_error));
+  Print(arguments.Has(kJson) ? AsJson(result, session.context(), original.has_value())
+                             : AsText(result, original.has_value()));
 }
 
 }  // namespace
@@ -69,7 +113,7 @@ Command PerplexityCommand() {
   return {{"ullm perplexity",
            "Measure how well a model predicts a text, as llama.cpp does",
            {"MODEL"},
-           {{"Options", {kFile, kJson, kTokenizer}}, EngineOptions()}},
+           {{"Options", {kFile, kChunks, kAgainst, kJson, kTokenizer}}, EngineOptions()}},
           Measure};
 }
 

@@ -6,6 +6,7 @@
 
 #include "ullm/base/checked.h"
 #include "ullm/tensor/encode.h"
+#include "ullm/tensor/encode_search.h"
 #include "ullm/tensor/half.h"
 #include "ullm/tensor/layout.h"
 #include "ullm/tensor/type.h"
@@ -62,7 +63,7 @@ size_t SourceRow(const PlannedTensor& tensor, size_t row) {
 
 // Every type but F32 stores its values, or its scales, as half floats.
 void RequireHalfRange(const PlannedTensor& tensor, size_t row, std::span<const float> values) {
-  constexpr float kLargestHalf = 65504;
+  if (tensor.type == TensorType::kF32) return;
   const auto odd =
       std::ranges::find_if_not(values, [](float value) { return std::abs(value) <= kLargestHalf; });
   if (odd == values.end()) return;
@@ -72,7 +73,7 @@ void RequireHalfRange(const PlannedTensor& tensor, size_t row, std::span<const f
 }
 
 // llama2.c's int8 is Q8_0 with its scales apart, so rounding the values again would only add error.
-bool IsQ8InAllButName(const PlannedTensor& tensor) {
+bool CanRepackInt8(const PlannedTensor& tensor) {
   return tensor.source.type == TensorType::kInt8 && tensor.type == TensorType::kQ8_0 &&
          tensor.source.group % layout::Q8_0::kValues == 0;
 }
@@ -125,8 +126,8 @@ class DataWriter {
     }
     const std::span<float> values = std::span(values_).first(count);
     DecodeRow(source, row, values, first);
-    if (tensor.type != TensorType::kF32) RequireHalfRange(tensor, row, values);
-    if (IsQ8InAllButName(tensor)) {
+    RequireHalfRange(tensor, row, values);
+    if (CanRepackInt8(tensor)) {
       RepackInt8(source, row * source.columns + first, plan_.order, blocks);
     } else {
       EncoderOf(tensor.type)(values, plan_.order, blocks.data());
@@ -149,11 +150,25 @@ uint64_t SizeOf(const Plan& plan) {
   return size;
 }
 
-void Write(const Plan& plan, const Sink& sink) {
+void Write(const Plan& plan, const Sink& sink, const Substitute& substitute) {
   sink(Header(plan));
   DataWriter writer(plan, sink);
-  for (const PlannedTensor& tensor : plan.tensors) writer.Write(tensor);
+  for (PlannedTensor tensor : plan.tensors) {
+    if (substitute) tensor.source = substitute(tensor);
+    writer.Write(tensor);
+  }
   writer.Flush();
+}
+
+void RequireEncodable(const Plan& plan) {
+  for (const PlannedTensor& tensor : plan.tensors) {
+    if (tensor.type == tensor.source.type) continue;
+    std::vector<float> values(tensor.source.columns);
+    for (size_t row = 0; row < tensor.source.rows; ++row) {
+      DecodeRow(tensor.source, row, values);
+      RequireHalfRange(tensor, row, values);
+    }
+  }
 }
 
 }  // namespace ullm::gguf

@@ -3,6 +3,7 @@
 #define ULLM_FORMATS_GGUF_WRITE_H_
 
 #include <cstdint>
+#include <functional>
 
 #include "ullm/base/sink.h"
 #include "ullm/formats/gguf/plan.h"
@@ -11,8 +12,14 @@ namespace ullm::gguf {
 
 uint64_t SizeOf(const Plan& plan);
 
+// Gives the weights to write in place of a tensor's source. They must last until the next call.
+using Substitute = std::function<Matrix(const PlannedTensor& tensor)>;
+
 // A weight that its new type cannot hold is an Error, with Fault::kNumeric.
-void Write(const Plan& plan, const Sink& sink);
+void Write(const Plan& plan, const Sink& sink, const Substitute& substitute = {});
+
+// Fails on a weight as Write would, without writing.
+void RequireEncodable(const Plan& plan);
 
 }  // namespace ullm::gguf
 

@@ -1,0 +1,140 @@
+#include "ullm/quantize/calibrator.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace ullm {
+namespace {
+
+// For the estimate of time left: rounding a weight takes as long as this many tokens take to use
+// it.
+constexpr uint64_t kRoundingCost = 1500;
+
+// Every later token attends to a sequence's first, so its errors count this many times.
+constexpr size_t kFirstTokenWeight = 16;
+
+MatrixInput InputOf(Role role) {
+  switch (role) {
+    case Role::kQuery:
+    case Role::kKey:
+    case Role::kValue:
+      return MatrixInput::kQueryKeyValue;
+    case Role::kOutput:
+      return MatrixInput::kOutput;
+    case Role::kGate:
+    case Role::kUp:
+      return MatrixInput::kGateUp;
+    case Role::kDown:
+      return MatrixInput::kDown;
+    default:
+      return MatrixInput::kClassifier;
+  }
+}
+
+size_t StageOf(Slot slot, const Shape& shape) {
+  if (!IsInLayer(slot.role)) return 2 * shape.layers;
+  return 2 * slot.layer + (slot.role > Role::kOutput ? 1 : 0);
+}
+
+uint64_t ValuesIn(const Matrix& matrix) { return uint64_t{matrix.rows} * matrix.columns; }
+
+// The weights that a token is multiplied by in a stage. The last stage only observes.
+uint64_t WeightsInStage(const Checkpoint& checkpoint, size_t stage) {
+  if (stage / 2 == checkpoint.layers.size()) return 0;
+  const LayerWeights& layer = checkpoint.layers[stage / 2];
+  if (stage % 2 == 1) return ValuesIn(layer.gate) + ValuesIn(layer.up) + ValuesIn(layer.down);
+  return ValuesIn(layer.query) + 2 * ValuesIn(layer.key) + ValuesIn(layer.output);
+}
+
+SessionOptions ForCalibration(SessionOptions options) {
+  options.context = kLongestSequence;
+  options.kv = KvType::kF32;
+  return options;
+}
+
+}  // namespace
+
+std::vector<Slot> Calibrator::Order(const Checkpoint& checkpoint) {
+  std::vector<Slot> slots = SlotsOf(checkpoint);
+  std::erase_if(slots, [](Slot slot) { return IsVector(slot.role); });
+  std::ranges::stable_sort(slots, {}, [&](Slot slot) { return StageOf(slot, checkpoint.shape); });
+  return slots;
+}
+
+Calibrator::Calibrator(const Model& model, const SessionOptions& options,
+                       std::span<const TokenSequence> text, WorkProgress on_progress)
+    : model_(model),
+      text_(text),
+      tokens_(CountTokens(text)),
+      runner_(model, ForCalibration(options)),
+      residual_(uint64_t{tokens_} * model.shape().dim),
+      on_progress_(std::move(on_progress)) {
+  const Checkpoint& checkpoint = model.checkpoint();
+  std::span<float> rest = residual_.span();
+  for (const TokenSequence& sequence : text) {
+    runner_.Embed(checkpoint.embedding, sequence, rest);
+    rest = rest.subspan(sequence.size() * checkpoint.shape.dim);
+  }
+  for (const Slot slot : Order(checkpoint)) {
+    const uint64_t uses = IsInLayer(slot.role) ? tokens_ : 0;
+    work_total_ += ValuesIn(WeightsOf(checkpoint, slot)) * (uses + kRoundingCost);
+  }
+}
+
+QuantizedMatrix Calibrator::Quantize(Slot slot, TensorType type, size_t step) {
+  const Checkpoint& checkpoint = model_.checkpoint();
+  while (stages_run_ <= StageOf(slot, checkpoint.shape)) RunStage();
+
+  const Matrix& source = WeightsOf(checkpoint, slot);
+  const uint64_t row_cost = source.columns * kRoundingCost;
+  const auto quantize = [&](const Feedback& feedback) {
+    return QuantizeWithFeedback(workers(), source, feedback, type, step,
+                                [&](uint64_t rows, uint64_t) { Report(rows * row_cost); });
+  };
+  // An embedding that is only looked up has no input, so all its columns count the same.
+  QuantizedMatrix result =
+      slot.role == Role::kEmbedding && !checkpoint.tied()
+          ? quantize(Feedback(workers(), Covariance(workers(), source.columns)))
+          : quantize(feedback_.at(InputOf(slot.role)));
+  work_done_ += result.matrix.rows * row_cost;
+  return result;
+}
+
+void Calibrator::RunStage() {
+  const Checkpoint& checkpoint = model_.checkpoint();
+  const size_t stage = stages_run_++;
+  const size_t layer = stage / 2;
+  feedback_.clear();
+
+  std::map<MatrixInput, Covariance> covariances;
+  const auto observe = [&](MatrixInput input, const Activations& rows, size_t first, size_t count) {
+    if (rows.width() % Feedback::kPanel != 0) return;  // No quantised type fits such rows.
+    Covariance& covariance = covariances.try_emplace(input, workers(), rows.width()).first->second;
+    covariance.Add(rows, count);
+    for (size_t i = 1; first == 0 && i < kFirstTokenWeight; ++i) covariance.Add(rows, 1);
+  };
+  float* next = residual_.data();
+  for (const TokenSequence& sequence : text_) {
+    const std::span<float> residual(next, sequence.size() * checkpoint.shape.dim);
+    next += residual.size();
+    if (layer == checkpoint.layers.size()) {
+      runner_.ObserveClassifierInput(residual, observe);
+    } else if (stage % 2 == 0) {
+      runner_.SelfAttention(layer, checkpoint.layers[layer], residual, observe);
+    } else {
+      runner_.FeedForward(layer, checkpoint.layers[layer], residual, observe);
+    }
+    work_done_ += WeightsInStage(checkpoint, stage) * sequence.size();
+    Report(0);
+  }
+  for (auto& [input, covariance] : covariances) {
+    covariance.Flush();
+    feedback_.try_emplace(input, workers(), covariance);
+  }
+}
+
+void Calibrator::Report(uint64_t work) const {
+  if (on_progress_) on_progress_(std::min(work_done_ + work, work_total_), work_total_);
+}
+
+}  // namespace ullm

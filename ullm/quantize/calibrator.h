@@ -1,0 +1,53 @@
+#ifndef ULLM_QUANTIZE_CALIBRATOR_H_
+#define ULLM_QUANTIZE_CALIBRATOR_H_
+
+#include <map>
+#include <span>
+#include <vector>
+
+#include "ullm/formats/tensors.h"
+#include "ullm/model/layer_runner.h"
+#include "ullm/quantize/calibration_text.h"
+#include "ullm/quantize/gptq.h"
+
+namespace ullm {
+
+// Takes the calibration text through the model half a layer at a time, and quantises each matrix
+// for the inputs that it gets there. It holds the text's residual stream and two covariances.
+class Calibrator {
+ public:
+  // The matrices of `checkpoint`, in the order in which their inputs become known: that of the
+  // forward pass, except that the embedding is with the classifier, which it may also be.
+  static std::vector<Slot> Order(const Checkpoint& checkpoint);
+
+  // `model` and `text` must outlive it. `options.context` is not used.
+  Calibrator(const Model& model, const SessionOptions& options, std::span<const TokenSequence> text,
+             WorkProgress on_progress);
+
+  // As QuantizeWithFeedback. Slots must come in Order(), but may be repeated or left out.
+  QuantizedMatrix Quantize(Slot slot, TensorType type, size_t step = 1);
+
+  LayerRunner& runner() { return runner_; }
+
+ private:
+  Workers workers() const { return {runner_.pool(), runner_.kernels()}; }
+  void RunStage();
+  void Report(uint64_t work) const;
+
+  const Model& model_;
+  std::span<const TokenSequence> text_;
+  size_t tokens_;
+  LayerRunner runner_;
+  Buffer<float> residual_;
+
+  size_t stages_run_ = 0;                     // Two for each layer, then one for the classifier.
+  std::map<MatrixInput, Feedback> feedback_;  // Of the last stage that was run.
+
+  WorkProgress on_progress_;
+  uint64_t work_done_ = 0;
+  uint64_t work_total_ = 0;
+};
+
+}  // namespace ullm
+
+#endif  // ULLM_QUANTIZE_CALIBRATOR_H_
