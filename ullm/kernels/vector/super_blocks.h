@@ -59,6 +59,9 @@ struct Iq4Xs : layout::Iq4Xs {
     Unroll<8>([&](auto j) {
       const Quad quants = arrange(rows.Load(kQuants + 16 * j));
       emit(Iq4Nl::Make(quants, scale.Apply<j / 2>(scales[j % 2])));
+#ifdef __VSX__
+      asm volatile("");  // Otherwise GCC starts all eight panels at once, and spills them.
+#endif
     });
   }
 };
