@@ -39,7 +39,7 @@ class MatMul {
   }
 
  private:
-  // Fills products_, quantising the input once for each form that they need. Returns their cost.
+  // Fills products_, quantising the input once for each layout that they need. Returns their cost.
   uint64_t Prepare(const Activations& input, Range tokens, std::span<const Projection> projections,
                    size_t first_output);
   void MultiplyRows(Task task, size_t products) const;

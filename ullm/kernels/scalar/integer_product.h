@@ -34,8 +34,6 @@ inline void QuantizeRow(const float* values, size_t count, std::byte* blocks) {
   }
 }
 
-constexpr auto Prepare = QuantizeRow;
-
 template <class Type>
 float AddDot(float sum, const Group& group, const InputBlock& input) {
   constexpr size_t kLength = 32 / Type::kParts;

@@ -125,6 +125,7 @@ struct Tile {
   template <size_t kCount>
   [[gnu::flatten, gnu::noinline]] size_t Multiply(size_t token) {
     const Product p = product;
+    // A copy stays in registers, where stores to the outputs cannot alias it.
     Tile tile = {product, row, spacing, first_column, columns, next, prefetch_step};
     for (; token + kCount <= p.tokens; token += kCount) {
       // Transposed, a token's four sums are four vectors of neighbouring outputs.
@@ -161,8 +162,9 @@ struct Tile {
   void Prefetch(size_t cache_line) {
     if constexpr (!kNeedsPrefetch) return;
     next.Prefetch(0);
-    for (size_t line = cache_line; line < prefetch_step; line += cache_line)
-      [[unlikely]] next.Prefetch(line);
+    for (size_t line = cache_line; line < prefetch_step; line += cache_line) [[unlikely]] {
+        next.Prefetch(line);
+      }
     next.Advance(prefetch_step);
   }
 

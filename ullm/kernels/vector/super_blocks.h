@@ -172,6 +172,7 @@ struct Q3K : layout::Q3K {
     const Subscaler scale(rows.Halves(kScale), 32);
     const Loader loader(rows.at());
     ForEachFourGroups(subscales, [&](size_t i, U8 scales) {
+      // These bring bit 0, or in the block's second half bit 4, to bit 3.
       static constexpr U32 kTurns[2] = {{0x03030303, 0x03030303, 0x03030303, 0x03030303},
                                         {0x07070707, 0x07070707, 0x07070707, 0x07070707}};
       Quad high = Map([&](U8 x) { return vec_rl(x, As<U8>(kTurns[i / 2])); },
