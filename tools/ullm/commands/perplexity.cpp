@@ -63,7 +63,11 @@ std::string AsJson(const Perplexity& result, size_t context, bool compared) {
     report["kl_standard_error"] = result.kl_standard_error;
     report["same_top"] = result.same_top;
   }
-  return json::Dump(report) + '\n';
+  // Scripts may match the spaces. Every value is a number, so these marks are all separators.
+  std::string line;
+  for (const char c : json::Dump(report))
+    line += c == ':' || c == ',' ? std::string{c, ' '} : std::string{c};
+  return line + '\n';
 }
 
 std::string AsText(const Perplexity& result, bool compared) {

@@ -36,10 +36,6 @@ Checkpoint OpenCheckpoint(const std::string& path, const LoadOptions& options) {
   return checkpoint;
 }
 
-Tokenizer TokenizerOf(const Model& model) {
-  return InFile(model.checkpoint().path, [&] { return Tokenizer(model.vocabulary()); });
-}
-
 void NoteShortfalls(const Session& session, const SessionOptions& options) {
   const int wanted = options.threads > 0 ? options.threads : platform::CpuCount();
   if (session.threads() < wanted) {

@@ -35,9 +35,6 @@ void PrintWarnings(const std::string& path, const Vocabulary& vocabulary);
 // LoadCheckpoint, with its warnings printed, and a message ready in case the mapped file shrinks.
 Checkpoint OpenCheckpoint(const std::string& path, const LoadOptions& options);
 
-// Errors name the model's file.
-Tokenizer TokenizerOf(const Model& model);
-
 // Says so if the system gave fewer threads, or the model knows a shorter context, than was asked.
 void NoteShortfalls(const Session& session, const SessionOptions& options);
 
