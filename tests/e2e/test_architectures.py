@@ -208,7 +208,8 @@ def test_info_describes_the_layers(ullm, tmp_path):
     assert (found["architecture"], found["rope"]["local_base"]) == ("gemma3", 1e4)
     assert found["window"] == {"tokens": WINDOW, "layers": 6}
     assert found["parameters"] == sum(values.size for values in GEMMA.model.weights.values())
-    assert "a window of 5 tokens in 6 of the layers" in ullm("info", tmp_path)
+    text = ullm("info", tmp_path)
+    assert "Family      gemma3" in text and "a window of 5 tokens in 6 of the layers" in text
     assert "none in 1 of the layers" in ullm("info", CASES["SmolLM3"].write_folder(tmp_path))
 
 

@@ -121,6 +121,20 @@ def test_refuses_a_wrong_command_line(machine, arguments, words):
     assert ran == ""
 
 
+@pytest.mark.parametrize(
+    ("cpu", "arguments", "calibrates"),
+    [("ppc64", [], True), ("ppc64", ["--quick"], False), ("ppc", [], False), ("x86_64", [], False)],
+)
+def test_a_g5_gets_the_calibrated_file_and_others_its_command(machine, cpu, arguments, calibrates):
+    machine.define("uname", f"echo {cpu}")
+    with (machine.folder / "tools/shell/download.sh").open("a") as script:
+        script.write('download_smollm2() { mkdir -p "$CACHE/$SMOLLM2"; }\n')
+    said, ran = machine.quickstart(*arguments)
+    assert ("92MB.gguf --size 92" in ran) == calibrates
+    assert ("Q8_0.gguf --type q8_0" in ran) == ("--size 92" in said) == (not calibrates)
+    assert "chat build/models/SmolLM2" in ran
+
+
 SHARDS = {f"model-0000{n}-of-00002.safetensors": b"weights %d" % n for n in (1, 2)}
 FOLDER = SHARDS | {
     "config.json": b"{}",

@@ -119,10 +119,11 @@ std::string DescribeAsText(const Checkpoint& checkpoint, const Costs& costs) {
     text += Format("{:12}{}\n", label, value);
   };
   line("Name", costs.name);
+  if (checkpoint.architecture != "llama") line("Family", std::string(checkpoint.architecture));
   line("Format", Format("{}, {}-endian", checkpoint.format, NameOf(checkpoint.order)));
   line("Parameters", Format("{:.2f} million", static_cast<double>(costs.total.weights) / 1e6));
-  line("Shape", Format("{}, {} layers, width {}, hidden width {}", checkpoint.architecture,
-                       shape.layers, shape.dim, shape.hidden));
+  line("Shape",
+       Format("{} layers, width {}, hidden width {}", shape.layers, shape.dim, shape.hidden));
   line("Attention", Format("{} heads of {}, {} KV heads, context {}", shape.heads, shape.head_size,
                            shape.kv_heads, shape.context));
   const LayerCounts layers = CountLayers(checkpoint);
