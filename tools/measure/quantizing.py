@@ -43,6 +43,7 @@ def measure(points: list[Point], ullm: str, model: str, llama_cpp: str, calibrat
             "--chunks",
             16,
             "--no-ppl",
+            "--parse-special",
             "-o",
             importance,
         )
