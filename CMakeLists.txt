@@ -4,7 +4,7 @@ project(ullm VERSION 1.0.0 LANGUAGES C CXX
 
 option(ULLM_TESTS "Build the test suites" OFF)
 option(ULLM_WERROR "Treat compiler warnings as errors" OFF)
-option(ULLM_PRECOMPILE "Precompile the headers that most sources include" OFF)
+option(ULLM_PRECOMPILE "Build faster, with precompiled headers and a unity file for each folder" OFF)
 set(ULLM_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 set(ULLM_PLATFORM posix CACHE STRING "The folder under platform/ that talks to the system")
 

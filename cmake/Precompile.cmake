@@ -21,3 +21,17 @@ foreach(source ${sources})
     set_source_files_properties(${source} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
   endif()
 endforeach()
+
+# A folder's sources are compiled as one, so that the templates they share are instantiated once. The
+# platform's and the kernels' stay apart, because tests replace or inspect single objects of theirs.
+foreach(target ullm ullm_console ullm_server ullm_program)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source ${sources})
+    file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR} ${source})
+    if(NOT name MATCHES "^ullm/kernels/" AND name MATCHES "^(ullm/formats/[^/]+/|(ullm|tools)/[^/]+/)")
+      string(MAKE_C_IDENTIFIER ${CMAKE_MATCH_1} group)
+      set_source_files_properties(${source} TARGET_DIRECTORY ${target} PROPERTIES UNITY_GROUP ${group})
+    endif()
+  endforeach()
+endforeach()

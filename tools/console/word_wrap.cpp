@@ -10,7 +10,7 @@ namespace ullm::cli {
 namespace {
 
 constexpr size_t kLongestWord = 20;
-constexpr size_t kTabWidth = 8;
+constexpr size_t kTabStop = 8;
 
 }  // namespace
 
@@ -24,7 +24,7 @@ std::string WordWrap::Push(std::string_view text) {
       column_ = 0;
     } else {
       if (character.code == ' ' && !held_.ends_with(' ')) shown += Flush();
-      const size_t width = character.code == '\t' ? kTabWidth - (column_ + held_width_) % kTabWidth
+      const size_t width = character.code == '\t' ? kTabStop - (column_ + held_width_) % kTabStop
                                                   : CellWidth(character.code);
       Place(text.substr(0, character.size), width, shown);
     }

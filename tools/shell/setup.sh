@@ -72,7 +72,7 @@ configure_preset() (
   if has_command ccache; then
     export CMAKE_C_COMPILER_LAUNCHER=ccache CMAKE_CXX_COMPILER_LAUNCHER=ccache
   fi
-  cmake --log-level=WARNING --preset "$@" -DULLM_PRECOMPILE=ON >/dev/null
+  cmake --log-level=WARNING -DULLM_PRECOMPILE=ON --preset "$@" >/dev/null
 )
 
 # build_preset PRESET [BUILD OPTIONS]

@@ -67,7 +67,7 @@ void ChatTemplate::ReadTag(std::string_view& source, int& depth) {
   code_ += close;
   source.remove_prefix(std::min(close.size(), source.size()));
 
-  std::string_view statement = std::string_view(code_).substr(start);
+  std::string_view statement = std::string_view{code_}.substr(start);
   statement.remove_prefix(std::min(statement.find_first_not_of("{%-+"), statement.size()));
   for (const std::string_view block : {"if", "for", "macro"}) {
     if (!prints && statement.starts_with(block)) ++depth;
@@ -107,7 +107,7 @@ std::string ChatTemplate::SystemHeader(bool thinks) const {
 }
 
 std::string_view ChatTemplate::TextOf(const Literal& literal) const {
-  return std::string_view(code_).substr(literal.begin + 1, literal.end - literal.begin - 2);
+  return std::string_view{code_}.substr(literal.begin + 1, literal.end - literal.begin - 2);
 }
 
 // The first string that begins with `start`, after `skip` others that do.
@@ -124,7 +124,7 @@ std::string ChatTemplate::Assigned(std::string_view assignment) const {
   std::string value;
   size_t end = 0;  // Of the last term of `value`.
   for (const Literal& literal : literals_) {
-    std::string_view before = std::string_view(code_).substr(end, literal.begin - end);
+    std::string_view before = std::string_view{code_}.substr(end, literal.begin - end);
     const bool is_date = before.ends_with(kNow);
     if (is_date) before.remove_suffix(kNow.size());
     if (!value.empty() && before != "+" && before != "~") break;

@@ -39,7 +39,7 @@ std::string StopFilter::Push(std::string_view text, bool hidden) {
   }
 
   size_t clear = 0;
-  while (clear < held_.size() && !MayBeginStop(std::string_view(held_).substr(clear))) ++clear;
+  while (clear < held_.size() && !MayBeginStop(std::string_view{held_}.substr(clear))) ++clear;
   return Release(clear);
 }
 

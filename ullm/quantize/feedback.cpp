@@ -8,7 +8,7 @@
 namespace ullm {
 namespace {
 
-constexpr size_t kPanel = Feedback::kPanel;
+constexpr size_t kFeedbackPanel = Feedback::kFeedbackPanel;
 
 // Falling variance, so that the columns that matter most have the most others to correct them. A
 // group's columns stay together, so that its scale can be chosen once all earlier errors are known.
@@ -19,7 +19,7 @@ std::vector<uint32_t> RoundingOrder(const std::vector<float>& variances) {
   };
   std::vector<uint32_t> order(variances.size());
   std::iota(order.begin(), order.end(), 0);
-  for (const size_t length : {size_t{1}, kPanel / 2, kPanel}) {
+  for (const size_t length : {size_t{1}, kFeedbackPanel / 2, kFeedbackPanel}) {
     std::vector<std::pair<float, size_t>> keys(order.size());
     for (const uint32_t column : order) {
       keys[column] = {-variance_of_run(column, length), column / length};
@@ -40,32 +40,33 @@ float TypicalVariance(std::vector<float> variances) {
 // `least_pivot` in exact arithmetic, so it bounds the effect of rounding.
 void Cholesky(const Workers& workers, const Activations& matrix, float least_pivot) {
   const size_t size = matrix.width();
-  const Buffer<float> panel(uint64_t{kPanel} * size);
-  for (size_t first = 0; first < size; first += kPanel) {
-    for (size_t j = 0; j < kPanel; ++j) {
+  const Buffer<float> panel(uint64_t{kFeedbackPanel} * size);
+  for (size_t first = 0; first < size; first += kFeedbackPanel) {
+    for (size_t j = 0; j < kFeedbackPanel; ++j) {
       std::copy_n(matrix[first + j], first, panel.data() + j * first);
     }
     const auto solve = [&](Task task, size_t top) {
-      alignas(16) std::array<float, kPanel * kPanel> known;
-      workers.Multiply(task, {matrix[top], kPanel, matrix.stride()}, {panel.data(), kPanel, first},
-                       known.data(), kPanel);
-      for (size_t i = 0; i < kPanel; ++i) {
+      alignas(16) std::array<float, kFeedbackPanel * kFeedbackPanel> known;
+      workers.Multiply(task, {matrix[top], kFeedbackPanel, matrix.stride()},
+                       {panel.data(), kFeedbackPanel, first}, known.data(), kFeedbackPanel);
+      for (size_t i = 0; i < kFeedbackPanel; ++i) {
         float* row = matrix[top + i] + first;
-        for (size_t j = 0; j < kPanel && first + j <= top + i; ++j) {
+        for (size_t j = 0; j < kFeedbackPanel && first + j <= top + i; ++j) {
           const float* above = matrix[first + j] + first;
           const float rest =
-              row[j] - std::inner_product(row, row + j, above, known[i * kPanel + j]);
+              row[j] - std::inner_product(row, row + j, above, known[i * kFeedbackPanel + j]);
           row[j] = row == above ? std::sqrt(std::max(rest, least_pivot)) : rest / above[j];
         }
       }
     };
     solve({0, 1}, first);
-    workers.pool.ParallelFor(uint64_t{size - first} * (first + kPanel) * kPanel, [&](Task task) {
-      const Range mine = task.Slice({0, (size - first) / kPanel - 1});
-      for (size_t tile = mine.begin; tile < mine.end; ++tile) {
-        solve(task, first + (tile + 1) * kPanel);
-      }
-    });
+    workers.pool.ParallelFor(
+        uint64_t{size - first} * (first + kFeedbackPanel) * kFeedbackPanel, [&](Task task) {
+          const Range mine = task.Slice({0, (size - first) / kFeedbackPanel - 1});
+          for (size_t tile = mine.begin; tile < mine.end; ++tile) {
+            solve(task, first + (tile + 1) * kFeedbackPanel);
+          }
+        });
   }
 }
 
@@ -73,7 +74,7 @@ void Cholesky(const Workers& workers, const Activations& matrix, float least_piv
 
 Feedback::Feedback(const Workers& workers, const Covariance& covariance)
     : weights_(covariance.width()),
-      within_(covariance.width() * kPanel),
+      within_(covariance.width() * kFeedbackPanel),
       before_(uint64_t{covariance.width()} * covariance.width() / 2) {
   const size_t size = covariance.width();
   std::vector<float> variances(size);
@@ -103,17 +104,17 @@ Feedback::Feedback(const Workers& workers, const Covariance& covariance)
   for (size_t j = 0; j < size; ++j) {
     const float pivot = factor[last - j][last - j];
     weights_[j] = pivot * pivot;
-    const size_t first = j / kPanel * kPanel;
-    float* before = BeforePanel(first).data + j % kPanel * first;
+    const size_t first = j / kFeedbackPanel * kFeedbackPanel;
+    float* before = BeforePanel(first).data + j % kFeedbackPanel * first;
     for (size_t i = 0; i < j; ++i) {
-      (i < first ? before[i] : within_[j * kPanel + i - first]) =
+      (i < first ? before[i] : within_[j * kFeedbackPanel + i - first]) =
           factor[last - i][last - j] / pivot;
     }
   }
 }
 
 FloatRows Feedback::BeforePanel(size_t first) const {
-  return {before_.data() + (first * first - first * kPanel) / 2, kPanel, first};
+  return {before_.data() + (first * first - first * kFeedbackPanel) / 2, kFeedbackPanel, first};
 }
 
 }  // namespace ullm

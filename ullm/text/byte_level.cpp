@@ -28,9 +28,9 @@ constexpr auto kByteOfCharacter = [] {
   return bytes;
 }();
 
-class Encoder {
+class ByteLevelEncoder {
  public:
-  Encoder(const TextPieces& pieces, const MergeTable& merges, std::vector<Token>& tokens)
+  ByteLevelEncoder(const TextPieces& pieces, const MergeTable& merges, std::vector<Token>& tokens)
       : pieces_(pieces),
         merges_(merges),
         tokens_(tokens),
@@ -88,7 +88,7 @@ class Encoder {
 
 void EncodeByteLevel(const TextPieces& pieces, const MergeTable& merges, std::string_view text,
                      std::vector<Token>& tokens) {
-  Encoder encoder(pieces, merges, tokens);
+  ByteLevelEncoder encoder(pieces, merges, tokens);
   if (pieces.table.vocabulary().nfc) return encoder.Encode(ToNfc(text));
   encoder.Encode(text);
 }

@@ -50,18 +50,21 @@ char32_t Compose(char32_t first, char32_t second) {
   const auto parts = [](uint16_t at) {
     return std::pair(kDecompositions[at].first, kDecompositions[at].second);
   };
-  const auto found = std::ranges::equal_range(kCompositions, std::pair(first, second), {}, parts);
-  return found.empty() ? 0 : kDecompositions[found.front()].code;
+  const std::pair wanted(first, second);
+  const auto* found = std::ranges::lower_bound(kCompositions, wanted, {}, parts);
+  return found != kCompositions.end() && parts(*found) == wanted ? kDecompositions[*found].code : 0;
 }
 
 // Collects characters that may affect each other, and writes them out in NFC.
 class Cluster {
  public:
   void Add(char32_t code) {
-    const auto found = std::ranges::equal_range(kDecompositions, code, {}, &Decomposition::code);
-    if (found.empty()) return codes_.push_back({code, FindInRuns(kCombiningClasses, code)});
-    Add(found.front().first);
-    if (found.front().second != 0) Add(found.front().second);
+    const auto* found = std::ranges::lower_bound(kDecompositions, code, {}, &Decomposition::code);
+    if (found == std::end(kDecompositions) || found->code != code) {
+      return codes_.push_back({code, FindInRuns(kCombiningClasses, code)});
+    }
+    Add(found->first);
+    if (found->second != 0) Add(found->second);
   }
 
   void Flush(std::string& text) {

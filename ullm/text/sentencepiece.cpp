@@ -40,9 +40,9 @@ PairMerger::Rank RankOf(float score) {
   return (bits & kSign) != 0 ? bits : kSign - 1 - bits;
 }
 
-class Encoder {
+class SentencePieceEncoder {
  public:
-  Encoder(const TextPieces& pieces, std::vector<Token>& tokens)
+  SentencePieceEncoder(const TextPieces& pieces, std::vector<Token>& tokens)
       : pieces_(pieces),
         tokens_(tokens),
         merger_([this](auto left, auto right) { return Rank(left, right); }) {}
@@ -113,7 +113,8 @@ class Encoder {
 
 void EncodeSentencePiece(const TextPieces& pieces, std::string_view text, bool starts_text,
                          std::vector<Token>& tokens) {
-  Encoder(pieces, tokens).Encode(MarkSpaces(pieces.table.vocabulary(), text, starts_text));
+  SentencePieceEncoder(pieces, tokens)
+      .Encode(MarkSpaces(pieces.table.vocabulary(), text, starts_text));
 }
 
 std::string DecodeSentencePiece(std::string_view piece) {

@@ -31,8 +31,9 @@ Match TokenMatcher::Find(std::string_view text, size_t from,
     std::span<const Entry> candidates = entries_;
     for (size_t i = 0; begin + i < text.size() && !candidates.empty(); ++i) {
       const auto byte = [i](const Entry& entry) { return static_cast<uint8_t>(entry.text[i]); };
-      candidates =
-          std::ranges::equal_range(candidates, static_cast<uint8_t>(text[begin + i]), {}, byte);
+      const auto next = static_cast<uint8_t>(text[begin + i]);
+      candidates = {std::ranges::lower_bound(candidates, next, {}, byte),
+                    std::ranges::upper_bound(candidates, next, {}, byte)};
       if (candidates.empty() || candidates.front().text.size() != i + 1) continue;
       const Match match{begin, begin + i + 1, candidates.front().token};
       if (allowed(match)) longest = match;

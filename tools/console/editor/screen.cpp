@@ -68,7 +68,7 @@ Screen::Layout Screen::Wrap(std::string_view prompt, const Line& line) {
   };
   for (size_t start = 0;;) {
     const size_t end = line.CharacterAfter(start);
-    const std::u32string_view character = std::u32string_view(line.text).substr(start, end - start);
+    const std::u32string_view character = std::u32string_view{line.text}.substr(start, end - start);
     size_t cells = CellsOf(character);
     // The cursor needs a cell even at a newline or at the end of the text.
     if (column + std::max<size_t>(cells, 1) > columns) new_row(0);

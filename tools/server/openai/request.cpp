@@ -31,7 +31,7 @@ constexpr std::pair<std::string_view, std::string_view> kUnserved[] = {
 };
 
 template <class... Args>
-[[noreturn]] void Refuse(fmt::format_string<const Args&...> format, const Args&... arguments) {
+[[noreturn]] void RefuseField(fmt::format_string<const Args&...> format, const Args&... arguments) {
   Fail(Fault::kArgument, format, arguments...);
 }
 
@@ -42,7 +42,8 @@ std::string ReadContent(const Value& message) {
   std::string text;
   for (const Value& part : json::FindArray(message, "content")) {
     const std::string_view type = json::FindString(part, "type").value_or("");
-    if (type != "text") Refuse("content of the type {} is not supported; send text", Quote(type));
+    if (type != "text")
+      RefuseField("content of the type {} is not supported; send text", Quote(type));
     if (!text.empty()) text += '\n';
     text += json::FindString(part, "text").value_or("");
   }
@@ -55,17 +56,18 @@ std::vector<Message> ReadMessages(const Value& list) {
   std::vector<Message> turns;
   for (const Value& message : list) {
     const std::string_view role = json::FindString(message, "role").value_or("");
-    if (!json::FindArray(message, "tool_calls").empty()) Refuse("'tool_calls' is not supported");
+    if (!json::FindArray(message, "tool_calls").empty())
+      RefuseField("'tool_calls' is not supported");
     if (role == kSystemRole || role == "developer") {
       AppendMessage(messages, kSystemRole, ReadContent(message));
     } else if (role == kUserRole || role == kAssistantRole) {
       AppendMessage(turns, role, ReadContent(message));
     } else {
-      Refuse("the role {} is not system, developer, user or assistant", Quote(role));
+      RefuseField("the role {} is not system, developer, user or assistant", Quote(role));
     }
   }
   if (turns.empty() || turns.back().role != kUserRole) {
-    Refuse("'messages' must end with a message of the user's");
+    RefuseField("'messages' must end with a message of the user's");
   }
   messages.insert(messages.end(), turns.begin(), turns.end());
   return messages;
@@ -77,7 +79,7 @@ std::vector<std::string> ReadStrings(const Value& body, std::string_view key) {
   std::vector<std::string> strings;
   for (const Value& item : member) {
     if (!item.is_string() || member.is_object()) {
-      Refuse("{} should be a string or a list of strings", Quote(key));
+      RefuseField("{} should be a string or a list of strings", Quote(key));
     }
     strings.push_back(item.get<std::string>());
   }
@@ -90,10 +92,10 @@ std::optional<JsonSchema> ReadResponseFormat(const Value& format) {
   if (type == "text") return std::nullopt;
   if (type == "json_object") return JsonSchema::AnyObject();
   if (type != "json_schema") {
-    Refuse("the format {} is not text, json_object or json_schema", Quote(type));
+    RefuseField("the format {} is not text, json_object or json_schema", Quote(type));
   }
   const Value& schema = json::Member(json::FindObject(format, "json_schema"), "schema");
-  if (schema.is_null()) Refuse("'response_format' has no 'json_schema.schema'");
+  if (schema.is_null()) RefuseField("'response_format' has no 'json_schema.schema'");
   return JsonSchema(schema);
 }
 
@@ -104,7 +106,7 @@ class Reader {
   CompletionRequest Read(bool is_chat) && {
     try {
       body_ = json::Parse(AsBytes(text_), kBodyLimits);
-      if (!body_.is_object()) Refuse("it is not a JSON object");
+      if (!body_.is_object()) RefuseField("it is not a JSON object");
       RefuseUnserved();
       ReadInput(is_chat);
       ReadSampling(request_.task.sampling);
@@ -129,12 +131,12 @@ class Reader {
     for (const auto& [name, neutral] : kUnserved) {
       const Value& value = json::Member(body_, At(name));
       if (!value.is_null() && value != json::Parse(AsBytes(neutral))) {
-        Refuse("{} is not supported; leave it out or give {}", Quote(name), neutral);
+        RefuseField("{} is not supported; leave it out or give {}", Quote(name), neutral);
       }
     }
     const Value& choice = json::Member(body_, At("tool_choice"));
     if (!choice.is_null() && choice != "none" && choice != "auto") {
-      Refuse("'tool_choice' is not supported");
+      RefuseField("'tool_choice' is not supported");
     }
   }
 
@@ -144,7 +146,7 @@ class Reader {
       return;
     }
     std::vector<std::string> prompts = ReadStrings(body_, At("prompt"));
-    if (prompts.size() != 1) Refuse("'prompt' should be one string");
+    if (prompts.size() != 1) RefuseField("'prompt' should be one string");
     request_.task.prompt = std::move(prompts[0]);
   }
 
@@ -152,7 +154,7 @@ class Reader {
     const std::optional<double> number = json::FindNumber(body_, At(key));
     if (!number) return;
     if (*number < least || *number > most) {
-      Refuse("{} is {}, but should be from {} to {}", Quote(key), *number, least, most);
+      RefuseField("{} is {}, but should be from {} to {}", Quote(key), *number, least, most);
     }
     value = static_cast<float>(*number);
   }
@@ -160,7 +162,8 @@ class Reader {
   std::optional<size_t> ReadCount(std::string_view key, int64_t least) {
     const std::optional<int64_t> count = json::FindInteger(body_, At(key));
     if (!count) return std::nullopt;
-    if (*count < least) Refuse("{} is {}, but should be at least {}", Quote(key), *count, least);
+    if (*count < least)
+      RefuseField("{} is {}, but should be at least {}", Quote(key), *count, least);
     return std::min<uint64_t>(*count, std::numeric_limits<size_t>::max());
   }
 
@@ -187,7 +190,7 @@ class Reader {
     std::vector<std::string> texts = ReadStrings(body_, At("stop"));
     for (std::string& text : texts) {
       if (texts.size() > kMaxStops || text.size() > kMaxStopBytes) {
-        Refuse("'stop' holds at most {} strings of {} bytes", kMaxStops, kMaxStopBytes);
+        RefuseField("'stop' holds at most {} strings of {} bytes", kMaxStops, kMaxStopBytes);
       }
       if (!text.empty()) stop.texts.push_back(std::move(text));
     }

@@ -21,7 +21,8 @@
 namespace ullm::cli {
 namespace {
 
-constexpr Option kFile = {"-f", "--file", "FILE", "the text, in chunks of --ctx tokens (512)"};
+constexpr Option kScoredFile = {"-f", "--file", "FILE",
+                                "the text, in chunks of --ctx tokens (512)"};
 constexpr Option kChunks = {"", "--chunks", "N", "score only the first N chunks"};
 constexpr Option kAgainst = {"", "--against", "ORIGINAL",
                              "add the KL divergence from this model, and how\n"
@@ -79,8 +80,8 @@ std::string AsText(const Perplexity& result, bool compared) {
   return text;
 }
 
-void Measure(const Arguments& arguments) {
-  const auto path = arguments.Text(kFile);
+void Score(const Arguments& arguments) {
+  const auto path = arguments.Text(kScoredFile);
   if (!path) Fail(Fault::kArgument, "the text is missing; give it with -f FILE");
   SessionOptions engine = ReadSessionOptions(arguments);
   const auto chunk = arguments.Whole<size_t>(kContext, kShortestPerplexityChunk);
@@ -117,8 +118,8 @@ Command PerplexityCommand() {
   return {{"ullm perplexity",
            "Measure how well a model predicts a text, as llama.cpp does",
            {"MODEL"},
-           {{"Options", {kFile, kChunks, kAgainst, kJson, kTokenizer}}, EngineOptions()}},
-          Measure};
+           {{"Options", {kScoredFile, kChunks, kAgainst, kJson, kTokenizer}}, EngineOptions()}},
+          Score};
 }
 
 }  // namespace ullm::cli

@@ -29,7 +29,7 @@ std::vector<std::string> PartPaths(const std::string& path) {
   const size_t suffix_size = Suffix(1, 1).size();
   if (path.size() < suffix_size) return {path};
   const std::string stem = path.substr(0, path.size() - suffix_size);
-  const std::string_view suffix = std::string_view(path).substr(stem.size());
+  const std::string_view suffix = std::string_view{path}.substr(stem.size());
   const size_t number = NumberAt(suffix.substr(1));
   const size_t count = NumberAt(suffix.substr(suffix.rfind('-') + 1));
   if (suffix != Suffix(number, count) || number < 1 || number > count || count > kMaxParts) {

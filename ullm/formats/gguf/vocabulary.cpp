@@ -161,7 +161,7 @@ Token ToToken(std::optional<int64_t> id, std::string_view key, Token usual,
               Vocabulary& vocabulary) {
   const size_t pieces = vocabulary.pieces.size();
   // Old converters wrote -1 for a token that the model lacks.
-  if (id == kNoToken || id == static_cast<uint32_t>(kNoToken)) return kNoToken;
+  if (id && (*id == -1 || *id == UINT32_MAX)) return kNoToken;
   if (id && *id >= 0 && std::cmp_less(*id, pieces)) return static_cast<Token>(*id);
   if (id) {
     vocabulary.warnings.push_back(

@@ -23,7 +23,7 @@ std::vector<size_t> MaskNonFinite(std::string& text) {
     if (text[at] == '"') in_string = !in_string;
     if (text[at] == '\\') ++at;
     if (in_string) continue;
-    const std::string_view rest = std::string_view(text).substr(at);
+    const std::string_view rest = std::string_view{text}.substr(at);
     if (!rest.starts_with("NaN") && !rest.starts_with("Infinity")) continue;
     const std::string_view mask = rest[0] == 'N' ? "0.0" : "1.000000";
     text.replace(at, mask.size(), mask);

@@ -63,7 +63,7 @@ class Automaton {
     Stack below;
     uint32_t closing_size = 0;
 
-    auto operator<=>(const Frame&) const = default;
+    auto operator<=>(const Frame&) const = default;  // NOLINT(modernize-use-nullptr)
   };
 
   struct Edge {

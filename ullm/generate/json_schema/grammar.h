@@ -32,7 +32,7 @@ struct Rule {
   uint32_t max = 0;
   std::vector<RuleId> parts = {};
 
-  auto operator<=>(const Rule&) const = default;
+  auto operator<=>(const Rule&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 class Grammar {

@@ -11,15 +11,15 @@ namespace {
 
 // A double holds 15 digits exactly, so every parser reads these numbers alike.
 constexpr uint32_t kMaxDigits = 15;
-constexpr int64_t kLargest = 999'999'999'999'999;
+constexpr int64_t kLargestNumber = 999'999'999'999'999;
 constexpr size_t kMaxBoundedDecimals = 6;
 constexpr int kMaxFreeDepth = 12;
 
-// The least n from -kLargest to kLargest for which `holds`, or else kLargest + 1.
+// The least n from -kLargestNumber to kLargestNumber for which `holds`, or else kLargestNumber + 1.
 template <class Predicate>
 int64_t FirstWhere(const Predicate& holds) {
-  int64_t low = -kLargest;
-  for (int64_t high = kLargest + 1; low < high;) {
+  int64_t low = -kLargestNumber;
+  for (int64_t high = kLargestNumber + 1; low < high;) {
     const int64_t middle = low + (high - low) / 2;
     if (holds(middle)) {
       high = middle;

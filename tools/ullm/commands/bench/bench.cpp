@@ -79,8 +79,8 @@ Lengths ReadLengths(const Arguments& arguments) {
 }
 
 // `started` is when the clock for the first token began.
-BenchReport Measure(const Model& model, const std::vector<SessionOptions>& trials,
-                    const Lengths& lengths, double started) {
+BenchReport BenchModel(const Model& model, const std::vector<SessionOptions>& trials,
+                       const Lengths& lengths, double started) {
   BenchReport report;
   report.lengths = lengths;
   Progress progress("Measuring");
@@ -131,11 +131,11 @@ void Bench(const Arguments& arguments) {
   std::vector<BenchReport> reports;
   if (paths.empty()) {
     const Model model(MakeRandomCheckpoint(kStandIn));
-    reports.push_back(Measure(model, trials, lengths, platform::MonotonicSeconds()));
+    reports.push_back(BenchModel(model, trials, lengths, platform::MonotonicSeconds()));
   }
   for (const std::string& path : paths) {
     const double started = platform::MonotonicSeconds();  // Loading is part of the wait.
-    reports.push_back(Measure(Model(OpenCheckpoint(path, load)), trials, lengths, started));
+    reports.push_back(BenchModel(Model(OpenCheckpoint(path, load)), trials, lengths, started));
   }
   // The peak is the process's, so it is one model's only if there are no others.
   if (reports.size() == 1) reports.front().peak_memory = platform::PeakMemory();
