@@ -19,7 +19,7 @@ ROOT = Path(__file__).resolve().parents[2]
 FIGURES = Path(__file__).with_suffix(".json")
 CHART = ROOT / "docs/quantizing.svg"
 LEFT, TOP, WIDTH, HEIGHT = 60, 50, 640, 300
-SIZES, LOSSES = range(70, 121, 10), (0.02, 0.05, 0.1, 0.2, 0.3)
+SIZES, LOSSES = range(75, 101, 5), (0.02, 0.05, 0.1, 0.2, 0.3)
 
 Point = dict[str, Any]  # program, options, and the measured mb and kl_divergence
 
