@@ -18,8 +18,6 @@
 namespace ullm::gguf {
 namespace {
 
-using enum TensorType;
-
 constexpr size_t kQuantizationVersion = 2;
 
 // A GGUF holds whole gains, with no offset. Gemma's has no key for the attention scale either, so
@@ -34,7 +32,8 @@ void AdjustGains(const Checkpoint& checkpoint, const Architecture& architecture,
   const auto gains = std::make_shared<std::vector<float>>(tensor.source.columns);
   DecodeRow(tensor.source, 0, *gains);
   for (float& gain : *gains) gain = (gain + checkpoint.gain_offset) * factor;
-  tensor.source = {kF32, kNativeOrder, std::as_bytes(std::span(*gains)).data(), 1, gains->size()};
+  tensor.source = {TensorType::kF32, kNativeOrder, std::as_bytes(std::span(*gains)).data(), 1,
+                   gains->size()};
   tensor.owner = gains;
 }
 
@@ -47,7 +46,7 @@ PlannedTensor PlanWeights(const Checkpoint& checkpoint, Slot slot, TensorType ty
                           .slot = slot};
   if (IsVector(slot.role)) tensor.extents = {source.columns};
   if (source.columns % InfoOf(tensor.type).block_values != 0) {
-    tensor.type = kF16;
+    tensor.type = TensorType::kF16;
     tensor.fell_back = true;
   }
   const Architecture& architecture = ArchitectureOfGguf(checkpoint.architecture);
@@ -71,7 +70,7 @@ PlannedTensor PlanCopy(StoredTensor stored, ByteOrder order) {
 // The weights in the order of the forward pass, and the type asked of most of the layers' values.
 struct Weights {
   std::vector<PlannedTensor> tensors;
-  TensorType main_type = kF32;
+  TensorType main_type = TensorType::kF32;
 };
 
 Weights PlanAllWeights(const Checkpoint& checkpoint, const ConvertOptions& options) {
@@ -79,7 +78,7 @@ Weights PlanAllWeights(const Checkpoint& checkpoint, const ConvertOptions& optio
   std::array<uint64_t, kTensorTypeCount> values = {};
   for (const Slot slot : SlotsOf(checkpoint)) {
     const Matrix& source = WeightsOf(checkpoint, slot);
-    TensorType type = kF32;  // llama.cpp takes no other for a vector.
+    TensorType type = TensorType::kF32;  // llama.cpp takes no other for a vector.
     if (!IsVector(slot.role)) {
       type = options.choose_type ? options.choose_type(slot)
                                  : DefaultType(slot.role, source.type, options.type);
@@ -109,9 +108,11 @@ void PlanAfresh(const Checkpoint& checkpoint, const ConvertOptions& options, Pla
   DescribeTypes(weights.main_type, plan.metadata);
   WriteVocabulary(checkpoint.vocabulary, checkpoint.shape.vocab, plan.metadata);
   if (const std::span divisors = checkpoint.rope.divisors; !divisors.empty()) {
-    plan.tensors.push_back(PlanCopy(
-        {std::string(kRopeDivisorsTensor), {divisors.size()}, kF32, std::as_bytes(divisors)},
-        kNativeOrder));
+    plan.tensors.push_back(PlanCopy({std::string(kRopeDivisorsTensor),
+                                     {divisors.size()},
+                                     TensorType::kF32,
+                                     std::as_bytes(divisors)},
+                                    kNativeOrder));
   }
   plan.tensors.insert(plan.tensors.end(), weights.tensors.begin(), weights.tensors.end());
 }
@@ -166,9 +167,9 @@ void PlanFromGguf(const Checkpoint& checkpoint, const ConvertOptions& options, P
 }  // namespace
 
 TensorType DefaultType(Role role, TensorType stored, std::optional<TensorType> asked) {
-  if (!asked) return stored == kInt8 ? kQ8_0 : stored;
+  if (!asked) return stored == TensorType::kInt8 ? TensorType::kQ8_0 : stored;
   // The logits come straight from the classifier, so no later layer averages its error away.
-  return !IsInLayer(role) && InfoOf(*asked).block_values > 1 ? kQ8_0 : *asked;
+  return !IsInLayer(role) && InfoOf(*asked).block_values > 1 ? TensorType::kQ8_0 : *asked;
 }
 
 Plan PlanConversion(const Checkpoint& checkpoint, const ConvertOptions& options) {
