@@ -8,7 +8,7 @@
 namespace ullm {
 namespace {
 
-constexpr size_t kFeedbackPanel = Feedback::kFeedbackPanel;
+constexpr size_t kFeedbackPanel = Feedback::kPanel;
 
 // Falling variance, so that the columns that matter most have the most others to correct them. A
 // group's columns stay together, so that its scale can be chosen once all earlier errors are known.

@@ -71,7 +71,7 @@ std::string AsJson(const Perplexity& result, size_t context, bool compared) {
   return line + '\n';
 }
 
-std::string AsText(const Perplexity& result, bool compared) {
+std::string AsLines(const Perplexity& result, bool compared) {
   std::string text = Format("perplexity: {:.4f} +/- {:.4f}\n", result.value, result.standard_error);
   if (compared) {
     text += Format("KL divergence: {:.5f} +/- {:.5f}\nsame top token: {:.1f}%\n",
@@ -109,7 +109,7 @@ void Score(const Arguments& arguments) {
   PrintStatus(Format("{}; scored {} tokens in {} of {}", DescribeEngine(session),
                      result.scored_tokens, Count(result.chunks, "chunk"), session.context()));
   Print(arguments.Has(kJson) ? AsJson(result, session.context(), original.has_value())
-                             : AsText(result, original.has_value()));
+                             : AsLines(result, original.has_value()));
 }
 
 }  // namespace

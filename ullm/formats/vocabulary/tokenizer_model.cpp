@@ -13,7 +13,12 @@ namespace {
 // The numbers of the fields that matter, message by message.
 enum ModelField : uint8_t { kPiece = 1, kTrainer = 2, kNormalizer = 3 };
 enum PieceField : uint8_t { kText = 1, kScore = 2, kKind = 3 };
-enum TrainerField : uint8_t { kModelType = 3, kSpaceIsSuffix = 24, kBosId = 41, kEosId = 42 };
+enum TrainerField : uint8_t {
+  kModelType = 3,
+  kSpaceIsSuffix = 24,
+  kBosIdField = 41,
+  kEosIdField = 42
+};
 enum NormalizerField : uint8_t {
   kName = 1,
   kCharacterMap = 2,
@@ -83,8 +88,8 @@ void ReadTrainer(Bytes message, Vocabulary& vocabulary) {
     if (field.number == kModelType) type = field.value;
     if (field.number == kSpaceIsSuffix && field.value != 0)
       RefuseFeature("treat_whitespace_as_suffix");
-    if (field.number == kBosId) vocabulary.bos = static_cast<Token>(field.value);
-    if (field.number == kEosId) vocabulary.eos = static_cast<Token>(field.value);
+    if (field.number == kBosIdField) vocabulary.bos = static_cast<Token>(field.value);
+    if (field.number == kEosIdField) vocabulary.eos = static_cast<Token>(field.value);
   });
   if (type != kBpe) {
     RefuseFeature(Format("a {} model", type == kUnigram ? "unigram"
