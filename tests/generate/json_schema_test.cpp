@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <limits>
 #include <random>
 
@@ -111,17 +112,14 @@ TEST(JsonSchema, RefusalsNameTheCause) {
 
 class JsonConstraintTest : public testing::Test {
  protected:
-  // Samples at random among the tokens that Mask() leaves, which must be those of Allows().
+  // Samples at random among the tokens that Allowed() lists, which must be those of Allows().
   std::string Walk(const JsonSchema& schema, size_t most_tokens) {
     const auto constraint = MakeJsonConstraint(schema, tokenizer_, most_tokens);
     std::string text;
     for (size_t count = 0; count < most_tokens && !constraint->Finished(); ++count) {
-      std::vector<float> logits(vocabulary_.pieces.size());
-      constraint->Mask(logits);
-      std::vector<Token> allowed;
-      for (Token token = 0; token < std::ssize(logits); ++token) {
-        EXPECT_EQ(logits[token] == 0, constraint->Allows(token));
-        if (logits[token] == 0) allowed.push_back(token);
+      const std::vector<Token> allowed = constraint->Allowed(vocabulary_.pieces.size());
+      for (Token token = 0; token < std::ssize(vocabulary_.pieces); ++token) {
+        EXPECT_EQ(std::ranges::count(allowed, token), constraint->Allows(token) ? 1 : 0);
       }
       const Token token = allowed.at(random_() % allowed.size());
       if (tokenizer_.IsEnd(token)) break;

@@ -170,6 +170,20 @@ TEST(Sampler, PenalisesEachRecentTokenOnce) {
   EXPECT_EQ(sample({4, 3, 0}, history), 0);
 }
 
+TEST(Sampler, SamplesAmongTheAllowedTokensAlone) {
+  const std::vector<float> logits = {9, 4, 3, 9, -1e30F};
+  const std::vector<Token> allowed = {2, 1};
+  Sampler greedy({.repeat_penalty = 2, .temperature = 0}, BestKernels());
+  EXPECT_EQ(greedy.SampleAmong(allowed, logits), 1);
+  EXPECT_EQ(greedy.SampleAmong(allowed, logits, std::vector<Token>{1}), 2);
+  EXPECT_EQ(greedy.SampleAmong(std::vector<Token>{4}, logits), 4);
+
+  Sampler hot({.temperature = 3e38F, .top_p = 1, .seed = 1}, BestKernels());
+  std::set<Token> drawn;
+  for (int i = 0; i < 50; ++i) drawn.insert(hot.SampleAmong(allowed, logits));
+  EXPECT_EQ(drawn, (std::set{1, 2}));
+}
+
 TEST(Sampler, APenaltyCannotOverflow) {
   Sampler sampler({.repeat_penalty = 1e-37F}, BestKernels());
   EXPECT_EQ(sampler.Sample(std::vector<float>{100, 90, 0}, std::vector<Token>{1}), 1);

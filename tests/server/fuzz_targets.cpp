@@ -73,12 +73,9 @@ void UseJsonSchema(const std::string& path) {
   std::minstd_rand random(file.bytes.size());
   std::string text;
   for (size_t count = 0; count < kMostTokens && !constraint->Finished(); ++count) {
-    std::vector<float> logits(kVocabulary.pieces.size());
-    constraint->Mask(logits);
-    size_t index = random() % logits.size();
-    while (logits[index] != 0) index = (index + 1) % logits.size();
-    const auto token = static_cast<Token>(index);
-    Require(constraint->Allows(token), "a token that is not masked is allowed");
+    const std::vector<Token> allowed = constraint->Allowed(kVocabulary.pieces.size());
+    const Token token = allowed[random() % allowed.size()];
+    Require(constraint->Allows(token), "a token that is listed is allowed");
     if (kTokenizer.IsEnd(token)) break;
     constraint->Accept(token);
     text += kTokenizer.Decode(token, false);

@@ -8,13 +8,16 @@ Each figure is the difference between two runs on a random model, so it repeats 
 import argparse
 import dataclasses
 import functools
+import json
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from string import ascii_lowercase
 from typing import NamedTuple
 
 from gguf_layout import TYPES, data_size
+from instructions import WORKSPACE
 from random_models import SHAPES, draw_tensors, recite_alphabet
 from workloads import LATE_LETTERS, Engine, Model, emulated, gguf_model, price_once, random_model
 
@@ -33,6 +36,15 @@ PASSES = {2: 1.1, 3: 1.25, 4: 1.45, 8: 2.4}
 RIGHT = ascii_lowercase + "abcd"
 WRONG = "".join(ascii_lowercase[i : i + 3] + ascii_lowercase[i - 9] for i in range(24)) + "a"
 RECITED = 24  # Tokens: a whole number of passes of each size.
+
+# A random model keeps to neither, so most of its samples are refused.
+BOOLEANS = {"type": "array", "items": {"type": "boolean"}, "minItems": 40}
+NAME = {"type": "string", "maxLength": 20}
+RECORDS = {
+    "type": "array",
+    "items": {"type": "object", "properties": {"name": NAME}, "required": ["name"]},
+    "minItems": 40,
+}
 
 
 class Row(NamedTuple):
@@ -77,6 +89,14 @@ class Meter:
         extra = sampled.generation(model, tokens=4) - self.decode("Q4_0")
         return extra * model.weights / shape.vocab
 
+    def constrained(self, schema: object) -> float:
+        """Over 32 tokens. The first, for which the vocabulary is decoded, is left out."""
+        path = Path(tempfile.mkdtemp(dir=WORKSPACE.name), "schema.json")
+        path.write_text(json.dumps(schema))
+        model, plain = model_of("Q4_0"), self.engine("core_cycles")
+        engine = self.engine("core_cycles", "--json-schema", str(path))
+        return engine.generation(model, tokens=32) / plain.generation(model, tokens=32)
+
     def recite(self, kind: str, prompt: str, after: int, *draft: str) -> float:
         """Cycles for a weight, with the waits, over the tokens that follow the first `after`."""
         model, engine = alphabet_model(kind), self.engine("cycles", *draft)
@@ -113,6 +133,8 @@ def rows(meter: Meter) -> Iterator[Row]:
     for kind in ("Q4_0", "IQ4_NL", "Q8_0"):
         yield Row(f"right guesses {kind}", cycles, 0.20, call(meter.right_guesses, kind))
     yield Row("wrong guesses", "x no guesses", 1.10, meter.wrong_guesses)
+    for name, schema in {"booleans": BOOLEANS, "records": RECORDS}.items():
+        yield Row(f"schema of {name}", "x no schema", 1.05, call(meter.constrained, schema))
 
 
 def check(command: tuple[str, ...], words: list[str]) -> list[str]:

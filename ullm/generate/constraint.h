@@ -4,15 +4,13 @@
 #define ULLM_GENERATE_CONSTRAINT_H_
 
 #include <cstddef>
-#include <span>
 #include <vector>
 
 #include "ullm/text/vocabulary.h"
 
 namespace ullm {
 
-// Follows one text from its start. The generation loop samples first, and calls
-// Mask() and samples again only if that token is not allowed.
+// Follows one text from its start.
 class Constraint {
  public:
   virtual ~Constraint() = default;
@@ -20,9 +18,8 @@ class Constraint {
   // Whether `token` may come next. An end token may once the text is complete.
   virtual bool Allows(Token token) = 0;
 
-  // Sets the logit of each token that may not come next to the lowest float.
-  // At least one token is left.
-  virtual void Mask(std::span<float> logits) = 0;
+  // Those of the vocabulary's first `count` tokens that may come next. Never empty.
+  virtual std::vector<Token> Allowed(size_t count) = 0;
 
   // Moves past an allowed token.
   virtual void Accept(Token token) = 0;

@@ -109,12 +109,7 @@ Token Generator::Sample(std::span<const float> logits) {
   const auto history = penalizes_prompt_ ? std::span<const Token>(text_) : tokens();
   const Token token = request_.sampler.Sample(logits, history);
   if (constraint_ == nullptr || constraint_->Allows(token)) return token;
-  masked_.assign(logits.begin(), logits.end());
-  constraint_->Mask(masked_);
-  const Token allowed = request_.sampler.Sample(masked_, history);
-  // An absurd temperature can lift a masked logit.
-  if (constraint_->Allows(allowed)) return allowed;
-  return static_cast<Token>(session_.kernels().argmax(masked_.data(), masked_.size()));
+  return request_.sampler.SampleAmong(constraint_->Allowed(logits.size()), logits, history);
 }
 
 }  // namespace ullm

@@ -46,7 +46,6 @@ class Generator {
   TextStream stream_;
   std::unique_ptr<Constraint> constraint_;
   std::vector<Token> text_;  // The prompt and the new tokens. The session lacks the last.
-  std::vector<float> masked_;
   Outcome outcome_;
 };
 

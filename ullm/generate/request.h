@@ -44,8 +44,8 @@ struct Request {
   Callbacks callbacks = {};
   // If given, the text is JSON that it accepts, and of the stop rules only max_tokens applies.
   const JsonSchema* schema = nullptr;
-  bool forgets =
-      true;  // If not, messages that outgrow the context are refused, and none is dropped.
+  // If not, messages that outgrow the context are refused, and none is dropped.
+  bool forgets = true;
 };
 
 enum class StopReason : uint8_t { kEndToken, kStopText, kMaxTokens, kContextFull, kCancelled };

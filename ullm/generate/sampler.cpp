@@ -44,7 +44,18 @@ Sampler::Sampler(const SamplerOptions& options, const Kernels& kernels)
 }
 
 Token Sampler::Sample(std::span<const float> logits, std::span<const Token> history) {
-  if (options_.repeat_penalty != 1) logits = Penalize(logits, history);
+  return Draw(Penalize(logits, history));
+}
+
+Token Sampler::SampleAmong(std::span<const Token> allowed, std::span<const float> logits,
+                           std::span<const Token> history) {
+  logits = Penalize(logits, history);
+  std::vector<float> gathered(allowed.size());
+  std::ranges::transform(allowed, gathered.begin(), [&](Token token) { return logits[token]; });
+  return allowed[Draw(gathered)];
+}
+
+Token Sampler::Draw(std::span<const float> logits) {
   if (options_.temperature == 0) {
     return static_cast<Token>(kernels_->argmax(logits.data(), logits.size()));
   }
@@ -68,8 +79,9 @@ float Sampler::TossCoin() {
 
 std::span<const float> Sampler::Penalize(std::span<const float> logits,
                                          std::span<const Token> history) {
-  probabilities_.assign(logits.begin(), logits.end());
   const float penalty = options_.repeat_penalty;
+  if (penalty == 1) return logits;
+  probabilities_.assign(logits.begin(), logits.end());
   for (const Token token : history.last(std::min(history.size(), kRepeatWindow))) {
     // From the original each time, so that a token which came twice is penalised once.
     const float logit = logits[token];

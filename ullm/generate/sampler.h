@@ -37,6 +37,10 @@ class Sampler {
   // `logits` must be finite. `history` is what came before, for the repeat penalty.
   Token Sample(std::span<const float> logits, std::span<const Token> history = {});
 
+  // Likewise, as if the vocabulary had only the `allowed` tokens. There must be at least one.
+  Token SampleAmong(std::span<const Token> allowed, std::span<const float> logits,
+                    std::span<const Token> history = {});
+
   const SamplerOptions& options() const { return options_; }  // With the seed that is in use.
 
  private:
@@ -48,6 +52,7 @@ class Sampler {
   bool UsesTopP() const { return options_.top_p > 0 && options_.top_p < 1; }
   float TossCoin();
   std::span<const float> Penalize(std::span<const float> logits, std::span<const Token> history);
+  Token Draw(std::span<const float> logits);
   std::optional<Kept> KeepAbove(float floor);
   Token DrawFromAll(float coin) const;
   Token DrawFromLikeliest(float coin);

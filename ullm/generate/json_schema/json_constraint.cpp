@@ -37,24 +37,24 @@ class JsonConstraint : public Constraint {
     return IsPlanned(token) || AllowsText(tokenizer_.Decode(token, false));
   }
 
-  void Mask(std::span<float> logits) override {
-    if (!texts_) texts_.emplace(tokenizer_, logits.size());
-    std::vector<std::pair<Token, float>> kept;
-    const auto keep = [&](Token token) { kept.emplace_back(token, logits[token]); };
+  std::vector<Token> Allowed(size_t count) override {
+    if (!texts_) texts_.emplace(tokenizer_, count);
+    std::vector<Token> allowed;
+    if (!plan_.empty()) allowed.push_back(plan_.front());
     for (const TokenTexts::Group& group : texts_->groups()) {
       if (automaton_.Next(state_, group.prefix) == Automaton::kDead) continue;
       for (const Token token : group.tokens) {
-        if (AllowsText((*texts_)[token])) keep(token);
+        if (AllowsText((*texts_)[token]) && !IsPlanned(token)) allowed.push_back(token);
       }
     }
-    if (automaton_.IsComplete(state_)) std::ranges::for_each(texts_->ends(), keep);
-    if (!plan_.empty()) keep(plan_.front());
-    if (kept.empty()) {
+    if (automaton_.IsComplete(state_)) {
+      allowed.insert(allowed.end(), texts_->ends().begin(), texts_->ends().end());
+    }
+    if (allowed.empty()) {
       Fail(Fault::kUnsupported, "the model has no token for {}, which the schema needs next",
            Quote(automaton_.Closing(state_)));
     }
-    std::ranges::fill(logits, std::numeric_limits<float>::lowest());
-    for (const auto& [token, logit] : kept) logits[token] = logit;
+    return allowed;
   }
 
   void Accept(Token token) override {

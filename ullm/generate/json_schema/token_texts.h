@@ -1,4 +1,4 @@
-// The bytes of every token, grouped by how they begin, so that a mask can skip whole groups.
+// The bytes of every token, grouped by how they begin, so that a search can skip whole groups.
 
 #ifndef ULLM_GENERATE_JSON_SCHEMA_TOKEN_TEXTS_H_
 #define ULLM_GENERATE_JSON_SCHEMA_TOKEN_TEXTS_H_
