@@ -138,8 +138,9 @@ void Sync(Handle file) {
   if (Call(Bsd::kFcntl, file, kFullSync).error == 0) return;
   const Result result = Call(Bsd::kFsync, file);
   // Some network file systems have neither.
-  if (result.error != darwin::kInvalidArgument && result.error != darwin::kNotSupported)
+  if (result.error != darwin::kInvalidArgument && result.error != darwin::kNotSupported) {
     Check(result);
+  }
 }
 
 bool TryLock(Handle file) {

@@ -13,8 +13,9 @@ TEST(StopFilter, StopsAtTheSamePlaceWhereverTheTextIsCut) {
     for (size_t step = 1; step <= text.size(); ++step) {
       StopFilter filter({stop, "never"});
       std::string passed;
-      for (size_t at = 0; at < text.size(); at += step)
+      for (size_t at = 0; at < text.size(); at += step) {
         passed += filter.Push(text.substr(at, step));
+      }
       EXPECT_EQ(passed + filter.Finish(), text.substr(0, text.find(stop)));
       EXPECT_EQ(filter.stopped(), text.find(stop) != std::string::npos);
     }

@@ -183,8 +183,9 @@ TEST(Product, Int8GroupsMayStraddleRows) {
     Matrix shape = ShapeOf(InfoOf(TensorType::kInt8), ByteOrder::kLittle, 64, columns);
     shape.group = group;
     const GuardedMatrix weights(shape, 1, noise, 1);
-    for (const size_t tokens : {1, 4})
+    for (const size_t tokens : {1, 4}) {
       ExpectProduct(weights.matrix, ExactTokens(tokens, columns, noise));
+    }
   }
 }
 

@@ -27,18 +27,9 @@ _start:
 @pytest.fixture
 def price_loop(engine, tmp_path):
     def price(body):
-        flags = [
-            "-nostdlib",
-            "-static",
-            "-maltivec",
-            "-x",
-            "assembler",
-            "-",
-            "-o",
-            tmp_path / "loop",
-        ]
+        command = "powerpc64-linux-gnu-gcc -nostdlib -static -maltivec -x assembler - -o".split()
         source = PROGRAM.format(body=body, turns=TURNS)
-        subprocess.run(["powerpc64-linux-gnu-gcc", *flags], input=source, text=True, check=True)
+        subprocess.run([*command, tmp_path / "loop"], input=source, text=True, check=True)
         return instructions.price([*engine.command[:-1], str(tmp_path / "loop")])
 
     return price

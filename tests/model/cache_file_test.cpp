@@ -198,8 +198,9 @@ TEST_F(PromptCache, ReadsAndWritesTheDocumentedFormat) {
   };
   add(little(0, 4) + little(1, 4) + little(0, 4) + little(Fingerprint(model_.checkpoint()), 8));
   std::string rows;
-  for (uint32_t i = 0; i < 48; ++i)
+  for (uint32_t i = 0; i < 48; ++i) {
     rows += little(std::bit_cast<uint32_t>(static_cast<float>(i)), 4);
+  }
   add(little(1, 4) + little(33, 4) + little(0, 4) + little(99, 8) + rows);
 
   Session session(model_, {.threads = 1, .kv = KvType::kF32});

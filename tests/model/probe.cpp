@@ -87,13 +87,15 @@ double KeyBiasCost(Checkpoint checkpoint, std::span<const Token> text, float bia
 
 void Main(Words words) {
   constexpr size_t kFewestTokens = 1500;
-  if (words.size() != 3)
+  if (words.size() != 3) {
     Fail(Fault::kArgument, "usage: model_probe overflows|key-biases MODEL TEXT");
+  }
   Checkpoint checkpoint = LoadCheckpoint(words[1]);
   const std::vector<Token> text =
       Tokenizer(checkpoint.vocabulary).Encode(AsText(LoadFile(words[2]).bytes));
-  if (text.size() < kFewestTokens)
+  if (text.size() < kFewestTokens) {
     Fail(Fault::kArgument, "the text needs {} tokens", kFewestTokens);
+  }
   const auto [first, second] =
       words[0] == "overflows"
           ? Overflows(Model(std::move(checkpoint)), text)

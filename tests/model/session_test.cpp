@@ -85,8 +85,9 @@ TEST(Session, GivesTheSameBitsWhateverTheThreadCount) {
     const Model model(MakeRandomCheckpoint({{160, 224, 2, 6, 3, 16, 530, 64}, type}));
     const std::vector<Token> tokens = SomeTokens(model.shape(), 14);
     const Logits alone = Evaluate(model, {.threads = 1, .kv = {}}, tokens);
-    for (const int threads : {2, 7})
+    for (const int threads : {2, 7}) {
       EXPECT_EQ(Evaluate(model, {.threads = threads, .kv = {}}, tokens), alone);
+    }
   }
 }
 

@@ -56,8 +56,9 @@ std::vector<Completion> CompletePath(std::string_view typed) {
   std::vector<Completion> completions;
   try {
     for (const FolderEntry& entry : ListFolder(folder.empty() ? "." : ExpandHome(folder))) {
-      if (!entry.name.starts_with(start) || (start.empty() && entry.name.starts_with('.')))
+      if (!entry.name.starts_with(start) || (start.empty() && entry.name.starts_with('.'))) {
         continue;
+      }
       const bool is_folder = entry.status.kind == platform::FileKind::kFolder;
       const std::string label = is_folder ? entry.name + '/' : entry.name;
       completions.push_back({Escape(folder + label), label});

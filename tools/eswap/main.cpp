@@ -54,8 +54,9 @@ void Main(Words words) {
   if (arguments.Has(kVersion)) return Print("ullm_eswap " ULLM_VERSION "\n");
   arguments.RefuseTogether(kCheckpoint, kTokenizer);
   const auto path = arguments.Text(arguments.Has(kCheckpoint) ? kCheckpoint : kTokenizer);
-  if (!path)
+  if (!path) {
     Fail(Fault::kArgument, "give a file, as in: ullm_eswap -c MODEL > OUT, or -t TOKENIZER");
+  }
   if (platform::IsTerminal(platform::kStandardOutput)) {
     Fail(Fault::kArgument, "the output is binary; send it to a new file with > OUT");
   }

@@ -96,8 +96,9 @@ inline Op DecodeExtended(uint32_t word) {
   if (IsOneOf(code, {0, 32})) return {kInt, 3, kCr + rt / 4, {a, b}};
   if (IsOneOf(code, {19, 339})) return {kInt, 4, t, {kSpr}, 0, 2};
   if (IsOneOf(code, {144, 467})) return {kInt, 4, kSpr, {t}, 0, 2};
-  if (IsOneOf(code, {24, 27, 28, 60, 124, 284, 316, 412, 444, 476, 536, 539, 792, 794}))
+  if (IsOneOf(code, {24, 27, 28, 60, 124, 284, 316, 412, 444, 476, 536, 539, 792, 794})) {
     return Record({kInt, 2, a, {t, b}}, record);
+  }
   if (IsOneOf(code, {26, 58, 824, 826, 827, 922, 954, 986})) return Record({kInt, 2, a, {t}}, record);
   if (IsOneOf(code & 511, {9, 11, 73, 75, 233, 235})) return {kInt, 6, t, {a, b}, 0, 1, 4};
   if (IsOneOf(code & 511, {459, 491})) return Blocking({kInt, 36, t, {a, b}});

@@ -50,8 +50,9 @@ constexpr Kernels MakeTable(const char* name) {
       .argmax = Argmax,
       .select = Select,
   };
-  for (size_t i = 0; i < kTensorTypeCount; ++i)
+  for (size_t i = 0; i < kTensorTypeCount; ++i) {
     table.products[i] = ProductFor(static_cast<TensorType>(i));
+  }
   return table;
 }
 

@@ -129,8 +129,9 @@ Contents Parse(Bytes bytes, const Session& session, uint64_t fingerprint, bool v
     const bool has_rows = head.kind == kToken || head.kind == kTokenBeforeWindow;
     const size_t size =
         has_rows ? KvCache::RowBytes(checkpoint, session.kv_type(), head.kind == kToken) : 0;
-    if (reader.remaining() < size + kChecksumBytes)
+    if (reader.remaining() < size + kChecksumBytes) {
       return stop(CacheState::kDamaged, "it is cut short");
+    }
     const Bytes rows = reader.Take(size);
     contents.checksum = Hash(record.first(kHeadBytes + size), contents.checksum);
     if (reader.Read<uint64_t>() != contents.checksum && verify_hashes) {

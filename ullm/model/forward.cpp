@@ -167,8 +167,9 @@ void ForwardPass::BiasAndNormalize(float* row, size_t offset, const float* bias,
                                    const float* gains) const {
   float* head = row + offset;
   if (bias != nullptr) kernels_.add(head, bias + offset, shape_.head_size, head);
-  if (gains != nullptr)
+  if (gains != nullptr) {
     kernels_.rms_norm(head, gains, shape_.head_size, weights_.norm_epsilon, head);
+  }
 }
 
 void ForwardPass::CacheKeysAndValues(const Layer& layer, const Segment& segment) {

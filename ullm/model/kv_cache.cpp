@@ -15,8 +15,9 @@ constexpr size_t kSpareSlots = 2 * kLargestBatch;
 
 size_t WidestWindow(const Checkpoint& checkpoint) {
   size_t window = 0;
-  for (const LayerWeights& layer : checkpoint.layers)
+  for (const LayerWeights& layer : checkpoint.layers) {
     window = std::max(window, layer.config.window);
+  }
   return window;
 }
 

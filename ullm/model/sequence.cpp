@@ -94,8 +94,9 @@ void Sequence::RotateEarlierKeys() {
     if (i == 0 || GapAfter(i) != GapAfter(i - 1)) rope.SetPosition(0, GapAfter(i));
     cache_.RotateKeys(*plan_.kernels, rope, i);
   }
-  while (!original_rows_.empty() && GapAfter(original_rows_.size() - 1) == 0)
+  while (!original_rows_.empty() && GapAfter(original_rows_.size() - 1) == 0) {
     original_rows_.pop_back();
+  }
 }
 
 std::vector<std::byte> Sequence::ExportRows(size_t index) const {

@@ -106,8 +106,9 @@ class Author {
       messages_.push_back(
           {std::string(kUserRole), std::string(kRequests[prompt_ % kRequests.size()])});
       // A layout may shorten earlier replies, and what has been read cannot be taken back.
-      if (TokenSequence all = layout_->Render(messages_); all.size() > tokens_.size())
+      if (TokenSequence all = layout_->Render(messages_); all.size() > tokens_.size()) {
         tokens_ = std::move(all);
+      }
       reply_start_ = std::ssize(tokens_);
     }
     prompt_ += kStride;
@@ -198,8 +199,9 @@ std::vector<TokenSequence> GenerateCalibrationText(const LoadedModel& loaded,
       batch.Step(next, [&](size_t i, std::span<const float> logits) {
         authors[i].Continue(position, logits);
       });
-      if (on_progress)
+      if (on_progress) {
         on_progress(sequences.size() * length + authors.size() * position, count * length);
+      }
     }
     for (const Author& author : authors) sequences.emplace_back(author.tokens()).resize(length);
   }

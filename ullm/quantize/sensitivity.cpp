@@ -108,8 +108,9 @@ void MeasureLosses(const Model& model, const SessionOptions& options,
   constexpr uint64_t kWhole = 1 << 20;
   Calibrator calibrator(model, options, halves[0], [&](uint64_t done, uint64_t total) {
     const double share = static_cast<double>(done) / static_cast<double>(total);
-    if (on_progress)
+    if (on_progress) {
       on_progress(static_cast<uint64_t>(share * (1.2 - 0.2 * share) * kWhole), kWhole);
+    }
   });
   Probe probe(model, calibrator.runner(), halves[text.size() > 2 ? 1 : 0]);
 
@@ -122,8 +123,9 @@ void MeasureLosses(const Model& model, const SessionOptions& options,
     };
     const double probe_error = error_of(kProbeType);
     for (TypeOption& option : choices) {
-      if (GridOf(option.type) == nullptr || option.type == source.type || probe_error == 0)
+      if (GridOf(option.type) == nullptr || option.type == source.type || probe_error == 0) {
         continue;
+      }
       option.loss = divergence * error_of(option.type) / probe_error;
     }
   }

@@ -67,8 +67,9 @@ void PackNibbles(const BlockCodes& codes, ByteOrder order, std::byte* block) {
   for (size_t i = 0; i < 32; ++i) packer.Nibble(16, i, codes.levels[i] + kZero);
   if constexpr (requires { Layout::kHigh; }) {
     uint32_t high = 0;
-    for (size_t i = 0; i < 32; ++i)
+    for (size_t i = 0; i < 32; ++i) {
       high |= static_cast<uint32_t>(codes.levels[i] + kZero) / 16 << i;
+    }
     Store(block + Layout::kHigh, high, order);
   }
 }

@@ -23,8 +23,9 @@ constexpr auto kCharacterOfByte = [] {
 
 constexpr auto kByteOfCharacter = [] {
   std::array<uint8_t, 0x144> bytes{};
-  for (size_t byte = 0; byte < 256; ++byte)
+  for (size_t byte = 0; byte < 256; ++byte) {
     bytes[kCharacterOfByte[byte]] = static_cast<uint8_t>(byte);
+  }
   return bytes;
 }();
 

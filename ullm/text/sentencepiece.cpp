@@ -16,8 +16,9 @@ std::string MarkSpaces(const Vocabulary& vocabulary, std::string_view text, bool
   const bool has_space = text.starts_with(' ') || text.starts_with(kSpaceMark);
   const bool keeps_space =
       has_space && !vocabulary.prefix_before_space && !vocabulary.collapse_spaces;
-  if (starts_text && vocabulary.add_space_prefix && !text.empty() && !keeps_space)
+  if (starts_text && vocabulary.add_space_prefix && !text.empty() && !keeps_space) {
     marked = kSpaceMark;
+  }
   bool after_space = starts_text;
   for (const char c : text) {
     if (c != ' ') {

@@ -94,8 +94,9 @@ class Scanner {
       return c == lower || (any_case && c == lower - 'a' + 'A');
     };
     for (const std::string_view ending : kEndings) {
-      if (std::ranges::equal(text_.substr(1, ending.size()), ending, same))
+      if (std::ranges::equal(text_.substr(1, ending.size()), ending, same)) {
         return 1 + ending.size();
+      }
     }
     return 0;
   }

@@ -34,8 +34,9 @@ Result SetNonBlocking(int file) {
 
 std::byte* MapZeros(size_t size) {
   constexpr size_t kPiece = size_t{1} << 30;
-  if (!kIs64Bit || size <= kPiece)
+  if (!kIs64Bit || size <= kPiece) {
     return Map(nullptr, size, kReadableAndWritable, kPrivateAndAnonymous);
+  }
 
   // xnu pages out an anonymous mapping of 4 GiB or more wrongly, so reserve the range and map
   // pieces.

@@ -20,8 +20,9 @@ Result Trap(int number, const Arguments& arguments) {
                  "+r"(r9)
                :
                : "r10", "r11", "r12", "ctr", "xer", "cr0", "cr1", "cr5", "cr6", "cr7", "memory");
-  if (failed != 0 && number > 0)
+  if (failed != 0 && number > 0) {
     return {.value = 0, .second_value = 0, .error = static_cast<int>(r3)};
+  }
   return {.value = r3, .second_value = r4, .error = 0};
 }
 

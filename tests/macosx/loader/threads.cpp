@@ -77,8 +77,9 @@ void ServeSystemCall(Registers r) {
   if (signal != SIGILL) return OnSignal(signal, info, r);
   if (!thread.is_running) return EnterProgram(thread, r);
   const auto instruction = Peek<uint32_t>(r.pc());
-  if (instruction != kSystemCallTrap)
+  if (instruction != kSystemCallTrap) {
     Refuse("illegal instruction %#x at %#zx", instruction, r.pc());
+  }
   ServeSystemCall(r);
 }
 

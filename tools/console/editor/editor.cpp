@@ -23,8 +23,9 @@ void PrintInColumns(const std::vector<Completion>& completions) {
     const bool ends_row = (i + 1) % per_row == 0 || i + 1 == labels.size();
     text += ToUtf8(labels[i]) + (ends_row ? "\n" : std::string(width - CellsOf(labels[i]), ' '));
   }
-  if (completions.size() > kMaxListed)
+  if (completions.size() > kMaxListed) {
     text += Format("and {} more\n", completions.size() - kMaxListed);
+  }
   PrintPrompt(text);
 }
 

@@ -42,8 +42,9 @@ std::string ReadContent(const Value& message) {
   std::string text;
   for (const Value& part : json::FindArray(message, "content")) {
     const std::string_view type = json::FindString(part, "type").value_or("");
-    if (type != "text")
+    if (type != "text") {
       RefuseField("content of the type {} is not supported; send text", Quote(type));
+    }
     if (!text.empty()) text += '\n';
     text += json::FindString(part, "text").value_or("");
   }
@@ -56,8 +57,9 @@ std::vector<Message> ReadMessages(const Value& list) {
   std::vector<Message> turns;
   for (const Value& message : list) {
     const std::string_view role = json::FindString(message, "role").value_or("");
-    if (!json::FindArray(message, "tool_calls").empty())
+    if (!json::FindArray(message, "tool_calls").empty()) {
       RefuseField("'tool_calls' is not supported");
+    }
     if (role == kSystemRole || role == "developer") {
       AppendMessage(messages, kSystemRole, ReadContent(message));
     } else if (role == kUserRole || role == kAssistantRole) {
@@ -162,8 +164,9 @@ class Reader {
   std::optional<size_t> ReadCount(std::string_view key, int64_t least) {
     const std::optional<int64_t> count = json::FindInteger(body_, At(key));
     if (!count) return std::nullopt;
-    if (*count < least)
+    if (*count < least) {
       RefuseField("{} is {}, but should be at least {}", Quote(key), *count, least);
+    }
     return std::min<uint64_t>(*count, std::numeric_limits<size_t>::max());
   }
 

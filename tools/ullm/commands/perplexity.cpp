@@ -66,8 +66,9 @@ std::string AsJson(const Perplexity& result, size_t context, bool compared) {
   }
   // Scripts may match the spaces. Every value is a number, so these marks are all separators.
   std::string line;
-  for (const char c : json::Dump(report))
+  for (const char c : json::Dump(report)) {
     line += c == ':' || c == ',' ? std::string{c, ' '} : std::string{c};
+  }
   return line + '\n';
 }
 
@@ -98,8 +99,9 @@ void Score(const Arguments& arguments) {
          "{}: it has {} tokens and a chunk needs {}; use a longer text or a smaller --ctx", *path,
          tokens.size(), session.context());
   }
-  if (chunks && *chunks < tokens.size() / session.context())
+  if (chunks && *chunks < tokens.size() / session.context()) {
     tokens.resize(*chunks * session.context());
+  }
   std::optional<Original> original;
   if (const auto against = arguments.Text(kAgainst)) original.emplace(*against, load, session);
   NoteShortfalls(session, engine);

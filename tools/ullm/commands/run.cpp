@@ -94,8 +94,9 @@ void Run(const Arguments& arguments) {
     progress.Update(done, total);
     if (done < total) return;
     cache.Save();  // Now too, because Ctrl-C or a closed pipe may end the run.
-    if (echoes)
+    if (echoes) {
       Print(PrintableText(engine.loaded().tokenizer.Decode(prompt, /*starts_text=*/true)));
+    }
   };
   Sampler sampler(sampling, session.kernels());
   const Outcome outcome = engine.Complete(prompt, {.sampler = sampler,

@@ -42,8 +42,9 @@ class ProductTrial {
         .type = info.type, .order = order, .rows = kRows, .columns = kColumns, .group = 64};
     storage_ = Buffer<std::byte>(kMisalignment + RandomMatrixBytes(shape));
     matrix_ = MakeRandomMatrix(shape, 1, noise, storage_.span().subspan(kMisalignment));
-    if (NeedsDecoding(matrix_))
+    if (NeedsDecoding(matrix_)) {
       Fail(Fault::kNumeric, "the test would skip the {} kernel", info.name);
+    }
     // Whole numbers with 127 in every block lose nothing when they are rounded to 8 bits.
     for (size_t t = 0; t < kTokens; ++t) {
       for (size_t i = 0; i < kColumns; ++i) {

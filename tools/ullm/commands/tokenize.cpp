@@ -63,8 +63,9 @@ void Tokenize(const Arguments& arguments) {
   const std::vector<Token> tokens =
       arguments.Has(kChat) ? EncodeChat(tokenizer, arguments) : EncodeText(tokenizer, arguments);
   std::string line;
-  for (const Token token : tokens)
+  for (const Token token : tokens) {
     line.append(line.empty() ? "" : " ").append(std::to_string(token));
+  }
   Print(line + '\n');
 }
 

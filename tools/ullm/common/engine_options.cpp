@@ -24,8 +24,9 @@ SessionOptions ReadSessionOptions(const Arguments& arguments) {
 }
 
 void PrintWarnings(const std::string& path, const Vocabulary& vocabulary) {
-  for (const std::string& warning : vocabulary.warnings)
+  for (const std::string& warning : vocabulary.warnings) {
     PrintNotice(Format("{}: {}", path, warning));
+  }
 }
 
 Checkpoint OpenCheckpoint(const std::string& path, const LoadOptions& options) {

@@ -15,9 +15,10 @@ void PromptCache::Use(const Work& work) {
     Fail(Fault::kIo, "{}: cannot keep a prompt cache there: its folder does not exist", path_);
   }
   try {
-    if (!file_)
+    if (!file_) {
       file_.emplace(path_, session_->model(),
                     automatic_ ? Permissions::kOwnerOnly : Permissions::kDefault);
+    }
     work(*file_);
   } catch (const Error& error) {
     if (!automatic_) throw;

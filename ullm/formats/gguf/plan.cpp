@@ -123,8 +123,9 @@ void CopyKeys(const Container& source, const Checkpoint& checkpoint,
   const auto is_replaced = [&](std::string_view key) {
     if (key == key::kFileType || key == key::kQuantizationVersion) return new_type.has_value();
     if (key.starts_with("split.")) return checkpoint.gguf.size() > 1;  // The parts are joined.
-    if (key == key::kChatTemplate)
+    if (key == key::kChatTemplate) {
       return new_vocabulary && !checkpoint.vocabulary.chat_template.empty();
+    }
     return new_vocabulary && key.starts_with("tokenizer.ggml.");
   };
   for (const Entry& entry : source.entries()) {

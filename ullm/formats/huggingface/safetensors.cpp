@@ -87,8 +87,9 @@ std::vector<StoredTensor> ReadSafetensors(Bytes file) {
   }
   uint64_t size = reader.offset();
   for (const auto& [name, fields] : header.items()) {
-    if (name != kNotATensor)
+    if (name != kNotATensor) {
       size = std::max(size, reader.offset() + ReadOffsets({name, fields}).end);
+    }
   }
   if (size > file.size()) RefuseSize(size, file.size());
 

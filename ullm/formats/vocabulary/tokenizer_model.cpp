@@ -86,8 +86,9 @@ void ReadTrainer(Bytes message, Vocabulary& vocabulary) {
   vocabulary.eos = 2;
   ForEachField(message, [&](const Field& field) {
     if (field.number == kModelType) type = field.value;
-    if (field.number == kSpaceIsSuffix && field.value != 0)
+    if (field.number == kSpaceIsSuffix && field.value != 0) {
       RefuseFeature("treat_whitespace_as_suffix");
+    }
     if (field.number == kBosIdField) vocabulary.bos = static_cast<Token>(field.value);
     if (field.number == kEosIdField) vocabulary.eos = static_cast<Token>(field.value);
   });

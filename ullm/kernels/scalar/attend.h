@@ -25,8 +25,9 @@ class Weights<float> {
     for (size_t lane = 0; lane < kKvLanes; ++lane) sums[lane] = out[lane];
     for (size_t i = 0; i < count_; ++i) {
 #pragma GCC unroll 1  // Left whole, this is the loop that the compiler vectorises.
-      for (size_t lane = 0; lane < kKvLanes; ++lane)
+      for (size_t lane = 0; lane < kKvLanes; ++lane) {
         sums[lane] += weights_[i] * rows[i * stride + lane];
+      }
     }
     for (size_t lane = 0; lane < kKvLanes; ++lane) out[lane] = sums[lane];
   }
@@ -58,8 +59,9 @@ class Weights<uint8_t> {
       }
     }
     const float zero = kKvZero * (block_.totals[0] + block_.totals[1]);
-    for (size_t lane = 0; lane < kKvLanes; ++lane)
+    for (size_t lane = 0; lane < kKvLanes; ++lane) {
       out[lane] += Times(block_.step, dots[lane]) - zero;
+    }
   }
 
  private:

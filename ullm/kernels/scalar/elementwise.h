@@ -91,8 +91,9 @@ inline void Softmax(const float* values, size_t count, float scale, float* out) 
 
 inline void RoundToBytes(const float* values, size_t count, float step, uint8_t* out) {
   const float inverse = step >= kSmallestStep ? 1 / step : 0;
-  for (size_t i = 0; i < count; ++i)
+  for (size_t i = 0; i < count; ++i) {
     out[i] = static_cast<uint8_t>(BitsOf(values[i] * inverse + (kRounder + kKvZero)));
+  }
 }
 
 }  // namespace

@@ -24,8 +24,9 @@ inline void QuantizeRow(const float* values, size_t count, std::byte* blocks) {
     block->step = Peak(values + first, kInputBlockValues) / 127;
     uint8_t bytes[kInputBlockValues];
     RoundToBytes(values + first, kInputBlockValues, block->step, bytes);
-    for (size_t i = 0; i < kInputBlockValues; ++i)
+    for (size_t i = 0; i < kInputBlockValues; ++i) {
       block->levels[i] = static_cast<int16_t>(bytes[i] - kKvZero);
+    }
     for (size_t half = 0; half < 2; ++half) {
       int total = 0;
       for (size_t i = 0; i < 16; ++i) total += block->levels[16 * half + i];

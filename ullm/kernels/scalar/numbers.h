@@ -93,8 +93,9 @@ template <class Term>
 float Sum(size_t count, Term term) {
   Lanes lanes = {};
   size_t i = 0;
-  for (; i + kLanes <= count; i += kLanes)
+  for (; i + kLanes <= count; i += kLanes) {
     lanes += Gather([&](size_t lane) { return term(i + lane); });
+  }
   float sum = Total(lanes);
   for (; i < count; ++i) sum += term(i);
   return sum;

@@ -60,8 +60,9 @@ template <class Body, class... Arrays>
 void ForEachChunk(size_t count, const Body& body, Arrays... arrays) {
   size_t first = 0;
   if ((reinterpret_cast<uintptr_t>(arrays) | ...) % 16 == 0) {
-    for (; first + kChunkValues <= count; first += kChunkValues)
+    for (; first + kChunkValues <= count; first += kChunkValues) {
       body(ChunkRange<true>{first, kChunkValues});
+    }
   }
   for (; first < count; first += kChunkValues) {
     body(ChunkRange<false>{first, Min(kChunkValues, count - first)});
@@ -159,8 +160,9 @@ void Zip(const float* left, const float* right, size_t count, float* out, Combin
   };
   const size_t whole = reinterpret_cast<uintptr_t>(values) % 16 == 0 ? count / 16 * 16 : 0;
   for (size_t i = 0; i < whole; i += 16) take(Vectors(values + i));
-  for (size_t i = whole; i < count; i += 16)
+  for (size_t i = whole; i < count; i += 16) {
     take(ChunkRange<false>{i, Min(16, count - i)}.Load(values).vectors);
+  }
   return As<F32>(Across(peak, kLarger))[0];
 }
 

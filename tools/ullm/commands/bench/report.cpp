@@ -149,8 +149,9 @@ Cells ResultCells(const BenchReport& report, const BenchResult& result, bool com
                  SpeedCell(result.speeds.generation),
                  Format("{:.2f}", result.bandwidth / 1e9),
                  share ? Format("{:.0f}%", 100 * *share) : "-"};
-  for (const auto cost : result.speeds.passes)
+  for (const auto cost : result.speeds.passes) {
     cells.push_back(cost ? Format("{:.2f}", *cost) : "-");
+  }
   for (const auto change : Changes(result)) {
     if (compared) cells.push_back(change ? Format("{:+.1f}%", 100 * *change) : "-");
   }

@@ -27,8 +27,9 @@ double Time(const Work& work) {
 std::vector<Token> RandomTokens(const Session& session, size_t count) {
   Noise noise(count);
   std::vector<Token> tokens(std::min(count, session.context() - session.tokens().size()));
-  for (Token& token : tokens)
+  for (Token& token : tokens) {
     token = static_cast<Token>(noise.Below(session.model().shape().vocab));
+  }
   return tokens;
 }
 

@@ -11,8 +11,9 @@ namespace ullm::cli {
 std::vector<Message> Autosave::Resume(const std::string& path) {
   path_ = path;
   status_ = platform::Status(path);
-  if (status_ && (status_->size > 0 || status_->kind == platform::FileKind::kFolder))
+  if (status_ && (status_->size > 0 || status_->kind == platform::FileKind::kFolder)) {
     saved_ = LoadTranscript(path);
+  }
   return saved_;
 }
 

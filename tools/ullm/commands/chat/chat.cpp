@@ -42,8 +42,9 @@ ChatFiles OpenFiles(const Arguments& arguments, Engine& engine, Conversation& co
     if (continues) resumed = history->LatestTranscript();
   }
   if (resumed) conversation.Load(transcript.Resume(*resumed));
-  if (continues && !resumed)
+  if (continues && !resumed) {
     PrintNotice("this model has no saved conversation, so this is a new one");
+  }
 
   const auto chosen = arguments.Text(kPromptCache);
   PromptCache cache(engine.session(), chosen.value_or(may_save ? cache_path : ""),
@@ -68,8 +69,9 @@ void Chat(const Arguments& arguments) {
                 draft);
   SetLayout(engine, chat_options);
   std::string documents;
-  for (const std::string& path : arguments.Texts(kDocument))
+  for (const std::string& path : arguments.Texts(kDocument)) {
     documents += ReadDocument(engine, path);
+  }
   Conversation conversation(engine);
   ChatFiles files = OpenFiles(arguments, engine, conversation);
   if (const auto system = arguments.Text(kSystem)) conversation.SetSystem(*system);

@@ -56,8 +56,9 @@ std::optional<History> History::Of(const Checkpoint& model) {
 
 std::optional<std::string> History::LatestTranscript() const {
   for (const FolderEntry& entry : NewestFirst(folder_)) {
-    if (entry.name.starts_with(model_ + '-') && entry.name.ends_with(".json"))
+    if (entry.name.starts_with(model_ + '-') && entry.name.ends_with(".json")) {
       return JoinPath(folder_, entry.name);
+    }
   }
   return std::nullopt;
 }
@@ -115,8 +116,9 @@ void History::SaveTypedLine(const std::string& line) const {
   std::string text = ReadTypedLines(path);
   for (const char c : line) text += c == '\n' ? '\r' : c;
   text += '\n';
-  if (text.size() > kMaxTypedBytes)
+  if (text.size() > kMaxTypedBytes) {
     text.erase(0, text.find('\n', text.size() - kMaxTypedBytes) + 1);
+  }
 
   CreateFolders(folder_);
   OutputFile file(path, platform::Permissions::kOwnerOnly);

@@ -82,16 +82,18 @@ void ChatLoop::Greet() {
   }
   if (reader_.editor() == nullptr || !files_.typed_lines) return;
   try {
-    for (const std::string& line : files_.typed_lines->TypedLines())
+    for (const std::string& line : files_.typed_lines->TypedLines()) {
       reader_.editor()->AddToHistory(line);
+    }
   } catch (const Error& error) {
     PrintNotice(error.what());
   }
 }
 
 void ChatLoop::Remember(const std::string& line) {
-  if (reader_.editor() == nullptr || !reader_.editor()->AddToHistory(line) || !files_.typed_lines)
+  if (reader_.editor() == nullptr || !reader_.editor()->AddToHistory(line) || !files_.typed_lines) {
     return;
+  }
   try {
     files_.typed_lines->SaveTypedLine(line);
   } catch (const Error&) {
@@ -120,8 +122,9 @@ void ChatLoop::Reply(const std::optional<std::string>& message) {
                      .stop = settings_.stop,
                      .callbacks = printer_.Begin(),
                      .schema = settings_.schema ? &*settings_.schema : nullptr};
-  if (reader_.interactive())
+  if (reader_.interactive()) {
     request.callbacks.cancelled = [this] { return reader_.TakeInterrupt(); };
+  }
   request.callbacks.on_progress = [&, show = request.callbacks.on_progress](size_t done,
                                                                             size_t total) {
     // A new question is saved at once, because its reply may take minutes.
@@ -157,8 +160,9 @@ bool ChatLoop::ReadAhead() {
   callbacks.on_forget = [this](size_t turns) { forgotten_unannounced_ += turns; };
   const double started = platform::MonotonicSeconds();
   try {
-    if (!engine_.ReadAhead(conversation_.messages(), start, read_ahead_tokens_, callbacks))
+    if (!engine_.ReadAhead(conversation_.messages(), start, read_ahead_tokens_, callbacks)) {
       return false;
+    }
   } catch (const Error&) {
     return false;  // The next reply will meet the same error, and report it.
   }

@@ -99,8 +99,8 @@ std::optional<Input> MessageReader::ReadPiped() {
 
 std::optional<std::string> MessageReader::ReadLine(std::string_view prompt) {
   if (editor_) return editor_->ReadLine(prompt);
-  platform::TakeInterrupt();  // A Ctrl-C that came as the last reply ended was meant for that
-                              // reply.
+  // A Ctrl-C that came as the last reply ended was meant for that reply.
+  platform::TakeInterrupt();
   platform::ExitOnInterrupt();
   PrintPrompt(Paint(Style::kAccent, prompt, platform::kStandardError));
   while (platform::WaitForInput(0) == platform::TerminalEvent::kTimeout && idle_()) {

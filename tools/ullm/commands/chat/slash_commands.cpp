@@ -52,8 +52,9 @@ OptionGroup Settings() {
 
 std::string SettingNames() {
   std::string names;
-  for (const Option& option : Settings().options)
+  for (const Option& option : Settings().options) {
     names.append(names.empty() ? "" : ", ").append(option.name.substr(2));
+  }
   return names;
 }
 
@@ -88,8 +89,9 @@ bool ChatLoop::RunSlashCommand(const std::string& input) {
   for (const SlashCommand& command : SlashCommands()) {
     known.push_back(command.name);
     if (command.name != name) continue;
-    if (command.argument.empty() && !argument.empty())
+    if (command.argument.empty() && !argument.empty()) {
       Fail(Fault::kArgument, "{} takes nothing after it", name);
+    }
     (this->*command.run)(argument);
     return true;
   }
@@ -102,8 +104,9 @@ bool ChatLoop::RunSlashCommand(const std::string& input) {
 std::optional<std::vector<Completion>> ChatLoop::Complete(std::string_view text) {
   const size_t space = text.find(' ');
   const std::string_view name = text.substr(0, space);
-  if ((name != "/" && !IsSlashWord(name)) || text.find('\n') != std::string_view::npos)
+  if ((name != "/" && !IsSlashWord(name)) || text.find('\n') != std::string_view::npos) {
     return std::nullopt;
+  }
   std::vector<Completion> completions;
   const auto offer = [&](std::string whole, std::string_view label) {
     if (whole.starts_with(text)) completions.push_back({std::move(whole), std::string(label)});
@@ -118,8 +121,9 @@ std::optional<std::vector<Completion>> ChatLoop::Complete(std::string_view text)
     }
   }
   if (name == "/set" && space != std::string_view::npos) {
-    for (const Option& option : Settings().options)
+    for (const Option& option : Settings().options) {
       offer(Format("/set {} ", option.name.substr(2)), option.name.substr(2));
+    }
   }
   return completions;
 }
@@ -147,8 +151,9 @@ void ChatLoop::Read(const std::string& name) {
   // Standard input carries the chat itself.
   const std::string document = ReadDocument(engine_, path == "-" ? "./-" : path);
   documents_ += document;
-  if (!document.empty())
+  if (!document.empty()) {
     Remark(Format("{} will go before your next message.", PrintableText(path)));
+  }
 }
 
 void ChatLoop::System(const std::string& text) {
@@ -202,8 +207,9 @@ void ChatLoop::Set(const std::string& setting) {
       {"max-tokens",
        stop.max_tokens == StopRules().max_tokens ? "no limit" : Format("{}", stop.max_tokens)}};
   for (const auto& [row, shown] : rows) {
-    if (option == nullptr || option->name.substr(2) == row)
+    if (option == nullptr || option->name.substr(2) == row) {
       PrintStatus(Format("  {:16}{}", row, shown));
+    }
   }
 }
 
