@@ -34,33 +34,15 @@ def measure(points: list[Point], ullm: str, model: str, llama_cpp: str, calibrat
     with tempfile.TemporaryDirectory() as folder:
         f16, importance, out = (Path(folder) / f"{name}.gguf" for name in ("f16", "imatrix", "out"))
         run(ullm, "convert", model, f16, "--type", "f16")
-        run(
-            Path(llama_cpp) / "llama-imatrix",
-            "-m",
-            f16,
-            "-f",
-            calibration,
-            "--chunks",
-            16,
-            "--no-ppl",
-            "--parse-special",
-            "-o",
-            importance,
-        )
+        imatrix, quantize = (Path(llama_cpp, f"llama-{name}") for name in ("imatrix", "quantize"))
+        reading = ["--chunks", "16", "--no-ppl", "--parse-special"]
+        run(imatrix, "-m", f16, "-f", calibration, *reading, "-o", importance)
         for point in points:
             options = point["options"].split()
             if point["program"] == OURS:
                 run(ullm, "convert", model, out, *options)
             else:
-                run(
-                    Path(llama_cpp) / "llama-quantize",
-                    "--imatrix",
-                    importance,
-                    *options[:-1],
-                    f16,
-                    out,
-                    options[-1],
-                )
+                run(quantize, "--imatrix", importance, *options[:-1], f16, out, options[-1])
             heldout = ROOT / "sample/heldout.txt"
             report = json.loads(
                 run(ullm, "perplexity", out, "-f", heldout, "--against", model, "--json")
