@@ -17,10 +17,12 @@ constexpr TypeInfo Blocks(TensorType type, std::string_view name, uint32_t gguf_
   std::array<Field, 3> fields = {Field{BlockLayout::kScale, 2, true}};
   if constexpr (requires { BlockLayout::kMin; }) fields[1] = {BlockLayout::kMin, 2, true};
   // ggml reads the fifth bits of a 32-value block as one native word; the K types read bytes.
-  if constexpr (BlockLayout::kValues == 32 && requires { BlockLayout::kHigh; })
+  if constexpr (BlockLayout::kValues == 32 && requires { BlockLayout::kHigh; }) {
     fields[2] = {BlockLayout::kHigh, 4};
-  if constexpr (requires { BlockLayout::kHighSubscales; })
+  }
+  if constexpr (requires { BlockLayout::kHighSubscales; }) {
     fields[2] = {BlockLayout::kHighSubscales, 2};
+  }
   return {type, name, gguf_id, BlockLayout::kValues, BlockLayout::kBytes, fields, decode};
 }
 

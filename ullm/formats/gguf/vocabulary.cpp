@@ -130,8 +130,9 @@ std::vector<Piece> ReadPieces(const Container& file, const Entry& texts, Algorit
     piece.text = ReadString(reader);
     if (scores != nullptr) piece.score = Load<float>(scores + 4 * i, order);
     if (kinds != nullptr) piece.kind = ToKind(Load<uint32_t>(kinds + 4 * i, order));
-    if (LooksNormalized(piece, algorithm)) [[unlikely]]
+    if (LooksNormalized(piece, algorithm)) [[unlikely]] {
       piece.normalized = true;
+    }
   }
   if (const std::byte* column = FindColumn(file, kFlagsKey, ValueType::kU8, texts.count)) {
     for (Piece& piece : pieces) {

@@ -7,8 +7,9 @@ namespace ullm {
 namespace {
 
 void CheckLimit(std::string_view what, size_t count, size_t limit) {
-  if (count <= limit) [[likely]]
+  if (count <= limit) [[likely]] {
     return;
+  }
   Fail(Fault::kUnsupported, "its vocabulary has {} {}, and the limit is {}", count, what, limit);
 }
 
