@@ -6,7 +6,6 @@ of their group are checked apart.
 """
 
 import argparse
-import itertools
 import json
 import os
 import re
@@ -20,23 +19,20 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
 GCC_ONLY_FLAGS = ("-fno-tree-", "-fsched", "-fno-sched", "-mvrsave", "--param", "-Winvalid-pch")
+# These change only the code that is generated, and would part files that can be checked together.
+CODE_FLAGS = ("-O", "-fPI")
 
 
 class Group(NamedTuple):
     sources: list[Path]
     flags: tuple[str, ...]
 
-    def run(self, *before_source: str, separator: tuple[str, ...] = ()) -> tuple[bool, str]:
-        included = [word for source in self.sources[:-1] for word in ("-include", str(source))]
-        command = [*before_source, str(self.sources[-1]), *separator, *self.flags, *included]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        return done.returncode == 0, done.stdout + done.stderr
-
 
 def clang_flags(command: str) -> tuple[str, ...]:
     """Turns a GCC command line, native or cross, into flags for Clang."""
     compiler, *words = shlex.split(re.sub(r" -include \S+/cmake_pch\.hxx", "", command))
-    flags = [word for word in words[: words.index("-o")] if not word.startswith(GCC_ONLY_FLAGS)]
+    unwanted = GCC_ONLY_FLAGS + CODE_FLAGS
+    flags = [word for word in words[: words.index("-o")] if not word.startswith(unwanted)]
     target = Path(compiler).name.rpartition("-")[0]
     if target.startswith("powerpc"):
         flags.append(f"--target={target}")
@@ -69,40 +65,35 @@ def make_groups(sources: dict[Path, tuple[str, ...]], size: int) -> list[Group]:
     ]
 
 
-def compiling_parts(group: Group) -> list[Group]:
-    """Splits a group until each part compiles as one translation unit, or is a single file."""
-    if len(group.sources) == 1:
-        return [group]
-    compiles, errors = group.run("clang++-14", "-fsyntax-only", "-w", "-ferror-limit=0")
-    if compiles:
-        return [group]
-    blamed = re.findall(r"^(\S+):\d+:\d+: error", errors, re.MULTILINE)
-    apart = [source for source in group.sources if str(source) in blamed]
-    if len(apart) in (0, len(group.sources)):
-        apart = group.sources[::2]
-    rest = [source for source in group.sources if source not in apart]
-    return [part for files in (rest, apart) for part in compiling_parts(Group(files, group.flags))]
-
-
 def is_clean(group: Group) -> bool:
-    clean, report = group.run("clang-tidy-14", "--quiet", separator=("--",))
-    if not clean:
-        print(report, flush=True)
-    return clean
+    """A group that does not compile as one translation unit is checked in parts."""
+    included = [word for source in group.sources[:-1] for word in ("-include", str(source))]
+    command = ["clang-tidy-14", "--quiet", str(group.sources[-1]), "--", *group.flags, *included]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    blamed = re.findall(r"^(\S+):\d+:\d+: error.*clang-diagnostic-error", done.stdout, re.MULTILINE)
+    if blamed and len(group.sources) > 1:
+        apart = [source for source in group.sources if str(source) in blamed]
+        if len(apart) in (0, len(group.sources)):
+            apart = group.sources[::2]
+        rest = [source for source in group.sources if source not in apart]
+        verdicts = [is_clean(Group(files, group.flags)) for files in (rest, apart)]
+        return all(verdicts)
+    if done.returncode != 0:
+        print(done.stdout + done.stderr, flush=True)
+    return done.returncode == 0
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("builds", nargs="+", type=Path, metavar="BUILD")
     parser.add_argument("--only", default="", help="lint only the paths that contain this")
-    parser.add_argument("--group-size", type=int, default=12, help="1 checks each file alone")
+    parser.add_argument("--group-size", type=int, default=45, help="1 checks each file alone")
     options = parser.parse_args()
 
     sources = find_sources(options.builds)
     sources = {path: flags for path, flags in sources.items() if options.only in str(path)}
+    groups = sorted(make_groups(sources, options.group_size), key=lambda group: -len(group.sources))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        parts = pool.map(compiling_parts, make_groups(sources, options.group_size))
-        groups = sorted(itertools.chain(*parts), key=lambda group: -len(group.sources))
         clean = sum(pool.map(is_clean, groups))
     print(f"{clean} of {len(groups)} groups are clean. They hold {len(sources)} files.")
     return 0 if groups and clean == len(groups) else 1

@@ -29,7 +29,7 @@ function(ullm_add_pytest name cpu)
   ullm_runner(${cpu})
   list(JOIN runner " " runner)
   add_test(NAME ${name}.${cpu} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests
-           COMMAND ${ULLM_PYTHON} -m pytest -q -rs -p no:cacheprovider ${ARGN}
+           COMMAND ${ULLM_PYTHON} -m pytest -q -rs ${ARGN}
                    --bin=${CMAKE_RUNTIME_OUTPUT_DIRECTORY} "--runner=${runner}")
 endfunction()
 

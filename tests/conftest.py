@@ -20,7 +20,8 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("--full"):
-        items[:] = [item for item in items if not item.get_closest_marker("full")]
+        left_out = ["full", "slow_emulated"] if config.getoption("--runner") else ["full"]
+        items[:] = [item for item in items if not any(map(item.get_closest_marker, left_out))]
 
 
 def find_program(config, name):
@@ -53,6 +54,14 @@ def logits_of(pytestconfig):
 @pytest.fixture(scope="session")
 def sample():
     return ROOT / "sample/sample.gguf"
+
+
+@pytest.fixture(scope="session")
+def quantised(ullm, sample, tmp_path_factory):
+    """The sample at Q4_0. QEMU runs integers five times as fast as floats."""
+    path = tmp_path_factory.mktemp("quantised") / "sample.gguf"
+    ullm("convert", sample, path, "--type", "q4_0")
+    return path
 
 
 @pytest.fixture(scope="session")

@@ -69,6 +69,7 @@ def check_members(found, expected, path=""):
         )
 
 
+@pytest.mark.slow_emulated
 @pytest.mark.parametrize("command", MEMBERS)
 def test_json_members(shell, command):
     done = shell(command)

@@ -32,9 +32,10 @@ def test_selftest_passes_and_names_what_it_ran(ullm):
             assert any(name in line and words in line for line in checks)
 
 
-def test_bench_compares_sets_and_threads(ullm, sample):
-    report = json.loads(ullm("bench", sample, "--json", "--compare", "--ctx", 1))
-    assert report["model"]["type"] == "F16"
+@pytest.mark.slow_emulated
+def test_bench_compares_sets_and_threads(ullm, quantised):
+    report = json.loads(ullm("bench", quantised, "--json", "--compare", "--ctx", 1))
+    assert report["model"]["type"] == "Q4_0"
     assert report["machine"]["cpu"] and report["machine"]["system"]
     assert report["first_token_seconds"] > 0
     trials = {(row["kernels"], row["threads"]) for row in report["results"]}
@@ -45,8 +46,8 @@ def test_bench_compares_sets_and_threads(ullm, sample):
         assert row["share_of_bandwidth"] == pytest.approx(read / row["read_bytes_per_second"])
 
 
-def test_bench_prints_a_markdown_table(ullm, sample):
-    [cells] = table(ullm("bench", sample, "--kernels", "scalar", "--threads", 1, "--ctx", 1))
+def test_bench_prints_a_markdown_table(ullm, quantised):
+    [cells] = table(ullm("bench", quantised, "--kernels", "scalar", "--threads", 1, "--ctx", 1))
     assert (cells["kernels"], cells["threads"]) == ("scalar", "1")
     assert "+/-" in cells["generation tok/s"] and cells["used"].endswith("%")
 
@@ -56,20 +57,22 @@ def table(text):
     return [{k.strip(): v.strip() for k, v in zip(header, row, strict=True)} for row in rows]
 
 
-def test_bench_takes_lengths_and_several_models(ullm, sample):
-    words = ["bench", sample, sample, "--threads", 1, "-p", 3, "-n", 0, "-d", 2, "--ctx", 6]
+@pytest.mark.slow_emulated
+def test_bench_takes_lengths_and_several_models(ullm, quantised):
+    words = ["bench", quantised, quantised, "--threads", 1, "-p", 3, "-n", 0, "-d", 2, "--ctx", 6]
     first, second = json.loads(ullm(*words, "--json"))
     assert first["model"] == second["model"] and first["depth"] == 2
     [result] = first["results"]
     assert result["prompt"]["tokens"] == 3 and result["generation"] is None
     assert result["pass_costs"]["4"] > 0 and result["pass_costs"]["8"] is None
     rows = table(ullm(*words))
-    assert [row["model"] for row in rows] == [f"{first['model']['name']} F16"] * 2
+    assert [row["model"] for row in rows] == [f"{first['model']['name']} Q4_0"] * 2
     assert "+/-" in rows[0]["pp3 @ d2 tok/s"] and rows[0]["pass 8"] == "-"
 
 
-def test_bench_shows_the_change_from_a_baseline(ullm, sample, tmp_path):
-    words = ["bench", sample, "--threads", 1, "--ctx", 1]
+@pytest.mark.slow_emulated
+def test_bench_shows_the_change_from_a_baseline(ullm, quantised, tmp_path):
+    words = ["bench", quantised, "--threads", 1, "--ctx", 1]
     saved = json.loads(ullm(*words, "--json"))
     [result] = saved["results"]
     result["prompt"]["tokens_per_second"] = 4
@@ -80,18 +83,18 @@ def test_bench_shows_the_change_from_a_baseline(ullm, sample, tmp_path):
     prompt = json.loads(ullm(*words, "--baseline", path, "--json"))["results"][0]["prompt"]
     assert prompt["change"] == pytest.approx(prompt["tokens_per_second"] / 4 - 1)
     assert table(ullm(*words, "--baseline", path))[0]["generation change"] == "-100.0%"
-    done = ullm.run("bench", sample, "--threads", 2, "--ctx", 1, "--baseline", path)
+    done = ullm.run("bench", quantised, "--threads", 2, "--ctx", 1, "--baseline", path)
     assert done.returncode == 0 and b"the baseline has no result" in done.stderr
 
 
-def test_bench_refuses_before_it_measures(ullm, sample, tmp_path):
+def test_bench_refuses_before_it_measures(ullm, quantised, tmp_path):
     (tmp_path / "other.json").write_text('{"results": [{"loss": 1}]}')
     for words, status, cause in [
         (["--baseline", tmp_path / "other.json"], 1, b"other.json: it holds no speeds"),
         ([tmp_path / "missing.gguf"], 1, b"missing.gguf"),
         (["-p", 8, "-d", 4, "--ctx", 10], 2, b"need a context of 12"),
     ]:
-        done = ullm.run("bench", sample, *words)
+        done = ullm.run("bench", quantised, *words)
         assert (done.returncode, done.stdout) == (status, b"") and cause in done.stderr
 
 

@@ -74,6 +74,7 @@ def test_narrow_rows_take_the_nearest_type(ullm, tiny, out, kind, narrow):
     assert (found["attn_output"], found["token_embd"], found["output"]) == ("F16", "Q5_1", "Q5_1")
 
 
+@pytest.mark.slow_emulated
 def test_size_is_kept_and_threads_change_nothing(ullm, tiny, out, divergence):
     files = []
     for threads in (1, 3):

@@ -18,8 +18,8 @@ def server(ullm, greeter):
 
 
 @pytest.fixture(scope="module")
-def storyteller(ullm, sample):
-    with serving(ullm, sample, "--max-tokens", 24) as server:
+def storyteller(ullm, quantised):
+    with serving(ullm, quantised, "--max-tokens", 24) as server:
         yield server
 
 
@@ -152,20 +152,22 @@ def test_messages_that_outgrow_the_context_are_refused(server, stream):
         assert response.json()["error"]["code"] == "context_length_exceeded"
 
 
-def test_a_seed_gives_the_text_of_chat(ullm, sample, storyteller):
+def test_a_seed_gives_the_text_of_chat(ullm, quantised, storyteller):
     def text(**body):
         return content(storyteller.chat(user("Once upon a time"), temperature=1, **body))
 
     flags = ["--max-tokens", 24, "--threads", 1, "-t", 1, "-s", 7]
-    assert text(seed=7).strip() == ullm("chat", sample, *flags, input=b"Once upon a time\n").strip()
+    assert (
+        text(seed=7).strip() == ullm("chat", quantised, *flags, input=b"Once upon a time\n").strip()
+    )
     assert text(seed=0) == text(seed=0) != text(seed=7)
     assert len({text() for _ in range(4)}) > 1
 
 
 @pytest.mark.parametrize("draft", ["none", "model"])
-def test_guesses_do_not_change_the_text(ullm, sample, storyteller, draft):
-    flags = ["--max-tokens", 24, "--draft", sample if draft == "model" else draft]
-    with serving(ullm, sample, *flags) as server:
+def test_guesses_do_not_change_the_text(ullm, quantised, storyteller, draft):
+    flags = ["--max-tokens", 24, "--draft", quantised if draft == "model" else draft]
+    with serving(ullm, quantised, *flags) as server:
         for body in ({}, {"response_format": {"type": "json_object"}}):
             ours, usual = (
                 each.chat(user("Once"), seed=5, **body) for each in (server, storyteller)
@@ -197,11 +199,11 @@ def test_the_caches_keep_to_their_budget(ullm, greeter):
         assert min(take_turns(server, 2)) > 0
 
 
-def test_a_new_conversation_copies_a_shared_start_and_gets_the_same_text(ullm, sample):
+def test_a_new_conversation_copies_a_shared_start_and_gets_the_same_text(ullm, quantised):
     system = {"role": "system", "content": "Once upon a time there was a king. " * 3}
     flags, replies = ["--max-tokens", 16, "-t", 1, "-s", 3], []
     for questions in (["Who?"], ["Where?", "Who?"]):
-        with serving(ullm, sample, *flags) as server:
+        with serving(ullm, quantised, *flags) as server:
             replies.append([server.chat(system, user(text)) for text in questions][-1])
     alone, second = replies
     assert cached(alone) == 0 and cached(second) > second["usage"]["prompt_tokens"] / 2

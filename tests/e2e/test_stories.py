@@ -27,10 +27,10 @@ def files(data, ullm, tmp_path_factory):
 
 def cases():
     """Each story once in every run, and in every form with --full."""
+    usual = {("little", "greedy"): [pytest.mark.slow_emulated], ("big", "seeded"): []}
     for form in ["little", "big", "big model", "big tokenizer", "gguf"]:
         for name, story in {"greedy": GREEDY, "seeded": SEEDED}.items():
-            always = (form, name) in [("little", "greedy"), ("big", "seeded")]
-            marks = [] if always else [pytest.mark.full]
+            marks = usual.get((form, name), [pytest.mark.full])
             yield pytest.param(form, story, marks=marks, id=f"{form}-{name}")
 
 

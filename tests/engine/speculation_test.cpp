@@ -8,13 +8,22 @@
 #include "tests/support/expect_error.h"
 #include "tests/support/files.h"
 #include "ullm/engine/conversation.h"
+#include "ullm/formats/gguf/write.h"
 #include "ullm/generate/json_schema/schema.h"
 
 namespace ullm {
 namespace {
 
+// At Q4_0, because QEMU runs integers five times as fast as floats.
 const std::shared_ptr<const LoadedModel>& Sample() {
-  static const auto kSample = LoadModel(SourcePath("sample/sample.gguf"));
+  static const TemporaryFolder kFolder;
+  static const auto kSample = [] {
+    const Checkpoint original = LoadCheckpoint(SourcePath("sample/sample.gguf"));
+    std::string file;
+    gguf::Write(gguf::PlanConversion(original, {.type = TensorType::kQ4_0}),
+                [&](Bytes piece) { file += AsText(piece); });
+    return LoadModel(kFolder.Write("sample.gguf", AsBytes(file)));
+  }();
   return kSample;
 }
 

@@ -130,7 +130,9 @@ def test_a_c89_program_links_through_pkg_config(build, prefix, check_example, tm
     check_example(tmp_path / "story")
 
 
-@pytest.mark.parametrize("header", ["current", "released"])
+@pytest.mark.parametrize(
+    "header", [pytest.param("current", marks=pytest.mark.slow_emulated), "released"]
+)
 def test_a_program_written_for_the_release_works(build, prefix, ullm, release, tmp_path, header):
     """With the released header, its structs have their old sizes, as in an old object file."""
     if header == "released":

@@ -19,15 +19,8 @@ def linux(cpu, is_64_bit):
     return Program([emulator, "-cpu", "7447a" if cpu == "970" and not is_64_bit else cpu], path)
 
 
-@pytest.fixture(scope="module")
-def quantised(ullm, sample, tmp_path_factory):
-    path = tmp_path_factory.mktemp("quantised") / "sample.gguf"
-    ullm("convert", sample, path, "--type", "q4_0")
-    return path
-
-
-@pytest.mark.parametrize("threads", [1, 3])
-@pytest.mark.parametrize("story", STORIES)
+@pytest.mark.parametrize("threads", [pytest.param(1, marks=pytest.mark.full), 3])
+@pytest.mark.parametrize("story", ["greedy", pytest.param("seed133742", marks=pytest.mark.full)])
 def test_story(ullm, data, story, threads):
     model = [data("stories260K.bin"), "-z", data("tok512.bin")]
     done = ullm.run("run", *model, *STORIES[story], "--threads", threads)

@@ -20,6 +20,7 @@ if("970" IN_LIST ULLM_TEST_CPUS)
 endif()
 if("power9" IN_LIST ULLM_TEST_CPUS)
   ullm_add_pytest(measure power9 ${costs}_budget_holds ${costs}_vsx_takes_no_more_than_altivec)
+  ullm_label_test(measure power9)
 endif()
 if("7447a" IN_LIST ULLM_TEST_CPUS)
   ullm_add_pytest(measure 7447a measure/test_counting.py ${costs}_budget_holds

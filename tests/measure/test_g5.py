@@ -27,9 +27,11 @@ _start:
 @pytest.fixture
 def price_loop(engine, tmp_path):
     def price(body):
-        command = "powerpc64-linux-gnu-gcc -nostdlib -static -maltivec -x assembler - -o".split()
+        command = ["powerpc64-linux-gnu-gcc", "-nostdlib", "-static", "-maltivec", "-xassembler"]
         source = PROGRAM.format(body=body, turns=TURNS)
-        subprocess.run([*command, tmp_path / "loop"], input=source, text=True, check=True)
+        subprocess.run(
+            [*command, "-", "-o", tmp_path / "loop"], input=source, text=True, check=True
+        )
         return instructions.price([*engine.command[:-1], str(tmp_path / "loop")])
 
     return price
