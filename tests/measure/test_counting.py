@@ -49,6 +49,11 @@ def test_a_spin_counts_as_one_turn(count_loop):
     assert count_loop("lwz 6, 0(1)", 1000, waiting=False) == [3 + AROUND_THE_LOOP]
 
 
+def test_a_loop_that_prefetches_is_no_spin(count_loop):
+    loop = "dcbt 0, 5; lwz 6, 0(1)"
+    assert count_loop(loop, 1000, waiting=False) == [4 * 1000 + AROUND_THE_LOOP]
+
+
 def test_a_lone_thread_is_not_taken_to_wait(engine):
     path = str(random_model("small", "Q8_0").path)
     command = [*engine.command, "run", path, "-i", "a", "--max-tokens", "4", "--threads", "1"]

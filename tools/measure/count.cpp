@@ -6,6 +6,8 @@
 // With the argument `waiting=off`, spin loops are left out. They are known by what they do, so no
 // symbols are needed: a short loop whose only access to memory is to read one address again and
 // again is waiting for another thread to write it. A thread asleep in the kernel executes nothing.
+#include <arpa/inet.h>
+
 #include <cinttypes>
 #include <cstdio>
 #include <cstdlib>
@@ -50,13 +52,27 @@ void OnAccess(unsigned index, uint32_t access, uint64_t address, void* /*data*/)
   thread.last_access = thread.executed;
 }
 
+// QEMU reports no access for a prefetch, so a loop of them that reloads a spilled register would
+// pass for a spin.
+void OnPrefetch(unsigned index, void* /*data*/) { threads[index].last_read = 0; }
+
+// Whether this is a big-endian dcbt.
+bool IsPrefetch(const Instruction* instruction) {
+  uint32_t word = 0;
+  std::memcpy(&word, qemu_plugin_insn_data(instruction), sizeof word);
+  return (ntohl(word) & 0xFC0007FE) == 0x7C00022C;
+}
+
 void OnTranslate(PluginId /*id*/, Block* block) {
   const size_t size = qemu_plugin_tb_n_insns(block);
   qemu_plugin_register_vcpu_tb_exec_cb(block, OnBlock, kNoRegisters, reinterpret_cast<void*>(size));
   if (count_waiting) return;
   for (size_t i = 0; i < size; ++i) {
-    qemu_plugin_register_vcpu_mem_cb(qemu_plugin_tb_get_insn(block, i), OnAccess, kNoRegisters,
-                                     kLoadsAndStores, nullptr);
+    Instruction* instruction = qemu_plugin_tb_get_insn(block, i);
+    qemu_plugin_register_vcpu_mem_cb(instruction, OnAccess, kNoRegisters, kLoadsAndStores, nullptr);
+    if (IsPrefetch(instruction)) {
+      qemu_plugin_register_vcpu_tb_exec_cb(block, OnPrefetch, kNoRegisters, nullptr);
+    }
   }
 }
 
