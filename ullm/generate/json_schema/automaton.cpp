@@ -1,7 +1,6 @@
 #include "ullm/generate/json_schema/automaton.h"
 
 #include <algorithm>
-#include <set>
 #include <utility>
 
 #include "ullm/base/error.h"
@@ -16,7 +15,7 @@ constexpr size_t kMaxEntries = size_t{1} << 18;
 
 }  // namespace
 
-Automaton::Automaton(const Grammar& grammar) : grammar_(&grammar), frames_(1) {
+Automaton::Automaton(const Grammar& grammar) : grammar_(&grammar), frames_(1), seen_by_(1) {
   StateOf({});
   StateOf({Push(grammar.root(), 0, kEmpty)});
 }
@@ -35,20 +34,21 @@ Automaton::Stack Automaton::Push(RuleId rule, uint32_t done, Stack below) {
   const auto [entry, is_new] = frame_ids_.try_emplace(frame, static_cast<Stack>(frames_.size()));
   if (is_new) {
     frames_.push_back(frame);
+    seen_by_.push_back(kDead);
     Grow(1);
   }
   return entry->second;
 }
 
 // Expands each stack until a byte is on top.
-std::vector<Automaton::Edge> Automaton::EdgesFrom(std::vector<Stack> pending) {
+std::vector<Automaton::Edge> Automaton::EdgesFrom(State state, std::vector<Stack> pending) {
   std::vector<Edge> edges;
-  std::set<Stack> seen;
   while (!pending.empty()) {
     const Stack stack = pending.back();
     pending.pop_back();
     const auto [id, done, below, closing_size] = frames_[stack];
-    if (stack == kEmpty || closing_size == kUnbounded || !seen.insert(stack).second) continue;
+    if (stack == kEmpty || closing_size == kUnbounded) continue;
+    if (std::exchange(seen_by_[stack], state) == state) continue;
 
     const Rule& rule = (*grammar_)[id];
     switch (rule.kind) {
@@ -84,7 +84,7 @@ Automaton::State Automaton::StateOf(std::vector<Stack> stacks) {
 
   const auto closing_size = [&](Stack stack) { return frames_[stack].closing_size; };
   const Stack shortest = stacks.empty() ? kEmpty : std::ranges::min(stacks, {}, closing_size);
-  std::vector<Edge> edges = EdgesFrom(stacks);
+  std::vector<Edge> edges = EdgesFrom(entry->second, stacks);
   Grow(kEntriesPerState + edges.size());
 
   transitions_.resize(transitions_.size() + kBytes, kDead);

@@ -79,13 +79,14 @@ class Automaton {
   };
 
   Stack Push(RuleId rule, uint32_t done, Stack below);
-  std::vector<Edge> EdgesFrom(std::vector<Stack> pending);
+  std::vector<Edge> EdgesFrom(State state, std::vector<Stack> pending);
   State StateOf(std::vector<Stack> stacks);
   State AddTransition(State state, uint8_t byte);
   void Grow(size_t entries);
 
   const Grammar* grammar_;
   std::vector<Frame> frames_;
+  std::vector<State> seen_by_;  // For each frame, the last state that expanded it.
   std::map<Frame, Stack> frame_ids_;
   std::vector<StateData> states_;
   std::map<std::vector<Stack>, State> state_ids_;

@@ -34,7 +34,9 @@ class JsonConstraint : public Constraint {
 
   bool Allows(Token token) override {
     if (tokenizer_.IsEnd(token)) return automaton_.IsComplete(state_);
-    return IsPlanned(token) || AllowsText(tokenizer_.Decode(token, false));
+    if (IsPlanned(token)) return true;
+    const std::string text = tokenizer_.Decode(token, false);
+    return !text.empty() && MayEnter(automaton_.Next(state_, text));
   }
 
   std::vector<Token> Allowed(size_t count) override {
@@ -42,9 +44,12 @@ class JsonConstraint : public Constraint {
     std::vector<Token> allowed;
     if (!plan_.empty()) allowed.push_back(plan_.front());
     for (const TokenTexts::Group& group : texts_->groups()) {
-      if (automaton_.Next(state_, group.prefix) == Automaton::kDead) continue;
+      const State begun = automaton_.Next(state_, group.prefix);
+      if (begun == Automaton::kDead) continue;
       for (const Token token : group.tokens) {
-        if (AllowsText((*texts_)[token]) && !IsPlanned(token)) allowed.push_back(token);
+        std::string_view rest = (*texts_)[token];
+        rest.remove_prefix(group.prefix.size());
+        if (MayEnter(automaton_.Next(begun, rest)) && !IsPlanned(token)) allowed.push_back(token);
       }
     }
     if (automaton_.IsComplete(state_)) {
@@ -87,10 +92,9 @@ class JsonConstraint : public Constraint {
  private:
   bool IsPlanned(Token token) const { return !plan_.empty() && token == plan_.front(); }
 
-  bool AllowsText(std::string_view text) {
-    if (text.empty() || tokens_left_ == 0) return false;
-    const State next = automaton_.Next(state_, text);
-    if (next == Automaton::kDead) return false;
+  // Whether one more token may lead to this state.
+  bool MayEnter(State next) {
+    if (next == Automaton::kDead || tokens_left_ == 0) return false;
     if (automaton_.ClosingSize(next) < tokens_left_) return true;
     const auto [entry, is_new] = closes_in_time_.try_emplace(next);
     if (is_new) entry->second = ClosesWithin(next, tokens_left_ - 1);
