@@ -6,8 +6,6 @@
 // With the argument `waiting=off`, spin loops are left out. They are known by what they do, so no
 // symbols are needed: a short loop whose only access to memory is to read one address again and
 // again is waiting for another thread to write it. A thread asleep in the kernel executes nothing.
-#include <arpa/inet.h>
-
 #include <cinttypes>
 #include <cstdio>
 #include <cstdlib>
@@ -56,12 +54,7 @@ void OnAccess(unsigned index, uint32_t access, uint64_t address, void* /*data*/)
 // pass for a spin.
 void OnPrefetch(unsigned index, void* /*data*/) { threads[index].last_read = 0; }
 
-// Whether this is a big-endian dcbt.
-bool IsPrefetch(const Instruction* instruction) {
-  uint32_t word = 0;
-  std::memcpy(&word, qemu_plugin_insn_data(instruction), sizeof word);
-  return (ntohl(word) & 0xFC0007FE) == 0x7C00022C;
-}
+bool IsDcbt(uint32_t word) { return (word & 0xFC0007FE) == 0x7C00022C; }
 
 void OnTranslate(PluginId /*id*/, Block* block) {
   const size_t size = qemu_plugin_tb_n_insns(block);
@@ -70,7 +63,7 @@ void OnTranslate(PluginId /*id*/, Block* block) {
   for (size_t i = 0; i < size; ++i) {
     Instruction* instruction = qemu_plugin_tb_get_insn(block, i);
     qemu_plugin_register_vcpu_mem_cb(instruction, OnAccess, kNoRegisters, kLoadsAndStores, nullptr);
-    if (IsPrefetch(instruction)) {
+    if (IsDcbt(BigEndianWord(instruction))) {
       qemu_plugin_register_vcpu_tb_exec_cb(block, OnPrefetch, kNoRegisters, nullptr);
     }
   }

@@ -27,4 +27,9 @@ extern int qemu_plugin_version;
 constexpr int kNoRegisters = 0;
 constexpr int kLoadsAndStores = 3;
 
+// The instruction of a big-endian guest, on a little-endian host.
+inline uint32_t BigEndianWord(const Instruction* instruction) {
+  return __builtin_bswap32(*static_cast<const uint32_t*>(qemu_plugin_insn_data(instruction)));
+}
+
 #endif  // TOOLS_MEASURE_QEMU_PLUGIN_H_
