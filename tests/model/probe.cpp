@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "tools/console/console.h"
-#include "tools/console/program.h"
+#include "tools/console/options.h"
 #include "ullm/formats/load.h"
 #include "ullm/model/session.h"
 #include "ullm/text/tokenizer.h"

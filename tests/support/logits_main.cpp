@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "tools/console/console.h"
-#include "tools/console/program.h"
+#include "tools/console/options.h"
 #include "ullm/base/error.h"
 #include "ullm/base/writer.h"
 #include "ullm/formats/load.h"

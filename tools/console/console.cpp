@@ -1,9 +1,14 @@
 #include "tools/console/console.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "platform/platform.h"
 #include "ullm/base/byte_order.h"
 #include "ullm/base/error.h"
+#include "ullm/base/format.h"
+#include "ullm/text/unicode_class.h"
+#include "ullm/text/utf8.h"
 
 namespace ullm::cli {
 namespace {
@@ -29,6 +34,20 @@ std::string_view CodeOf(Style style) {
   if (style == Style::kBold) return "1";
   return style == Style::kDim ? "2" : "1;36";
 }
+
+constexpr double kSecondsBetweenRedraws = 0.1;
+constexpr double kSecondsBetweenLines = 5;
+constexpr double kSecondsBeforeEstimate = 1;
+
+std::string FormatDuration(double seconds) {
+  const auto whole = static_cast<uint64_t>(seconds) + 1;
+  if (whole < 60) return Format("{} s", whole);
+  if (whole < 3600) return Format("{} min {} s", whole / 60, whole % 60);
+  return Format("{} h {} min", whole / 3600, whole / 60 % 60);
+}
+
+constexpr size_t kLongestWord = 20;
+constexpr size_t kTabStop = 8;
 
 }  // namespace
 
@@ -79,6 +98,72 @@ void ClearTransient() noexcept {
 std::string Paint(Style style, std::string_view text, platform::Handle destination) {
   if (!TakesColour(destination)) return std::string(text);
   return Format("\x1b[{}m{}\x1b[0m", CodeOf(style), text);
+}
+
+Progress::Progress(std::string label)
+    : label_(std::move(label)),
+      on_terminal_(platform::IsTerminal(platform::kStandardError)),
+      started_(platform::MonotonicSeconds()),
+      next_due_(on_terminal_ ? started_ : started_ + kSecondsBetweenLines) {}
+
+Progress::~Progress() { ClearTransient(); }
+
+void Progress::Update(uint64_t done, uint64_t total, std::string_view detail) {
+  const double now = platform::MonotonicSeconds();
+  if (now < next_due_ || total == 0) return;
+  next_due_ = now + (on_terminal_ ? kSecondsBetweenRedraws : kSecondsBetweenLines);
+
+  const double share = static_cast<double>(done) / static_cast<double>(total);
+  const double elapsed = now - started_;
+  std::string line = label_ + (done == 0 ? "..." : Format(": {}%", static_cast<int>(share * 100)));
+  if (done > 0 && done < total && elapsed >= kSecondsBeforeEstimate) {
+    line += Format(", {} left", FormatDuration(elapsed / share - elapsed));
+  }
+  if (!detail.empty()) line += Format(", {}", detail);
+
+  if (on_terminal_) {
+    ShowTransient(line);
+  } else {
+    PrintStatus(line);
+  }
+}
+
+std::string WordWrap::Push(std::string_view text) {
+  if (columns_ == 0) return std::string(text);
+  std::string shown;
+  while (!text.empty()) {
+    const Character character = FirstCharacter(text);
+    if (character.code == '\n') {
+      shown += Flush() + '\n';
+      column_ = 0;
+    } else {
+      if (character.code == ' ' && !held_.ends_with(' ')) shown += Flush();
+      const size_t width = character.code == '\t' ? kTabStop - (column_ + held_width_) % kTabStop
+                                                  : CellWidth(character.code);
+      Place(text.substr(0, character.size), width, shown);
+    }
+    text.remove_prefix(character.size);
+  }
+  return shown;
+}
+
+std::string WordWrap::Flush() {
+  column_ += std::exchange(held_width_, 0);
+  return std::exchange(held_, {});
+}
+
+void WordWrap::Place(std::string_view character, size_t width, std::string& shown) {
+  held_ += character;
+  held_width_ += width;
+  // The last column stays empty: terminals differ on when a full line wraps.
+  if (column_ + held_width_ >= columns_) {
+    const size_t spaces = std::min(held_.find_first_not_of(' '), held_.size());
+    held_.erase(0, spaces);
+    held_width_ -= spaces;
+    shown += '\n';
+    column_ = 0;
+  }
+  if (!held_.starts_with(' ') || column_ + kLongestWord < columns_) shown += Flush();
 }
 
 }  // namespace ullm::cli

@@ -1,4 +1,4 @@
-// Results go to standard output. Everything else that a program says goes to standard error.
+// What a program shows. Results go to standard output, and everything else to standard error.
 #ifndef TOOLS_CONSOLE_CONSOLE_H_
 #define TOOLS_CONSOLE_CONSOLE_H_
 
@@ -30,6 +30,44 @@ enum class Style : uint8_t { kBold, kDim, kAccent };
 
 // `text` in that style if `destination` is a terminal and NO_COLOR is not set; otherwise as it is.
 std::string Paint(Style style, std::string_view text, platform::Handle destination);
+
+// "Converting: 42%, 1 min 10 s left" on standard error. On a terminal it is one line, redrawn, and
+// gone when the work is. Anywhere else it is a plain line now and then, so short jobs say nothing.
+class Progress {
+ public:
+  explicit Progress(std::string label);
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress();
+
+  // Cheap enough to call often. `detail` goes at the end of the line.
+  void Update(uint64_t done, uint64_t total, std::string_view detail = {});
+
+ private:
+  std::string label_;
+  bool on_terminal_;
+  double started_;
+  double next_due_;
+};
+
+// Breaks a stream of text into lines between words. Text passes at once, except for a word that
+// begins near the margin, which waits until its length is known.
+class WordWrap {
+ public:
+  explicit WordWrap(size_t columns) : columns_(columns) {}  // With 0, nothing is changed.
+
+  // Each returns what to show now. `text` is whole UTF-8 characters.
+  std::string Push(std::string_view text);
+  std::string Flush();
+
+ private:
+  void Place(std::string_view character, size_t width, std::string& shown);
+
+  size_t columns_;
+  size_t column_ = 0;
+  std::string held_;  // Spaces, and then the start of a word.
+  size_t held_width_ = 0;
+};
 
 }  // namespace ullm::cli
 

@@ -2,12 +2,56 @@
 
 #include <algorithm>
 #include <charconv>
+#include <new>
+#include <numeric>
+#include <utility>
+#include <vector>
 
-#include "tools/console/suggest.h"
+#include "platform/platform.h"
+#include "tools/console/console.h"
 #include "ullm/base/error.h"
 
 namespace ullm::cli {
 namespace {
+
+constexpr int kFailure = 1;
+constexpr int kWrongCommandLine = 2;
+
+// The next file opened would take a closed stream's number, and get what was meant for the stream.
+// /dev/null, opened read-only, holds the number, and writes to it still fail.
+void HoldClosedStreams() {
+  for (const platform::Handle stream :
+       {platform::kStandardInput, platform::kStandardOutput, platform::kStandardError}) {
+    try {
+      platform::Status(stream);
+    } catch (const platform::SystemError&) {
+      platform::OpenForReading("/dev/null");
+    }
+  }
+}
+
+// Insertions, deletions, replacements and swaps of neighbours each cost one.
+size_t EditDistance(std::string_view a, std::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  std::vector<size_t> above = row;
+  for (size_t i = 1; i <= a.size(); ++i) {
+    const std::vector<size_t> two_above = std::exchange(above, row);
+    row[0] = i;
+    for (size_t j = 1; j <= b.size(); ++j) {
+      const size_t replacement = a[i - 1] == b[j - 1] ? 0 : 1;
+      row[j] = std::min({above[j] + 1, row[j - 1] + 1, above[j - 1] + replacement});
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) {
+        row[j] = std::min(row[j], two_above[j - 2] + 1);
+      }
+    }
+  }
+  return row.back();
+}
+
+std::string_view WithoutSigils(std::string_view word) {
+  return word.substr(std::min(word.find_first_not_of("-/"), word.size()));
+}
 
 constexpr size_t kHelpColumn = 27;
 
@@ -75,6 +119,49 @@ std::optional<T> ParseNumber(std::string_view text) {
 }
 
 }  // namespace
+
+int RunProgram(int argc, char** argv, void (*body)(Words)) {
+  try {
+    HoldClosedStreams();
+    platform::ReportWriteFailures();
+    platform::CleanUpOnSignals();
+    body(std::vector<std::string>(argv + std::min(argc, 1), argv + argc));
+    return 0;
+  } catch (const Error& error) {
+    PrintNotice(error.what());
+    return error.fault() == Fault::kArgument ? kWrongCommandLine : kFailure;
+  } catch (const std::bad_alloc&) {
+    PrintNotice("out of memory; close other programs, or use a smaller model or --ctx");
+  } catch (const std::exception& error) {
+    PrintNotice(error.what());
+  }
+  return kFailure;
+}
+
+void ExitIfFileShrinks(const std::string& path) {
+  static std::string message;
+  message = Format(
+      "ullm: {}: the file shrank or became unreadable while in use; let any copy or download "
+      "finish, and try again\n",
+      path);
+  platform::ExitOnLostMapping(message);
+}
+
+std::string Suggest(std::string_view typed, std::span<const std::string_view> known) {
+  typed = WithoutSigils(typed);
+  std::string best;
+  if (typed.size() < 2) return best;
+  // Two edits turn a short word into an unrelated one.
+  size_t least = typed.size() < 7 ? 1 : 2;
+  for (const std::string_view candidate : known) {
+    const std::string_view name = WithoutSigils(candidate);
+    const size_t distance = name.starts_with(typed) ? 0 : EditDistance(typed, name);
+    if (distance > least) continue;
+    if (distance < std::exchange(least, distance)) best.clear();
+    best.append(best.empty() ? "" : " or ").append(candidate);
+  }
+  return best;
+}
 
 std::string HelpText(const Syntax& syntax) {
   std::string text = Format("Usage: {}\n\n{}\n", UsageLine(syntax), syntax.summary);

@@ -1,18 +1,34 @@
-// A command's syntax is a table, which drives both the parser and --help.
+// A program's start and its command line. A command's syntax is a table, which drives the parser,
+// --help and the man page.
 #ifndef TOOLS_CONSOLE_OPTIONS_H_
 #define TOOLS_CONSOLE_OPTIONS_H_
 
 #include <cstdint>
 #include <limits>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include "tools/console/program.h"
+
 
 namespace ullm::cli {
+
+// The command line, without the program's name.
+using Words = std::span<const std::string>;
+
+// Runs `body`, and returns the exit status. Whatever it throws becomes one line on standard error
+// and status 1, or 2 for Fault::kArgument, which is a wrong command line.
+int RunProgram(int argc, char** argv, void (*body)(Words));
+
+// Call before mapping `path`: if the file then shrinks, the program says so instead of crashing.
+void ExitIfFileShrinks(const std::string& path);
+
+// The words of `known` that `typed` most likely abbreviates or misspells, joined by " or ". Empty
+// if none is close.
+std::string Suggest(std::string_view typed, std::span<const std::string_view> known);
 
 struct Option {
   std::string_view letter;  // "-t", or empty.

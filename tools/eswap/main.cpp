@@ -5,7 +5,6 @@
 
 #include "tools/console/console.h"
 #include "tools/console/options.h"
-#include "tools/console/program.h"
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
 #include "ullm/formats/checks/wrong_file.h"

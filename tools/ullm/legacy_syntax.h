@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/console/program.h"
+#include "tools/console/options.h"
 
 namespace ullm::cli {
 

@@ -5,8 +5,7 @@
 #include <vector>
 
 #include "tools/console/console.h"
-#include "tools/console/program.h"
-#include "tools/console/suggest.h"
+#include "tools/console/options.h"
 #include "tools/ullm/aliases.h"
 #include "tools/ullm/commands/commands.h"
 #include "tools/ullm/common/remedy.h"

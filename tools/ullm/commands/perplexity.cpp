@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "tools/console/console.h"
-#include "tools/console/progress.h"
 #include "tools/ullm/commands/commands.h"
 #include "tools/ullm/common/engine_options.h"
 #include "tools/ullm/common/status.h"

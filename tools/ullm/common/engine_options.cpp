@@ -2,7 +2,7 @@
 
 #include "platform/platform.h"
 #include "tools/console/console.h"
-#include "tools/console/program.h"
+#include "tools/console/options.h"
 #include "ullm/base/error.h"
 
 namespace ullm::cli {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "tools/console/progress.h"
+#include "tools/console/console.h"
 #include "ullm/model/session.h"
 
 namespace ullm::cli {

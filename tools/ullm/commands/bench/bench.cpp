@@ -7,7 +7,6 @@
 
 #include "platform/platform.h"
 #include "tools/console/console.h"
-#include "tools/console/progress.h"
 #include "tools/ullm/commands/bench/report.h"
 #include "tools/ullm/commands/commands.h"
 #include "tools/ullm/common/engine_options.h"

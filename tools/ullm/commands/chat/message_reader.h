@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "tools/console/editor/editor.h"
-#include "tools/console/line_reader.h"
+#include "tools/console/editor.h"
+#include "tools/console/input.h"
 
 namespace ullm::cli {
 

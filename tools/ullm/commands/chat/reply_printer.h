@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "tools/console/word_wrap.h"
+#include "tools/console/console.h"
 #include "tools/ullm/common/status.h"
 #include "ullm/generate/request.h"
 

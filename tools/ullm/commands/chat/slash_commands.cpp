@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "tools/console/console.h"
-#include "tools/console/suggest.h"
-#include "tools/console/typed_path.h"
+#include "tools/console/editor.h"
+#include "tools/console/options.h"
 #include "tools/ullm/aliases.h"
 #include "tools/ullm/commands/chat/loop.h"
 #include "tools/ullm/common/sampling_options.h"

@@ -1,5 +1,6 @@
-#ifndef TOOLS_CONSOLE_EDITOR_EDITOR_H_
-#define TOOLS_CONSOLE_EDITOR_EDITOR_H_
+// The line editor, and file names that are typed at it, where no shell has expanded them.
+#ifndef TOOLS_CONSOLE_EDITOR_H_
+#define TOOLS_CONSOLE_EDITOR_H_
 
 #include <functional>
 #include <optional>
@@ -8,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "tools/console/editor/keyboard.h"
-#include "tools/console/editor/screen.h"
+#include "tools/console/keyboard.h"
+#include "tools/console/screen.h"
 
 namespace ullm::cli {
 
@@ -69,6 +70,13 @@ class LineEditor {
   bool follows_kill_ = false;
 };
 
+// Removes quotes, undoes the backslashes that Terminal adds to a dropped file, and expands "~/".
+std::string ParseTypedPath(std::string_view typed);
+
+// The files and folders that `typed` could be the start of, each escaped as ParseTypedPath()
+// expects.
+std::vector<Completion> CompletePath(std::string_view typed);
+
 }  // namespace ullm::cli
 
-#endif  // TOOLS_CONSOLE_EDITOR_EDITOR_H_
+#endif  // TOOLS_CONSOLE_EDITOR_H_

@@ -1,5 +1,5 @@
-#ifndef TOOLS_CONSOLE_EDITOR_KEYBOARD_H_
-#define TOOLS_CONSOLE_EDITOR_KEYBOARD_H_
+#ifndef TOOLS_CONSOLE_KEYBOARD_H_
+#define TOOLS_CONSOLE_KEYBOARD_H_
 
 #include <cstdint>
 #include <deque>
@@ -73,4 +73,4 @@ class Keyboard {
 
 }  // namespace ullm::cli
 
-#endif  // TOOLS_CONSOLE_EDITOR_KEYBOARD_H_
+#endif  // TOOLS_CONSOLE_KEYBOARD_H_

@@ -1,11 +1,11 @@
-#include "tools/console/editor/keyboard.h"
+#include "tools/console/keyboard.h"
 
 #include <algorithm>
 #include <string_view>
 #include <utility>
 
-#include "tools/console/editor/line.h"
 #include "tools/console/input.h"
+#include "tools/console/screen.h"
 #include "ullm/base/error.h"
 #include "ullm/text/utf8.h"
 
