@@ -17,7 +17,11 @@ struct SocketAddress {
   uint16_t port = 0;
 };
 
-// Port 0 takes a free port, which LocalAddress() then gives.
+inline constexpr uint32_t kAnyHost = 0;
+inline constexpr uint32_t kLoopbackHost = 0x7F000001;
+
+// Port 0 takes a free port, which LocalAddress() then gives. Throws if another listener has the
+// port.
 Handle Listen(SocketAddress address);
 SocketAddress LocalAddress(Handle socket);
 
@@ -26,7 +30,8 @@ SocketAddress LocalAddress(Handle socket);
 std::optional<Handle> Accept(Handle listener);
 
 // Both return how many bytes were moved, which is 0 if the call would have blocked. Empty once the
-// connection has failed or, for Receive(), the peer has finished sending.
+// connection has failed or, for Receive(), the peer has finished sending. Sending no bytes tests
+// the connection.
 std::optional<size_t> Receive(Handle socket, std::span<std::byte> into);
 std::optional<size_t> Send(Handle socket, std::span<const std::byte> bytes);
 

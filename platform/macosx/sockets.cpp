@@ -57,16 +57,26 @@ class HandleSet {
   std::vector<uint32_t> words_;
 };
 
+// SO_REUSEADDR lets a server restart while its old connections are in TIME_WAIT.
+Handle Bind(SocketAddress address) {
+  constexpr int kStream = 1;
+  const auto socket = static_cast<Handle>(Check(Call(Bsd::kSocket, kInternet, kStream)));
+  if (address.port != 0) Enable(socket, kReuseAddress);
+  const InternetAddress name = {.port = address.port, .host = address.host};
+  const Result result = Call(Bsd::kBind, socket, &name, sizeof name);
+  if (result.error != 0) Close(socket);
+  Check(result);
+  return socket;
+}
+
 }  // namespace
 
 Handle Listen(SocketAddress address) {
-  constexpr int kStream = 1;
   constexpr int kLargestBacklog = 128;
-  const auto listener = static_cast<Handle>(Check(Call(Bsd::kSocket, kInternet, kStream)));
-  Enable(listener, kReuseAddress);
-  const InternetAddress name = {.port = address.port, .host = address.host};
+  // With SO_REUSEADDR only the very same address conflicts, so try the one that overlaps too.
+  Close(Bind({address.host == kAnyHost ? kLoopbackHost : kAnyHost, address.port}));
+  const Handle listener = Bind(address);
   Result result = darwin::SetNonBlocking(listener);
-  if (result.error == 0) result = Call(Bsd::kBind, listener, &name, sizeof name);
   if (result.error == 0) result = Call(Bsd::kListen, listener, kLargestBacklog);
   if (result.error != 0) Close(listener);
   Check(result);

@@ -47,19 +47,29 @@ std::optional<size_t> Transferred(ssize_t count) {
   return std::nullopt;
 }
 
-}  // namespace
-
-Handle Listen(SocketAddress address) {
-  const Handle listener = Prepare(Check(socket(AF_INET, SOCK_STREAM, 0)));
-  Enable(listener, SOL_SOCKET, SO_REUSEADDR);
+// SO_REUSEADDR lets a server restart while its old connections are in TIME_WAIT.
+Handle Bind(SocketAddress address) {
+  const Handle bound = Prepare(Check(socket(AF_INET, SOCK_STREAM, 0)));
+  Enable(bound, SOL_SOCKET, SO_REUSEADDR);
   sockaddr_in name{};
   name.sin_family = AF_INET;
   name.sin_port = htons(address.port);
   name.sin_addr.s_addr = htonl(address.host);
-  if (bind(listener, reinterpret_cast<const sockaddr*>(&name), sizeof name) != 0 ||
-      listen(listener, SOMAXCONN) != 0) {
-    CloseAndThrow(listener, errno);
+  if (bind(bound, reinterpret_cast<const sockaddr*>(&name), sizeof name) != 0) {
+    CloseAndThrow(bound, errno);
   }
+  return bound;
+}
+
+}  // namespace
+
+Handle Listen(SocketAddress address) {
+#ifndef __linux__
+  // With BSD's SO_REUSEADDR only the very same address conflicts, so try the one that overlaps too.
+  close(Bind({address.host == kAnyHost ? kLoopbackHost : kAnyHost, address.port}));
+#endif
+  const Handle listener = Bind(address);
+  if (listen(listener, SOMAXCONN) != 0) CloseAndThrow(listener, errno);
   return listener;
 }
 

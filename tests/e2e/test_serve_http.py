@@ -5,8 +5,8 @@ import http.client
 import json
 import os
 import random
+import resource
 import socket
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
@@ -28,12 +28,14 @@ from support.serve import (
 )
 
 HELLO = {"messages": [user("Hi")]}
-HEALTH = b"GET /health HTTP/1.1\r\n\r\n"
-POST = f"POST {CHAT} HTTP/1.1\r\nContent-Type: application/json\r\n".encode()
+HEALTH = b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n"
+POST = f"POST {CHAT} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n".encode()
 
 MALFORMED = [
     (b"\x16\x03\x01\x02\x00\r\n\r\n", 400),
     (b"GET / HTTP/2.0\r\n\r\n", 400),
+    (b"GET /health HTTP/1.1\r\n\r\n", 400),
+    (POST + b"Host: localhost\r\n\r\n", 400),
     (POST + b"Content-Length: -1\r\n\r\n", 400),
     (POST + b"Content-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n", 400),
     (POST + b"Transfer-Encoding: gzip\r\n\r\n", 400),
@@ -64,7 +66,7 @@ def is_greeting(response):
 
 def test_one_connection_carries_many_requests(server):
     streamed = post_bytes(CHAT, HELLO | {"stream": True})
-    with server.connect(streamed + b"HEAD /health HTTP/1.1\r\n\r\n" + HEALTH) as client:
+    with server.connect(streamed + HEALTH.replace(b"GET", b"HEAD") + HEALTH) as client:
         text = read_until(client, b'"ok"')
         assert text.count(b"HTTP/1.1 200 OK") == 3 and text.count(b'"ok"') == 1
         assert b"data: [DONE]\n\n\r\n0\r\n\r\nHTTP/1.1" in text
@@ -98,6 +100,73 @@ def test_a_bad_request_is_refused_without_waiting_for_its_end(server, sent, stat
 
 def test_a_client_that_sends_a_whole_oversized_body_still_reads_the_refusal(server):
     assert server.request("POST", CHAT, " " * (3 << 20), JSON).status == 413
+
+
+@pytest.mark.parametrize(
+    "start, status",
+    [
+        ("GET http://localhost/health", 200),
+        ("GET HTTP://localhost:1?chat=", 200),
+        ("GET http://site.example/health", 403),
+        ("\r\nGET /health", 200),
+        ("\n\r\nGET /health", 200),
+        ("GET /v1/%6Dodels/chain%2egguf", 200),
+        ("GET /health%3F", 404),
+        ("GET /%", 404),
+    ],
+)
+def test_every_form_of_a_request_line(server, start, status):
+    with server.connect(HEALTH) as client:
+        assert Response.read(client).status == 200
+        client.sendall(f"{start} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+        assert Response.read(client).status == status
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_client_that_has_finished_sending_gets_its_replies(server, stream):
+    request = post_bytes(COMPLETIONS, {"prompt": "z", "max_tokens": 50, "stream": stream})
+    with server.connect(request * 2) as client:
+        client.shutdown(socket.SHUT_WR)
+        text = client.makefile("rb").read()
+    assert text.startswith(b"HTTP/1.1 200 OK\r\n") and text.count(b"HTTP/1.1 200 OK\r\n") == 2
+    assert text.count(b'"length"') == 2
+
+
+def test_a_client_that_finishes_sending_and_later_leaves_frees_the_model(server):
+    with server.connect(post_bytes(COMPLETIONS, {"prompt": "z"})) as client:
+        client.shutdown(socket.SHUT_WR)
+        read_until(client, b"T")
+    assert is_greeting(server.post(CHAT, **HELLO))
+
+
+def test_more_clients_than_the_process_has_handles_are_all_answered(ullm, greeter):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+
+    with serving(ullm, greeter, "--ctx", 64, preexec_fn=limit) as server, ExitStack() as stack:
+        clients = [stack.enter_context(server.connect(post_bytes(CHAT, HELLO))) for _ in range(120)]
+        for client in clients:
+            assert is_greeting(Response.read(client))
+            client.close()
+        for _ in range(100):
+            stack.enter_context(server.connect())
+        assert is_greeting(server.post(CHAT, **HELLO))
+
+
+def test_a_port_that_is_held_for_every_address_is_refused(ullm, greeter):
+    """SO_REUSEPORT lets the Mac OS X loader share the port, as Darwin would."""
+    with socket.create_server(("0.0.0.0", 0), reuse_port=True) as first:
+        port = first.getsockname()[1]
+        ullm.refuses("serve", greeter, "--port", port, saying=["in use"], timeout=TIMEOUT)
+
+
+def test_a_server_restarts_at_once_on_its_port(ullm, greeter):
+    with socket.create_server((HOST, 0)) as free:
+        port = free.getsockname()[1]
+    for _ in range(2):
+        with serving(ullm, greeter, port=port) as server, server.connect() as client:
+            client.sendall(b"GET /health HTTP/1.0\r\n\r\n")
+            assert b'"ok"' in client.makefile("rb").read()
 
 
 def test_unknown_paths_and_methods(server):
@@ -142,15 +211,13 @@ def test_a_key_guards_all_but_health(ullm, greeter, source):
                 assert server.get(path, {"Authorization": value}).status == 200
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="other systems let the two share a port")
 @pytest.mark.parametrize("flags, warns", [([], True), (["--api-key", "k"], False)])
-def test_listening_beyond_loopback_needs_a_key_or_gets_a_warning(
-    ullm, greeter, server, flags, warns
-):
+def test_listening_beyond_loopback_needs_a_key_or_gets_a_warning(ullm, greeter, flags, warns):
     """The port is taken, so the program ends after the warning and never listens."""
     environment = {name: value for name, value in os.environ.items() if name != "ULLM_API_KEY"}
-    address = ["--host", "0.0.0.0", "--port", server.port]
-    done = ullm.run("serve", greeter, *address, *flags, env=environment, timeout=TIMEOUT)
+    with socket.create_server((HOST, 0), reuse_port=True) as first:
+        address = ["--host", "0.0.0.0", "--port", first.getsockname()[1]]
+        done = ullm.run("serve", greeter, *address, *flags, env=environment, timeout=TIMEOUT)
     assert done.returncode == 1 and b"in use" in done.stderr
     assert (b"warning: without --api-key" in done.stderr) == warns
 

@@ -5,10 +5,7 @@
 
 #include "tests/fuzz/exercise.h"
 #include "tests/support/small_vocabulary.h"
-#include "tools/server/access.h"
-#include "tools/server/http/request_parser.h"
-#include "tools/server/openai/request.h"
-#include "tools/server/page/html.h"
+#include "tools/server/server.h"
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
 #include "ullm/generate/json_schema/json_constraint.h"
@@ -29,7 +26,7 @@ server::HttpRequest ParseInSteps(std::string_view bytes, size_t step) {
 
 void UseForm(std::string_view text) {
   for (const auto& [name, value] : server::ParseForm(text)) {
-    std::string html = server::Html::Paragraphs(value);
+    std::string html = server::Paragraphs(value);
     for (size_t at = 0; (at = html.find("<br>", at)) != std::string::npos;) html.erase(at, 4);
     Require(IsUtf8(html) && html.find_first_of("<>\"") == std::string::npos, "text stays text");
   }

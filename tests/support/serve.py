@@ -110,11 +110,11 @@ class Server:
 
 
 @contextmanager
-def serving(program, model, *flags, environment=None):
+def serving(program, model, *flags, environment=None, port=0, **options):
     """Also checks that the server lives to the end, and that Ctrl-C then ends it quietly."""
-    command = program.command("serve", model, "--port", 0, "--threads", 1, *flags)
+    command = program.command("serve", model, "--port", port, "--threads", 1, *flags)
     inherited = {name: value for name, value in os.environ.items() if name != "ULLM_API_KEY"}
-    options = {"env": inherited | (environment or {}), "stdin": subprocess.DEVNULL, "text": True}
+    options |= {"env": inherited | (environment or {}), "stdin": subprocess.DEVNULL, "text": True}
     with subprocess.Popen(command, stderr=subprocess.PIPE, **options) as process:
         try:
             said = ""

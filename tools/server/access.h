@@ -8,11 +8,12 @@
 #include <string>
 #include <string_view>
 
-#include "tools/server/http/message.h"
+#include "platform/sockets.h"
+#include "tools/server/http.h"
 
 namespace ullm::server {
 
-inline constexpr uint32_t kLoopbackHost = 0x7F000001;
+using platform::kLoopbackHost;
 
 // Four decimal numbers with dots, or "localhost".
 std::optional<uint32_t> ParseHost(std::string_view text);

@@ -8,10 +8,21 @@
 #include <list>
 #include <memory>
 
-#include "tools/server/job.h"
 #include "ullm/engine/engine.h"
+#include "ullm/generate/json_schema/schema.h"
 
 namespace ullm::server {
+
+struct Task {
+  std::vector<Message> messages;  // If there are none, `prompt` is continued.
+  std::string prompt;
+  SamplerOptions sampling;
+  StopRules stop;
+  std::optional<JsonSchema> schema;
+  bool forgets = false;  // Whether old turns may leave a full context.
+
+  bool is_chat() const { return !messages.empty(); }
+};
 
 class EnginePool {
  public:

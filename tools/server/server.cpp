@@ -1,7 +1,7 @@
 #include "tools/server/server.h"
 
+#include <list>
 #include <new>
-#include <utility>
 
 #include "tools/console/console.h"
 #include "ullm/base/error.h"
@@ -44,83 +44,89 @@ void Log(const Outcome& outcome) {
                           outcome.generation.rate(), NameOf(outcome.reason)));
 }
 
-}  // namespace
+class Server {
+ public:
+  Server(const ServerOptions& options, EventLoop& loop, EnginePool& engines)
+      : options_(options), loop_(loop), engines_(engines) {}
 
-Server::Server(const ServerOptions& options, EventLoop& loop, EnginePool& engines)
-    : options_(options),
-      loop_(loop),
-      engines_(engines),
-      api_(options.model_name, options.defaults),
-      page_(options.model_name, options.defaults) {}
-
-void Server::Run() {
-  while (true) {
-    Poll(jobs_.empty() ? kIdleSeconds : 0);
-    if (jobs_.empty()) continue;
-    Answer(*jobs_.front());
-    jobs_.pop_front();
+  void Step() {
+    Poll(queue_.empty() ? kIdleSeconds : 0);
+    if (queue_.empty()) return;
+    Answer(*queue_.front());
+    queue_.pop_front();
   }
-}
 
-void Server::Poll(double seconds) {
-  loop_.Turn(seconds, *this);
-  const double now = platform::MonotonicSeconds();
-  const bool beats = now >= next_heartbeat_;
-  if (beats || jobs_.size() < 2) next_heartbeat_ = now + kHeartbeatSeconds;
-  if (jobs_.empty()) return;
-  for (auto job = std::next(jobs_.begin()); job != jobs_.end();) {
-    if ((*job)->IsAbandoned()) {
-      (*job)->connection().Close();
-      job = jobs_.erase(job);
-    } else {
-      if (beats) (*job)->OnWaiting();
-      ++job;
+ private:
+  void Poll(double seconds) {
+    loop_.Turn(seconds, [this](const auto& connection) { Handle(connection); });
+    const double now = platform::MonotonicSeconds();
+    const bool beats = now >= next_heartbeat_;
+    if (beats || queue_.size() < 2) next_heartbeat_ = now + kHeartbeatSeconds;
+    if (queue_.empty()) return;
+    for (auto each = std::next(queue_.begin()); each != queue_.end();) {
+      if ((*each)->IsAbandoned()) {
+        (*each)->connection().Close();
+        each = queue_.erase(each);
+      } else {
+        if (beats) (*each)->OnWaiting();
+        ++each;
+      }
     }
   }
-}
 
-void Server::Answer(Job& job) {
-  Callbacks callbacks;
-  callbacks.on_text = [&](std::string_view text) { job.OnText(text); };
-  callbacks.on_thinking = [&](std::string_view text) { job.OnThinking(text); };
-  callbacks.on_progress = [&](size_t done, size_t total) { job.OnProgress(done, total); };
-  callbacks.cancelled = [&] {
-    Poll(0);
-    return job.IsAbandoned();
-  };
-  try {
-    if (job.IsAbandoned()) return job.connection().Close();
-    const Outcome outcome = engines_.Run(job.task(), callbacks);
-    job.Finish(outcome);
-    Log(outcome);
-  } catch (const std::exception&) {
-    job.Fail(CurrentError());
+  void Answer(Responder& responder) {
+    Callbacks callbacks;
+    callbacks.on_text = [&](std::string_view text) { responder.OnText(text); };
+    callbacks.on_thinking = [&](std::string_view text) { responder.OnThinking(text); };
+    callbacks.on_progress = [&](size_t done, size_t total) { responder.OnProgress(done, total); };
+    callbacks.cancelled = [&] {
+      Poll(0);
+      return responder.IsAbandoned();
+    };
+    try {
+      if (responder.IsAbandoned()) return responder.connection().Close();
+      const Outcome outcome = engines_.Run(responder.task(), callbacks);
+      responder.Finish(outcome);
+      Log(outcome);
+    } catch (const std::exception&) {
+      responder.Fail(CurrentError());
+    }
   }
-}
 
-void Server::Handle(const HttpRequest& request, const std::shared_ptr<Connection>& connection) {
-  try {
-    std::unique_ptr<Job> job = Route(request, connection);
-    if (job == nullptr) return;
-    if (jobs_.size() <= options_.queue) return jobs_.emplace_back(std::move(job))->OnQueued();
-    job->Fail(
-        {Status::kUnavailable,
-         Format("the server is busy and its queue of {} is full; try again later", options_.queue),
-         "",
-         "queue_full",
-         {{"Retry-After", "5"}}});
-  } catch (const std::exception&) {
-    const HttpError error = CurrentError();
-    connection->Send(request.path == "/" ? Page::Refusal(error) : Refusal(error));
+  void Handle(const std::shared_ptr<Connection>& connection) {
+    bool is_page = false;
+    try {
+      const std::optional<HttpRequest> request = connection->NextRequest();
+      if (!request) return;
+      is_page = request->path == "/";
+      options_.access.CheckSite(*request);
+      if (request->path != "/health") options_.access.CheckKey(*request);
+      std::unique_ptr<Responder> responder = (is_page ? page_ : api_)(*request, connection);
+      if (responder == nullptr) return;
+      if (queue_.size() <= options_.queue) {
+        return queue_.emplace_back(std::move(responder))->OnQueued();
+      }
+      const std::string message =
+          Format("the server is busy and its queue of {} is full; try again later", options_.queue);
+      responder->Fail({Status::kUnavailable, message, "", "queue_full", {{"Retry-After", "5"}}});
+    } catch (const std::exception&) {
+      connection->Send((is_page ? PageRefusal : ApiRefusal)(CurrentError()));
+    }
   }
-}
 
-// Responds at once, or returns a job that will.
-std::unique_ptr<Job> Server::Route(const HttpRequest& request,
-                                   const std::shared_ptr<Connection>& connection) {
-  options_.access.CheckSite(request);
-  if (request.path != "/health") options_.access.CheckKey(request);
-  return request.path == "/" ? page_.Handle(request, connection) : api_.Handle(request, connection);
+  const ServerOptions& options_;
+  EventLoop& loop_;
+  EnginePool& engines_;
+  Route api_ = ApiRoute(options_);
+  Route page_ = PageRoute(options_);
+  std::list<std::unique_ptr<Responder>> queue_;  // The first is being answered, or is about to be.
+  double next_heartbeat_ = 0;
+};
+
+}  // namespace
+
+void Serve(const ServerOptions& options, EventLoop& loop, EnginePool& engines) {
+  for (Server server(options, loop, engines);;) server.Step();
 }
 
 }  // namespace ullm::server

@@ -5,6 +5,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <cstdio>
+
 #include "tests/macosx/loader/loader.h"
 
 namespace loader {
@@ -28,6 +30,24 @@ bool KeepIf(bool is_ready, Word set, int file) {
   return is_ready;
 }
 
+// Whether a socket of the host's listens on exactly this address.
+bool HasListener(const sockaddr_in& name) {
+  FILE* table = fopen("/proc/net/tcp", "r");
+  if (table == nullptr) Refuse("/proc/net/tcp cannot be read");
+  // The table gives an address as a number in the host's byte order, which may not be ours.
+  char big[40];
+  char little[40];
+  constexpr char kRow[] = "%08X:%04X 00000000:0000 0A";
+  snprintf(big, sizeof big, kRow, name.sin_addr.s_addr, name.sin_port);
+  snprintf(little, sizeof little, kRow, __builtin_bswap32(name.sin_addr.s_addr), name.sin_port);
+  bool found = false;
+  for (char line[256]; !found && fgets(line, sizeof line, table) != nullptr;) {
+    found = strstr(line, big) != nullptr || strstr(line, little) != nullptr;
+  }
+  fclose(table);
+  return found;
+}
+
 }  // namespace
 
 Outcome Socket(Registers r) {
@@ -40,6 +60,7 @@ Outcome Bind(Registers r) {
   if (Peek<uint64_t>(r[4] + 8) != 0) return {EADDRNOTAVAIL};
   auto name = Peek<sockaddr_in>(r[4]);
   name.sin_family = AF_INET;
+  if (HasListener(name)) return {EADDRINUSE};
   return From(bind(Int(r[3]), reinterpret_cast<const sockaddr*>(&name), sizeof name));
 }
 
@@ -67,6 +88,9 @@ Outcome SetSocketOption(Registers r) {
     return {};
   }
   if (r[4] == kSocketLevel && r[5] == 4) {
+    // Darwin's SO_REUSEADDR lets listeners share a port unless their addresses are the same, which
+    // Bind() checks. Linux needs SO_REUSEPORT for that.
+    setsockopt(file, SOL_SOCKET, SO_REUSEPORT, &value, sizeof value);
     return From(setsockopt(file, SOL_SOCKET, SO_REUSEADDR, &value, sizeof value));
   }
   if (r[4] != 6 || r[5] != 1) Refuse("socket option %#zx is not served", r[5]);

@@ -115,11 +115,10 @@ void Serve(const Arguments& arguments) {
     PrintNotice("warning: without --api-key, anyone who can reach this machine can use the model");
   }
   const auto loop = Listen({options.access.host, port});
-  server::Server server(options, *loop, engines);
   platform::ExitOnInterrupt();
   PrintStatus(Format("Listening on http://{}:{} ({})", server::FormatHost(options.access.host),
                      loop->address().port, details));
-  server.Run();
+  server::Serve(options, *loop, engines);
 }
 
 }  // namespace

@@ -1,17 +1,22 @@
-// HTTP requests and responses as plain data.
+// HTTP/1 requests and responses as plain data, and the parser of requests.
 
-#ifndef TOOLS_SERVER_HTTP_MESSAGE_H_
-#define TOOLS_SERVER_HTTP_MESSAGE_H_
+#ifndef TOOLS_SERVER_HTTP_H_
+#define TOOLS_SERVER_HTTP_H_
 
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
 #include <utility>
 
 namespace ullm::server {
+
+inline constexpr size_t kMaxHeaderBytes = size_t{16} << 10;
+inline constexpr size_t kMaxBodyBytes = size_t{1} << 20;
 
 enum class Status : uint16_t {
   kOk = 200,
@@ -38,7 +43,7 @@ std::string_view Field(const Fields& fields, std::string_view name);
 
 struct HttpRequest {
   std::string method;
-  std::string path;
+  std::string path;  // Decoded.
   std::string query;
   Fields headers;  // Names are in lower case. Repeated headers are joined by commas.
   std::string body;
@@ -81,6 +86,23 @@ std::string Lowercase(std::string_view text);  // Of ASCII letters.
 // newline and tab, which also turns a browser's CR LF into LF.
 Fields ParseForm(std::string_view text);
 
+class RequestParser {
+ public:
+  RequestParser();
+  ~RequestParser();
+
+  // Consumes what it can of `input`, and returns a request once it is complete. A malformed or
+  // oversized one is an HttpError, after which the parser cannot be used.
+  std::optional<HttpRequest> Parse(std::string& input);
+
+  // True once for each request whose client waits for "100 Continue" before it sends the body.
+  bool TakeExpectation();
+
+ private:
+  class Beast;
+  std::unique_ptr<Beast> beast_;
+};
+
 }  // namespace ullm::server
 
-#endif  // TOOLS_SERVER_HTTP_MESSAGE_H_
+#endif  // TOOLS_SERVER_HTTP_H_

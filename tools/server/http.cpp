@@ -1,12 +1,15 @@
-#include "tools/server/http/request_parser.h"
+#include "tools/server/http.h"
 
 // The Mac OS X builds have no assert(), and the server has one thread.
 #define BOOST_DISABLE_ASSERTS
 #define BOOST_ASIO_DISABLE_THREADS
+#include <algorithm>
 #include <boost/beast/http/basic_parser.hpp>
-#include <utility>
+#include <boost/beast/http/status.hpp>
+#include <charconv>
 
 #include "ullm/base/format.h"
+#include "ullm/text/utf8.h"
 
 namespace ullm::server {
 namespace {
@@ -14,6 +17,8 @@ namespace {
 namespace http = boost::beast::http;
 using BeastError = boost::beast::error_code;
 using BeastText = boost::beast::string_view;
+
+constexpr size_t kMaxFormFields = 32;
 
 std::string_view View(BeastText text) { return {text.data(), text.size()}; }
 
@@ -29,7 +34,70 @@ std::string_view View(BeastText text) { return {text.data(), text.size()}; }
   throw HttpError(Status::kBadRequest, "the request is not valid HTTP/1: " + error.message());
 }
 
+std::string PercentDecode(std::string_view text, char plus) {
+  std::string bytes;
+  for (size_t i = 0; i < text.size(); ++i) {
+    uint8_t byte = 0;
+    if (text[i] == '%' && i + 2 < text.size() &&
+        std::from_chars(&text[i + 1], &text[i + 1] + 2, byte, 16).ptr == &text[i + 1] + 2) {
+      bytes += static_cast<char>(byte);
+      i += 2;
+    } else {
+      bytes += text[i] == '+' ? plus : text[i];
+    }
+  }
+  return PrintableText(bytes);
+}
+
+// Removes and returns the text before the first `separator`, which is removed too.
+std::string_view TakeUntil(char separator, std::string_view& text) {
+  const std::string_view taken = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(taken.size() + 1, text.size()));
+  return taken;
+}
+
 }  // namespace
+
+std::string_view ReasonPhrase(Status status) {
+  return View(http::obsolete_reason(static_cast<http::status>(status)));
+}
+
+std::string_view Field(const Fields& fields, std::string_view name) {
+  const auto found = fields.find(name);
+  return found == fields.end() ? std::string_view() : found->second;
+}
+
+HttpResponse HttpError::Response(HttpResponse response) const {
+  response.status = status;
+  response.headers.insert(headers.begin(), headers.end());
+  return response;
+}
+
+void RequireMethod(const HttpRequest& request, std::string_view allowed) {
+  if (Format(" {},", allowed).find(Format(" {},", request.method)) != std::string::npos) return;
+  throw HttpError(
+      Status::kMethodNotAllowed,
+      Format("{} takes {}, not {}", Quote(request.path), allowed, Quote(request.method)), "", "",
+      {{"Allow", std::string(allowed)}});
+}
+
+std::string Lowercase(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower) {
+    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
+  }
+  return lower;
+}
+
+Fields ParseForm(std::string_view text) {
+  Fields fields;
+  for (size_t count = 0; !text.empty() && count < kMaxFormFields; ++count) {
+    std::string_view pair = TakeUntil('&', text);
+    const std::string name = PercentDecode(TakeUntil('=', pair), ' ');
+    fields[name] = PercentDecode(pair, ' ');
+  }
+  return fields;
+}
 
 class RequestParser::Beast : public http::basic_parser<true> {
  public:
@@ -45,10 +113,18 @@ class RequestParser::Beast : public http::basic_parser<true> {
  private:
   void on_request_impl(http::verb, BeastText method, BeastText target, int version,
                        BeastError&) override {
-    const size_t mark = target.find('?');
+    std::string_view rest = View(target);
+    std::string_view path = TakeUntil('?', rest);
+    // The absolute form, which a client sends to a proxy.
+    if (const std::string url = Lowercase(path);
+        url.starts_with("http://") || url.starts_with("https://")) {
+      path.remove_prefix(path.find("//") + 2);
+      authority_ = path.substr(0, path.find('/'));
+      path = path == *authority_ ? "/" : path.substr(authority_->size());
+    }
     request.method = View(method);
-    request.path = View(target.substr(0, mark));
-    if (mark != BeastText::npos) request.query = View(target.substr(mark + 1));
+    request.path = PercentDecode(path, '+');
+    request.query = rest;
     request.is_http_1_1 = version == 11;
   }
 
@@ -62,6 +138,11 @@ class RequestParser::Beast : public http::basic_parser<true> {
     if (request.headers.contains("transfer-encoding") && !chunked()) {
       error = http::error::bad_transfer_encoding;
     }
+    if ((request.is_http_1_1 && !request.headers.contains("host")) ||
+        Field(request.headers, "host").find(',') != std::string_view::npos) {
+      throw HttpError(Status::kBadRequest, "the request needs one Host header");
+    }
+    if (authority_) request.headers["host"] = *authority_;
     request.keep_alive = request.is_http_1_1 && keep_alive();
     expects_continue =
         request.is_http_1_1 && Lowercase(Field(request.headers, "expect")) == "100-continue";
@@ -80,12 +161,16 @@ class RequestParser::Beast : public http::basic_parser<true> {
   void on_body_init_impl(const boost::optional<uint64_t>&, BeastError&) override {}
   void on_chunk_header_impl(uint64_t, BeastText, BeastError&) override {}
   void on_finish_impl(BeastError&) override {}
+
+  std::optional<std::string> authority_;
 };
 
 RequestParser::RequestParser() : beast_(std::make_unique<Beast>()) {}
 RequestParser::~RequestParser() = default;
 
 std::optional<HttpRequest> RequestParser::Parse(std::string& input) {
+  // Some clients send an empty line after a body.
+  if (!beast_->got_some()) input.erase(0, input.find_first_not_of("\r\n"));
   size_t used = 0;
   for (BeastError error; !error && used < input.size() && !beast_->is_done();) {
     const bool in_header = !beast_->is_header_done();

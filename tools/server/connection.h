@@ -1,18 +1,24 @@
-// One client's socket, and the requests and responses that take turns on it.
+// Clients' sockets, and the event loop that serves them all on one thread.
 
-#ifndef TOOLS_SERVER_HTTP_CONNECTION_H_
-#define TOOLS_SERVER_HTTP_CONNECTION_H_
+#ifndef TOOLS_SERVER_CONNECTION_H_
+#define TOOLS_SERVER_CONNECTION_H_
 
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "platform/sockets.h"
-#include "tools/server/http/message.h"
-#include "tools/server/http/request_parser.h"
+#include "tools/server/http.h"
+#include "ullm/base/file.h"
 
 namespace ullm::server {
+
+// Mac OS X gives a process 256 handles.
+inline constexpr size_t kMaxConnections = 192;
 
 // Nothing here blocks: output waits in a buffer until the client takes it.
 class Connection {
@@ -22,28 +28,22 @@ class Connection {
   Connection& operator=(const Connection&) = delete;
   ~Connection() { Close(); }
 
+  // The next request, once the last response is out. Throws an HttpError that must be answered.
+  std::optional<HttpRequest> NextRequest();
+
   // Each request gets one response: Send(), or Begin(), any number of Write() and End().
   void Send(const HttpResponse& response);
   void Begin(const HttpResponse& response);  // Its body is the first part.
   void Write(std::string_view part);
   void End();
-
-  bool has_left() const { return phase_ == Phase::kClosed || has_hung_up_; }
-
-  // The rest is for the event loop.
-  platform::PollEntry Interest() const;
-  void Transfer(const platform::PollEntry& ready);
-  // The next request, once the last response is out. Throws an HttpError that must be answered.
-  std::optional<HttpRequest> NextRequest();
-  void CloseIfExpired(double now);
   void Close() noexcept;
 
+  bool has_begun() const { return has_begun_; }
   bool is_closed() const { return phase_ == Phase::kClosed; }
-  bool is_responding() const { return phase_ == Phase::kResponding; }
-  bool has_unread_request() const { return phase_ == Phase::kReading && has_new_input_; }
-  double waiting_since() const { return waiting_since_; }
 
  private:
+  friend class EventLoop;
+
   enum class Phase : uint8_t {
     kReading,
     kResponding,
@@ -58,6 +58,7 @@ class Connection {
   void WriteHead(const HttpResponse& response, std::string_view framing);
   void Receive();
   void Flush();
+  void CloseIfGone(double now);
 
   platform::Handle socket_;
   Phase phase_ = Phase::kReading;
@@ -69,11 +70,35 @@ class Connection {
   bool has_hung_up_ = false;
 
   // Of the current response.
+  size_t probes_ = 0;  // Bytes of its status line that were sent early.
+  bool has_begun_ = false;
   bool keep_alive_ = false;
   bool is_chunked_ = false;
   bool omits_body_ = false;
 };
 
+class EventLoop {
+ public:
+  // Takes the connection's next request, if any. Responds now, or keeps it and responds later.
+  using Handler = std::function<void(const std::shared_ptr<Connection>&)>;
+
+  explicit EventLoop(platform::SocketAddress address);
+
+  platform::SocketAddress address() const { return platform::LocalAddress(listener_.get()); }
+
+  // Waits at most `seconds` for something to do, and does all that needs no waiting.
+  void Turn(double seconds, const Handler& handler);
+
+ private:
+  void AcceptNew(double now);
+  bool MakeRoom(double now);
+
+  UniqueHandle listener_;
+  size_t capacity_;
+  double accepts_from_ = 0;
+  std::vector<std::shared_ptr<Connection>> connections_;
+};
+
 }  // namespace ullm::server
 
-#endif  // TOOLS_SERVER_HTTP_CONNECTION_H_
+#endif  // TOOLS_SERVER_CONNECTION_H_
