@@ -8,8 +8,7 @@
 
 #include "tests/support/expect_error.h"
 #include "tests/support/small_vocabulary.h"
-#include "ullm/generate/json_schema/automaton.h"
-#include "ullm/generate/json_schema/json_constraint.h"
+#include "ullm/generate/json_schema/schema.h"
 
 namespace ullm::json_schema_test {
 namespace {
@@ -19,7 +18,7 @@ constexpr size_t kNoLimit = std::numeric_limits<size_t>::max();
 JsonSchema Schema(std::string_view text) { return JsonSchema::Parse(AsBytes(text)); }
 
 bool Matches(const JsonSchema& schema, std::string_view text) {
-  Automaton automaton(schema.grammar());
+  Automaton automaton(*schema.grammar());
   const Automaton::State state = automaton.Next(Automaton::kStart, text);
   return state != Automaton::kDead && automaton.IsComplete(state);
 }
@@ -54,7 +53,7 @@ TEST(JsonSchema, IntegerBoundsAreExact) {
     const int max = min + static_cast<int>(random() % 1300);
     const JsonSchema schema = Schema(
         Format(R"({{"type": "integer", "minimum": {}, "exclusiveMaximum": {}}})", min, max + 1));
-    Automaton automaton(schema.grammar());
+    Automaton automaton(*schema.grammar());
     for (int n = -1200; n < 1700; ++n) {
       const Automaton::State state = automaton.Next(Automaton::kStart, Format("{}", n));
       ASSERT_EQ(state != Automaton::kDead && automaton.IsComplete(state), n >= min && n <= max)
@@ -184,11 +183,37 @@ TEST_F(JsonConstraintTest, KeepsCountWhenItsCacheIsTrimmed) {
   EXPECT_TRUE(constraint->Finished());
 }
 
-TEST(JsonSchema, AmbiguityWithoutBoundIsAnError) {
-  const JsonSchema schema = Schema(R"({"anyOf": [{"items": {"$ref": "#"}, "maxItems": 8},
-                                                 {"items": {"$ref": "#"}, "maxItems": 9}]})");
-  EXPECT_TRUE(
-      Fails([&] { Matches(schema, std::string(40, '[')); }, Fault::kUnsupported, {"alternatives"}));
+// If each level multiplied the work by four, the automaton would outgrow its limit by level ten.
+TEST(JsonSchema, NestedAlternativesThatBeginAlikeTakeLinearTime) {
+  constexpr int kDepth = 100;
+  std::string levels = Format(R"("{}": {{"type": "null"}})", kDepth);
+  std::string text = "null";
+  for (int level = kDepth - 1; level >= 0; --level) {
+    std::string objects = "false";
+    for (int tag = 0; tag < 4; ++tag) {
+      objects += Format(R"(, {{"required": ["next", "tag"], "properties": {{
+          "next": {{"$ref": "#/$defs/{}"}}, "tag": {{"const": {}}}}}}})",
+                        level + 1, tag);
+    }
+    levels += Format(R"(, "{}": {{"anyOf": [{}]}})", level, objects);
+    text = Format(R"({{"next": {}, "tag": {}}})", text, level % 4);
+  }
+  ExpectMatches(Format(R"({{"$ref": "#/$defs/0", "$defs": {{{}}}}})", levels), {text},
+                {text.substr(0, text.size() - 2) + "4}", text + "}"});
+}
+
+TEST_F(JsonConstraintTest, KeepsAlternativesApartWhereTheyShareAValue) {
+  const JsonSchema schema = Schema(R"({"anyOf": [
+      {"prefixItems": [{"$ref": "#"}, {"const": 1}], "items": false, "minItems": 2},
+      {"prefixItems": [{"$ref": "#"}], "items": {"const": 2}, "minItems": 3},
+      {"maxLength": 2500}]})");
+  const std::string opening = std::string(40, '[') + '"' + std::string(2500, 'x') + '"';
+  const auto constraint = MakeJsonConstraint(schema, tokenizer_, kNoLimit);
+  Feed(*constraint, opening + ", 2");  // Long enough for the cache to be trimmed.
+  EXPECT_FALSE(constraint->Allows(tokenizer_.Encode("]", false).at(0)));
+  Feed(*constraint, ", 2]");
+  for (int level = 1; level < 40; ++level) Feed(*constraint, ", 1]");
+  EXPECT_TRUE(constraint->Finished());
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 #include "tools/server/server.h"
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
-#include "ullm/generate/json_schema/json_constraint.h"
+#include "ullm/generate/json_schema/schema.h"
 
 namespace ullm::fuzz {
 namespace {

@@ -1,35 +1,70 @@
-// A rule that generated text must follow, checked token by token.
+// Keeps generated text to a grammar, token by token.
 
 #ifndef ULLM_GENERATE_CONSTRAINT_H_
 #define ULLM_GENERATE_CONSTRAINT_H_
 
-#include <cstddef>
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
 #include <vector>
 
-#include "ullm/text/vocabulary.h"
+#include "ullm/generate/json_schema/grammar.h"
+#include "ullm/text/tokenizer.h"
 
 namespace ullm {
 
-// Follows one text from its start.
+// Follows one text from its start. It allows only tokens after which the text can still be
+// completed within `most_tokens`, unless even the grammar's shortest text takes more.
 class Constraint {
  public:
-  virtual ~Constraint() = default;
+  // `tokenizer` must outlive it.
+  Constraint(std::shared_ptr<const Grammar> grammar, const Tokenizer& tokenizer,
+             size_t most_tokens);
 
   // Whether `token` may come next. An end token may once the text is complete.
-  virtual bool Allows(Token token) = 0;
+  bool Allows(Token token);
 
   // Those of the vocabulary's first `count` tokens that may come next. Never empty.
-  virtual std::vector<Token> Allowed(size_t count) = 0;
+  std::vector<Token> Allowed(size_t count);
 
   // Moves past an allowed token.
-  virtual void Accept(Token token) = 0;
+  void Accept(Token token);
 
   // Whether the text is complete and nothing more may follow.
-  virtual bool Finished() const = 0;
+  bool Finished() const { return !automaton_.CanContinue(state_); }
 
   // At most `most` tokens of the text that must come next. They are guesses,
   // because the model may split that text differently.
-  virtual std::vector<Token> Forced(size_t most) = 0;
+  std::vector<Token> Forced(size_t most);
+
+ private:
+  using State = Automaton::State;
+
+  // Tokens that begin alike, so that a search can skip them together.
+  struct Group {
+    std::string prefix;  // One byte, or two if the first is a space, as it is in most tokens.
+    std::string rests;   // What follows it in each token, joined.
+    std::vector<std::pair<Token, uint32_t>> tokens;  // Each with the size of its rest.
+  };
+
+  bool IsPlanned(Token token) const { return !plan_.empty() && token == plan_.front(); }
+  bool MayEnter(State next);
+  bool ClosesWithin(State state, size_t tokens) const;
+  void PlanClosing();
+  void GroupTokens(size_t count);
+
+  std::shared_ptr<const Grammar> grammar_;
+  const Tokenizer& tokenizer_;
+  Automaton automaton_;
+  State state_ = Automaton::kStart;
+
+  size_t tokens_left_;
+  std::vector<Token> plan_;
+  std::map<State, bool> closes_in_time_;  // For the states one token ahead.
+
+  std::vector<Group> groups_;  // A model that keeps to the grammar never needs these two.
+  std::vector<Token> ends_;
 };
 
 }  // namespace ullm

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "platform/platform.h"
-#include "ullm/generate/json_schema/json_constraint.h"
+#include "ullm/generate/json_schema/schema.h"
 #include "ullm/generate/prompt.h"
 #include "ullm/generate/sampler.h"
 

@@ -1,4 +1,4 @@
-// A context-free grammar over bytes.
+// A context-free grammar over bytes, and the automaton that matches it.
 
 #ifndef ULLM_GENERATE_JSON_SCHEMA_GRAMMAR_H_
 #define ULLM_GENERATE_JSON_SCHEMA_GRAMMAR_H_
@@ -7,8 +7,10 @@
 #include <cstdint>
 #include <limits>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 namespace ullm {
@@ -43,8 +45,8 @@ class Grammar {
   RuleId Choice(std::vector<RuleId> parts);
   RuleId Repeat(RuleId part, uint32_t min, uint32_t max);
   RuleId Optional(RuleId part) { return Repeat(part, 0, 1); }
-  RuleId Text(std::string_view text);
-  RuleId OneOf(std::string_view bytes);
+  RuleId Text(std::string_view text) { return Sequence(EachByte(text)); }
+  RuleId OneOf(std::string_view bytes) { return Choice(EachByte(bytes)); }
 
   // A rule that can be used before it is defined, for recursion.
   RuleId Declare();
@@ -66,7 +68,6 @@ class Grammar {
  private:
   RuleId Add(Rule rule);
   std::vector<RuleId> EachByte(std::string_view bytes);
-  bool Shorten(RuleId id);
 
   std::vector<Rule> rules_;
   std::map<Rule, RuleId> ids_;
@@ -74,6 +75,85 @@ class Grammar {
   RuleId root_ = 0;
   std::vector<uint32_t> shortest_;
   std::vector<RuleId> shortest_part_;  // Of a choice.
+};
+
+// A lazy DFA. A state is the set of parser stacks that the text so far can lead to. States and
+// transitions are built when first needed, and after that a byte costs one table look-up.
+// From every state but kDead the text can be completed.
+class Automaton {
+ public:
+  using State = uint32_t;
+  static constexpr State kDead = 0;
+  static constexpr State kStart = 1;
+
+  // `grammar` must outlive it, and match some text.
+  explicit Automaton(const Grammar& grammar);
+
+  State Next(State state, std::string_view bytes) {
+    for (const char letter : bytes) {
+      const auto byte = static_cast<uint8_t>(letter);
+      const State known = transitions_[state * kBytes + byte];
+      state = known != kUnknown ? known : AddTransition(state, byte);
+      if (state == kDead) break;
+    }
+    return state;
+  }
+
+  bool IsComplete(State state) const { return ClosingSize(state) == 0; }
+  bool CanContinue(State state) const { return !states_[state].edges.empty(); }
+
+  // The byte that must come next, if there is just one.
+  std::optional<char> ForcedByte(State state) const;
+
+  // The shortest text that completes the match, and its size.
+  std::string Closing(State state) const;
+  uint32_t ClosingSize(State state) const { return frames_[states_[state].stack].closing_size; }
+
+  // Once the cache is large, forgets every state but this one. Returns its new number.
+  State Trim(State state);
+
+ private:
+  using Stack = int32_t;  // The index of its top frame. Signed, as RuleId is.
+  static constexpr Stack kEmpty = 0;
+  static constexpr State kUnknown = kUnbounded;
+  static constexpr size_t kBytes = 256;
+  static constexpr RuleId kEither = -1;
+
+  // What is left to match: `rule` after `done` of its parts, then `below`. Under kEither it is
+  // either the stack `done` or `below`, so one Stack can stand for a set of them.
+  struct Frame {
+    RuleId rule;
+    uint32_t done;
+    Stack below;
+    uint32_t closing_size = 0;
+    State state = kDead;    // The one that it is the stack of, if any.
+    State seen_by = kDead;  // The last one that expanded it.
+  };
+
+  struct Edge {
+    uint32_t min;
+    uint32_t max;
+    Stack next;
+  };
+
+  struct StateData {
+    Stack stack;
+    std::vector<Edge> edges;
+  };
+
+  Stack Push(RuleId rule, uint32_t done, Stack below);
+  Stack Either(std::vector<Stack> stacks);
+  std::vector<Edge> EdgesFrom(State state, Stack start);
+  State StateOf(Stack stack);
+  State AddTransition(State state, uint8_t byte);
+  void Grow(size_t entries);
+
+  const Grammar* grammar_;
+  std::vector<Frame> frames_;
+  std::map<std::tuple<RuleId, uint32_t, Stack>, Stack> frame_ids_;
+  std::vector<StateData> states_;
+  std::vector<State> transitions_;
+  size_t entries_ = 0;  // A measure of the cache's size.
 };
 
 }  // namespace ullm

@@ -7,10 +7,9 @@
 
 #include "ullm/base/byte_order.h"
 #include "ullm/formats/json/document.h"
+#include "ullm/generate/constraint.h"
 
 namespace ullm {
-
-class Grammar;
 
 // Immutable and cheap to copy, so threads may share one.
 class JsonSchema {
@@ -22,11 +21,17 @@ class JsonSchema {
   static JsonSchema Parse(Bytes text);
   static JsonSchema AnyObject();
 
-  const Grammar& grammar() const { return *grammar_; }
+  const std::shared_ptr<const Grammar>& grammar() const { return grammar_; }
 
  private:
   std::shared_ptr<const Grammar> grammar_;
 };
+
+inline std::unique_ptr<Constraint> MakeJsonConstraint(const JsonSchema& schema,
+                                                      const Tokenizer& tokenizer,
+                                                      size_t most_tokens) {
+  return std::make_unique<Constraint>(schema.grammar(), tokenizer, most_tokens);
+}
 
 }  // namespace ullm
 

@@ -1,0 +1,120 @@
+#include "ullm/generate/constraint.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "ullm/base/error.h"
+
+namespace ullm {
+
+// More bytes than text has for each token. It bounds the text that is encoded to count tokens.
+constexpr size_t kGenerousTokenBytes = 16;
+
+Constraint::Constraint(std::shared_ptr<const Grammar> grammar, const Tokenizer& tokenizer,
+                       size_t most_tokens)
+    : grammar_(std::move(grammar)),
+      tokenizer_(tokenizer),
+      automaton_(*grammar_),
+      tokens_left_(most_tokens) {
+  if (!ClosesWithin(state_, tokens_left_)) tokens_left_ = std::numeric_limits<size_t>::max();
+  PlanClosing();
+}
+
+bool Constraint::Allows(Token token) {
+  if (tokenizer_.IsEnd(token)) return automaton_.IsComplete(state_);
+  if (IsPlanned(token)) return true;
+  const std::string text = tokenizer_.Decode(token, false);
+  return !text.empty() && MayEnter(automaton_.Next(state_, text));
+}
+
+std::vector<Token> Constraint::Allowed(size_t count) {
+  if (groups_.empty()) GroupTokens(count);
+  std::vector<Token> allowed;
+  if (!plan_.empty()) allowed.push_back(plan_.front());
+  for (const Group& group : groups_) {
+    const State begun = automaton_.Next(state_, group.prefix);
+    if (begun == Automaton::kDead) continue;
+    const char* rest = group.rests.data();
+    for (const auto& [token, size] : group.tokens) {
+      const State next = automaton_.Next(begun, {std::exchange(rest, rest + size), size});
+      if (MayEnter(next) && !IsPlanned(token)) allowed.push_back(token);
+    }
+  }
+  if (automaton_.IsComplete(state_)) allowed.insert(allowed.end(), ends_.begin(), ends_.end());
+  if (allowed.empty()) {
+    Fail(Fault::kUnsupported, "the model has no token for {}, which the schema needs next",
+         Quote(automaton_.Closing(state_)));
+  }
+  return allowed;
+}
+
+void Constraint::Accept(Token token) {
+  if (tokenizer_.IsEnd(token)) return;
+  state_ = automaton_.Trim(automaton_.Next(state_, tokenizer_.Decode(token, false)));
+  --tokens_left_;
+  closes_in_time_.clear();
+  if (IsPlanned(token)) {
+    plan_.erase(plan_.begin());
+  } else {
+    PlanClosing();
+  }
+}
+
+std::vector<Token> Constraint::Forced(size_t most) {
+  std::string text;
+  for (State state = state_; text.size() / kGenerousTokenBytes < most;) {
+    const std::optional<char> byte = automaton_.ForcedByte(state);
+    if (!byte) break;
+    text += *byte;
+    state = automaton_.Next(state, {&*byte, 1});
+  }
+  std::vector<Token> tokens = tokenizer_.Encode(text, false);
+  tokens.resize(std::min(tokens.size(), most));
+  return tokens;
+}
+
+// Whether one more token may lead to this state.
+bool Constraint::MayEnter(State next) {
+  if (next == Automaton::kDead || tokens_left_ == 0) return false;
+  if (automaton_.ClosingSize(next) < tokens_left_) return true;
+  const auto [entry, is_new] = closes_in_time_.try_emplace(next);
+  if (is_new) entry->second = ClosesWithin(next, tokens_left_ - 1);
+  return entry->second;
+}
+
+// The text is encoded only if it would not fit at a token for each byte.
+bool Constraint::ClosesWithin(State state, size_t tokens) const {
+  const size_t size = automaton_.ClosingSize(state);
+  if (size <= tokens) return true;
+  if (size / kGenerousTokenBytes > tokens) return false;
+  const std::string closing = automaton_.Closing(state);
+  const std::vector<Token> encoded = tokenizer_.Encode(closing, false);
+  return encoded.size() <= tokens && tokenizer_.Decode(encoded, false) == closing;
+}
+
+// The rest of a text may take more tokens when it is encoded alone, so the tokens that were found
+// to fit are kept, and the next of them is always allowed.
+void Constraint::PlanClosing() {
+  plan_.clear();
+  if (automaton_.ClosingSize(state_) <= tokens_left_) return;
+  plan_ = tokenizer_.Encode(automaton_.Closing(state_), false);
+}
+
+void Constraint::GroupTokens(size_t count) {
+  constexpr size_t kBytes = 256;
+  groups_.resize(2 * kBytes);
+  for (Token token = 0; std::cmp_less(token, count); ++token) {
+    if (tokenizer_.IsEnd(token)) {
+      ends_.push_back(token);
+    } else if (const std::string text = tokenizer_.Decode(token, false); !text.empty()) {
+      const size_t spaces = text.size() > 1 && text[0] == ' ' ? 1 : 0;
+      Group& group = groups_[spaces * kBytes + static_cast<uint8_t>(text[spaces])];
+      if (group.tokens.empty()) group.prefix = text.substr(0, spaces + 1);
+      group.tokens.emplace_back(token, text.size() - group.prefix.size());
+      group.rests.append(text, group.prefix.size());
+    }
+  }
+  std::erase_if(groups_, [](const Group& group) { return group.tokens.empty(); });
+}
+
+}  // namespace ullm
