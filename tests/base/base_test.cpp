@@ -5,11 +5,10 @@
 
 #include "tests/support/expect_error.h"
 #include "tests/support/files.h"
-#include "ullm/base/checked.h"
+#include "ullm/base/bytes.h"
+#include "ullm/base/error.h"
 #include "ullm/base/file.h"
 #include "ullm/base/pages.h"
-#include "ullm/base/reader.h"
-#include "ullm/base/writer.h"
 
 namespace ullm {
 namespace {

@@ -7,9 +7,9 @@
 #include <nlohmann/json.hpp>
 
 #include "ullm/base/error.h"
+#include "ullm/base/json.h"
 #include "ullm/chat/layout.h"
 #include "ullm/chat/transcript.h"
-#include "ullm/formats/json/document.h"
 
 namespace ullm {
 namespace {

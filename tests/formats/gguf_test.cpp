@@ -3,9 +3,9 @@
 #include <vector>
 
 #include "tests/support/expect_error.h"
-#include "ullm/formats/gguf/read.h"
+#include "ullm/formats/gguf/model.h"
 #include "ullm/formats/gguf/write.h"
-#include "ullm/formats/llama2c/read.h"
+#include "ullm/formats/llama2c.h"
 
 namespace ullm::gguf {
 namespace {

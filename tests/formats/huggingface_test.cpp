@@ -3,10 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "tests/support/expect_error.h"
-#include "ullm/base/writer.h"
-#include "ullm/formats/huggingface/config.h"
+#include "ullm/base/bytes.h"
 #include "ullm/formats/huggingface/folder.h"
-#include "ullm/formats/huggingface/safetensors.h"
 
 namespace ullm::huggingface {
 namespace {

@@ -1,3 +1,5 @@
+#include "ullm/base/json.h"
+
 #include <gtest/gtest.h>
 
 #include <cmath>
@@ -5,8 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tests/support/expect_error.h"
-#include "ullm/formats/json/document.h"
-#include "ullm/formats/json/input.h"
+#include "ullm/base/json.h"
 
 namespace ullm::json {
 namespace {
@@ -84,7 +85,7 @@ TEST(Json, KeepsToItsLimits) {
 }
 
 TEST(Json, AStretchIsLimitedButNotTheirSum) {
-  const std::string gap(kMaxJsonStretch / 2, ' ');
+  const std::string gap(json::kMaxStretch / 2, ' ');
   EXPECT_EQ(Dump(Parsed("{\"a\":" + gap + "[1," + gap + "2]}")), R"({"a":[1,2]})");
   EXPECT_TRUE(Fails([&] { Parsed("[" + gap + "true," + gap + "2]"); }, Fault::kUnsupported,
                     {"gap", "2.1 MB"}));

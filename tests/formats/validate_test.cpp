@@ -1,11 +1,9 @@
-#include "ullm/formats/checks/validate.h"
-
 #include <gtest/gtest.h>
 
 #include <limits>
 
 #include "tests/support/expect_error.h"
-#include "ullm/formats/checks/wrong_file.h"
+#include "ullm/formats/checks.h"
 
 namespace ullm {
 namespace {

@@ -5,12 +5,12 @@
 #include <utility>
 #include <vector>
 
+#include "ullm/base/utf8.h"
 #include "ullm/chat/layout.h"
-#include "ullm/formats/gguf/read.h"
+#include "ullm/formats/gguf/model.h"
 #include "ullm/formats/gguf/write.h"
 #include "ullm/generate/sampler.h"
 #include "ullm/model/session.h"
-#include "ullm/text/utf8.h"
 
 namespace ullm::fuzz {
 namespace {

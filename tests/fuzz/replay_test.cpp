@@ -11,9 +11,9 @@
 #include "tests/fuzz/allocations.h"
 #include "tests/fuzz/targets.h"
 #include "tests/support/files.h"
+#include "ullm/base/bytes.h"
 #include "ullm/base/file.h"
 #include "ullm/base/pages.h"
-#include "ullm/base/writer.h"
 
 namespace ullm::fuzz {
 namespace {

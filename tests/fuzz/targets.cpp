@@ -8,14 +8,14 @@
 #include "tests/support/chain_model.h"
 #include "tests/support/files.h"
 #include "tests/support/small_vocabulary.h"
+#include "ullm/base/utf8.h"
 #include "ullm/chat/transcript.h"
 #include "ullm/engine/conversation.h"
-#include "ullm/formats/llama2c/read.h"
+#include "ullm/formats/llama2c.h"
 #include "ullm/formats/load.h"
 #include "ullm/formats/vocabulary/read.h"
 #include "ullm/model/cache_file.h"
 #include "ullm/model/random_checkpoint.h"
-#include "ullm/text/text_file.h"
 
 namespace ullm::fuzz {
 namespace {

@@ -217,7 +217,7 @@ TEST(Fingerprint, FollowsSettingsButNotByteOrder) {
   Checkpoint checkpoint = MakeRandomCheckpoint(
       {{32, 32, 1, 2, 2, 16, 900, 64}, TensorType::kQ5_1, ByteOrder::kLittle, false});
   const uint64_t fingerprint = Fingerprint(checkpoint);
-  for (const Slot slot : SlotsOf(checkpoint)) {
+  for (const TensorId slot : TensorsOf(checkpoint)) {
     Matrix& matrix = WeightsOf(checkpoint, slot);
     SwapBlocks(matrix.type, {const_cast<std::byte*>(matrix.data), matrix.rows * RowBytes(matrix)});
     matrix.order = ByteOrder::kBig;

@@ -6,7 +6,6 @@
 
 #include "tests/support/expect_error.h"
 #include "ullm/base/file.h"
-#include "ullm/base/path.h"
 
 namespace ullm {
 namespace {

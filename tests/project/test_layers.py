@@ -59,6 +59,8 @@ def faults(path, text):
             allowed = not above_platform or PORTABLE_HEADERS.fullmatch(header)
         elif rank(header) == 0:
             allowed = not above_platform or header.count("/") == 1
+        elif path.startswith("ullm/formats/") and header.startswith("ullm/text/"):
+            allowed = header == "ullm/text/vocabulary.h"  # Plain data, and no tokenizer.
         else:
             allowed = rank(header) is not None and rank(header) <= rank(path)
         if not allowed:
@@ -81,6 +83,7 @@ def test_sources_keep_the_rules(folder):
     "path, text, fault",
     [
         ("ullm/text/a.h", '#include "ullm/model/model.h"', "includes ullm/model/model.h"),
+        ("ullm/formats/a.h", '#include "ullm/text/bpe.h"', "includes ullm/text/bpe.h"),
         ("platform/posix/a.cpp", '#include "ullm/base/file.h"', "includes ullm/base/file.h"),
         ("ullm/base/a.h", '#include "platform/posix/a.h"', "includes platform/posix/a.h"),
         ("ullm/base/a.h", '#include "../model/model.h"', "includes ../model/model.h"),

@@ -9,8 +9,8 @@
 #include <string>
 
 #include "platform/platform.h"
-#include "ullm/base/byte_order.h"
-#include "ullm/base/path.h"
+#include "ullm/base/bytes.h"
+#include "ullm/base/file.h"
 
 namespace ullm {
 

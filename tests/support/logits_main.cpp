@@ -8,8 +8,8 @@
 
 #include "tools/console/console.h"
 #include "tools/console/options.h"
+#include "ullm/base/bytes.h"
 #include "ullm/base/error.h"
-#include "ullm/base/writer.h"
 #include "ullm/formats/load.h"
 #include "ullm/model/session.h"
 

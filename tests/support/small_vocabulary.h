@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "ullm/base/format.h"
+#include "ullm/base/utf8.h"
 #include "ullm/text/tokenizer.h"
-#include "ullm/text/utf8.h"
 
 namespace ullm {
 

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "tests/support/small_vocabulary.h"
-#include "ullm/text/splitter.h"
+#include "ullm/text/bpe.h"
 
 namespace ullm {
 namespace {

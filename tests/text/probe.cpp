@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "ullm/formats/json/document.h"
+#include "ullm/base/json.h"
 #include "ullm/formats/load.h"
 #include "ullm/text/tokenizer.h"
 

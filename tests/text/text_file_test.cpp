@@ -1,9 +1,8 @@
-#include "ullm/text/text_file.h"
-
 #include <gtest/gtest.h>
 
 #include "tests/support/expect_error.h"
-#include "ullm/base/writer.h"
+#include "ullm/base/bytes.h"
+#include "ullm/base/utf8.h"
 
 namespace ullm {
 namespace {

@@ -1,4 +1,4 @@
-#include "ullm/text/text_index.h"
+#include "ullm/base/text_index.h"
 
 #include <gtest/gtest.h>
 

@@ -1,7 +1,8 @@
+#include "ullm/text/unicode.h"
+
 #include <gtest/gtest.h>
 
-#include "ullm/text/nfc.h"
-#include "ullm/text/unicode_class.h"
+#include "ullm/text/unicode.h"
 
 namespace ullm {
 namespace {

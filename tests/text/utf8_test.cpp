@@ -1,4 +1,4 @@
-#include "ullm/text/utf8.h"
+#include "ullm/base/utf8.h"
 
 #include <gtest/gtest.h>
 

@@ -4,11 +4,11 @@
 #include <utility>
 
 #include "platform/platform.h"
-#include "ullm/base/byte_order.h"
+#include "ullm/base/bytes.h"
 #include "ullm/base/error.h"
 #include "ullm/base/format.h"
-#include "ullm/text/unicode_class.h"
-#include "ullm/text/utf8.h"
+#include "ullm/base/utf8.h"
+#include "ullm/text/unicode.h"
 
 namespace ullm::cli {
 namespace {

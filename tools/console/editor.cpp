@@ -4,8 +4,8 @@
 
 #include "tools/console/console.h"
 #include "ullm/base/error.h"
+#include "ullm/base/file.h"
 #include "ullm/base/format.h"
-#include "ullm/base/path.h"
 
 namespace ullm::cli {
 namespace {

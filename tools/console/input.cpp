@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "platform/platform.h"
-#include "ullm/base/byte_order.h"
+#include "ullm/base/bytes.h"
 #include "ullm/base/error.h"
-#include "ullm/text/text_file.h"
+#include "ullm/base/utf8.h"
 
 namespace ullm::cli {
 

@@ -7,7 +7,7 @@
 #include "tools/console/input.h"
 #include "tools/console/screen.h"
 #include "ullm/base/error.h"
-#include "ullm/text/utf8.h"
+#include "ullm/base/utf8.h"
 
 namespace ullm::cli {
 namespace {

@@ -6,8 +6,8 @@
 #include "platform/terminal.h"
 #include "tools/console/console.h"
 #include "ullm/base/format.h"
-#include "ullm/text/unicode_class.h"
-#include "ullm/text/utf8.h"
+#include "ullm/base/utf8.h"
+#include "ullm/text/unicode.h"
 
 namespace ullm::cli {
 namespace {

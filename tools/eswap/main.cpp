@@ -7,9 +7,9 @@
 #include "tools/console/options.h"
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
-#include "ullm/formats/checks/wrong_file.h"
-#include "ullm/formats/gguf/read.h"
-#include "ullm/formats/llama2c/read.h"
+#include "ullm/formats/checks.h"
+#include "ullm/formats/gguf/model.h"
+#include "ullm/formats/llama2c.h"
 #include "ullm/formats/vocabulary/read.h"
 
 namespace ullm::cli {

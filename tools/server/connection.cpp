@@ -6,7 +6,7 @@
 #include <new>
 #include <utility>
 
-#include "ullm/base/byte_order.h"
+#include "ullm/base/bytes.h"
 #include "ullm/base/format.h"
 
 namespace ullm::server {

@@ -9,7 +9,7 @@
 #include <charconv>
 
 #include "ullm/base/format.h"
-#include "ullm/text/utf8.h"
+#include "ullm/base/utf8.h"
 
 namespace ullm::server {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "tools/server/server.h"
 #include "ullm/base/error.h"
-#include "ullm/formats/json/document.h"
+#include "ullm/base/json.h"
 
 namespace ullm::server {
 namespace {

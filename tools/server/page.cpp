@@ -7,7 +7,7 @@
 #include "tools/server/page_style.h"
 #include "tools/server/server.h"
 #include "ullm/base/format.h"
-#include "ullm/text/utf8.h"
+#include "ullm/base/utf8.h"
 
 namespace ullm::server {
 namespace {

@@ -11,7 +11,7 @@
 #include "tools/ullm/common/remedy.h"
 #include "tools/ullm/legacy_syntax.h"
 #include "ullm/base/error.h"
-#include "ullm/base/path.h"
+#include "ullm/base/file.h"
 
 namespace ullm::cli {
 namespace {

@@ -3,9 +3,9 @@
 #include <vector>
 
 #include "ullm/api/handles.h"
+#include "ullm/base/utf8.h"
 #include "ullm/chat/transcript.h"
 #include "ullm/generate/json_schema/schema.h"
-#include "ullm/text/utf8.h"
 
 namespace ullm::api {
 namespace {

@@ -7,19 +7,30 @@
 #include <span>
 #include <type_traits>
 
-#include "ullm/base/checked.h"
+#include "platform/platform.h"
+#include "ullm/base/error.h"
 
 namespace ullm {
 
 struct PageReleaser {
   size_t size = 0;
-  void operator()(const std::byte* pages) const;
+  void operator()(const std::byte* pages) const { platform::ReleasePages(pages, size); }
 };
 
 using Pages = std::unique_ptr<std::byte, PageReleaser>;
 
 // Throws if there is not enough memory.
-Pages AllocatePages(uint64_t bytes);
+inline Pages AllocatePages(uint64_t bytes) {
+  const size_t size = CheckedSize(bytes);
+  if (size == 0) return {};
+  std::byte* pages = platform::AllocatePages(size);
+  if (pages == nullptr) {
+    const bool fills_address_space = sizeof(size_t) == 4 && size >= size_t{1} << 30;
+    Fail(Fault::kMemory, "out of memory: there is no room for {}{}", FormatBytes(bytes),
+         fills_address_space ? " in a 32-bit program; use the 64-bit build" : "");
+  }
+  return Pages(pages, {size});
+}
 
 // An array on pages of its own: aligned for any vector, zero at first, sharing no cache line with
 // anything else, and taking memory only where it is touched.

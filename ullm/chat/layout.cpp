@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "ullm/base/error.h"
+#include "ullm/base/utf8.h"
 #include "ullm/chat/template.h"
-#include "ullm/text/unicode_class.h"
-#include "ullm/text/utf8.h"
+#include "ullm/text/unicode.h"
 
 namespace ullm {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
-#include "ullm/formats/json/document.h"
+#include "ullm/base/json.h"
 
 namespace ullm {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "platform/platform.h"
-#include "ullm/base/byte_order.h"
+#include "ullm/base/bytes.h"
 #include "ullm/chat/message.h"
 
 namespace ullm {

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "ullm/base/error.h"
-#include "ullm/formats/checks/validate.h"
+#include "ullm/formats/checks.h"
 
 namespace ullm {
 namespace {

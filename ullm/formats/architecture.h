@@ -7,7 +7,6 @@
 #include <string_view>
 
 #include "ullm/formats/checkpoint.h"
-#include "ullm/formats/tensors.h"
 
 namespace ullm {
 

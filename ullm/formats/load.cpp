@@ -5,16 +5,11 @@
 #include <vector>
 
 #include "ullm/base/error.h"
-#include "ullm/base/path.h"
-#include "ullm/formats/checks/unfinished.h"
-#include "ullm/formats/checks/validate.h"
-#include "ullm/formats/checks/wrong_file.h"
-#include "ullm/formats/gguf/read.h"
-#include "ullm/formats/gguf/split.h"
-#include "ullm/formats/huggingface/cache.h"
+#include "ullm/base/file.h"
+#include "ullm/formats/checks.h"
+#include "ullm/formats/gguf/model.h"
 #include "ullm/formats/huggingface/folder.h"
-#include "ullm/formats/huggingface/safetensors.h"
-#include "ullm/formats/llama2c/read.h"
+#include "ullm/formats/llama2c.h"
 #include "ullm/formats/vocabulary/read.h"
 
 namespace ullm {

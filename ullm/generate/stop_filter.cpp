@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "ullm/base/error.h"
-#include "ullm/text/utf8.h"
+#include "ullm/base/utf8.h"
 
 namespace ullm {
 

@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "ullm/base/utf8.h"
 #include "ullm/generate/request.h"
 #include "ullm/generate/stop_filter.h"
 #include "ullm/text/tokenizer.h"
-#include "ullm/text/utf8.h"
 
 namespace ullm {
 

@@ -4,7 +4,7 @@
 #include <bit>
 #include <cstdint>
 
-#include "ullm/base/checked.h"
+#include "ullm/base/error.h"
 #include "ullm/kernels/kernels.h"
 #include "ullm/tensor/type.h"
 

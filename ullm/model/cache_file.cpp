@@ -5,9 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include "ullm/base/bytes.h"
 #include "ullm/base/file.h"
-#include "ullm/base/reader.h"
-#include "ullm/base/writer.h"
 #include "ullm/model/fingerprint.h"
 #include "ullm/model/hash.h"
 

@@ -4,7 +4,7 @@
 #include <bit>
 #include <vector>
 
-#include "ullm/formats/tensors.h"
+#include "ullm/formats/checkpoint.h"
 #include "ullm/model/hash.h"
 #include "ullm/tensor/type.h"
 
@@ -71,7 +71,7 @@ uint64_t Fingerprint(const Checkpoint& checkpoint) {
   for (const LayerWeights& layer : checkpoint.layers) {
     hasher.AddIntegers(layer.config.rope, layer.config.window);
   }
-  for (const Slot slot : SlotsOf(checkpoint)) hasher.AddMatrix(WeightsOf(checkpoint, slot));
+  for (const TensorId slot : TensorsOf(checkpoint)) hasher.AddMatrix(WeightsOf(checkpoint, slot));
   return hasher.hash();
 }
 

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "ullm/base/byte_order.h"
+#include "ullm/base/bytes.h"
 
 namespace ullm {
 

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <vector>
 
-#include "ullm/base/checked.h"
+#include "ullm/base/error.h"
 
 namespace ullm {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "ullm/formats/tensors.h"
+#include "ullm/formats/checkpoint.h"
 #include "ullm/kernels/product.h"
 
 namespace ullm {
@@ -10,7 +10,7 @@ namespace {
 
 uint64_t CountVectorFloats(const Checkpoint& checkpoint) {
   uint64_t floats = 0;
-  for (const Slot slot : SlotsOf(checkpoint)) {
+  for (const TensorId slot : TensorsOf(checkpoint)) {
     if (IsVector(slot.role)) floats += RoundUp(WeightsOf(checkpoint, slot).columns, kRowGroup);
   }
   return floats;

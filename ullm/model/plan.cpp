@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "ullm/base/checked.h"
+#include "ullm/base/error.h"
 #include "ullm/model/kv_cache.h"
 
 namespace ullm {

@@ -41,7 +41,7 @@ Checkpoint MakeRandomCheckpoint(const RandomModel& recipe) {
   checkpoint.layers.resize(recipe.shape.layers);
 
   Noise noise(970);
-  for (const Slot slot : SlotsOf(recipe.shape, recipe.tied, recipe.optional)) {
+  for (const TensorId slot : TensorsOf(recipe.shape, recipe.tied, recipe.optional)) {
     Matrix outline = OutlineOf(slot.role, recipe.shape);
     outline.type = IsVector(slot.role) ? TensorType::kF32 : recipe.type;
     outline.order = recipe.order;

@@ -1,7 +1,7 @@
 #ifndef ULLM_MODEL_RANDOM_CHECKPOINT_H_
 #define ULLM_MODEL_RANDOM_CHECKPOINT_H_
 
-#include "ullm/formats/tensors.h"
+#include "ullm/formats/checkpoint.h"
 
 namespace ullm {
 

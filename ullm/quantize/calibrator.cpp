@@ -31,7 +31,7 @@ MatrixInput InputOf(Role role) {
   }
 }
 
-size_t StageOf(Slot slot, const Shape& shape) {
+size_t StageOf(TensorId slot, const Shape& shape) {
   if (!IsInLayer(slot.role)) return 2 * shape.layers;
   return 2 * slot.layer + (slot.role > Role::kOutput ? 1 : 0);
 }
@@ -54,10 +54,11 @@ SessionOptions ForCalibration(SessionOptions options) {
 
 }  // namespace
 
-std::vector<Slot> Calibrator::Order(const Checkpoint& checkpoint) {
-  std::vector<Slot> slots = SlotsOf(checkpoint);
-  std::erase_if(slots, [](Slot slot) { return IsVector(slot.role); });
-  std::ranges::stable_sort(slots, {}, [&](Slot slot) { return StageOf(slot, checkpoint.shape); });
+std::vector<TensorId> Calibrator::Order(const Checkpoint& checkpoint) {
+  std::vector<TensorId> slots = TensorsOf(checkpoint);
+  std::erase_if(slots, [](TensorId slot) { return IsVector(slot.role); });
+  std::ranges::stable_sort(slots, {},
+                           [&](TensorId slot) { return StageOf(slot, checkpoint.shape); });
   return slots;
 }
 
@@ -75,13 +76,13 @@ Calibrator::Calibrator(const Model& model, const SessionOptions& options,
     runner_.Embed(checkpoint.embedding, sequence, rest);
     rest = rest.subspan(sequence.size() * checkpoint.shape.dim);
   }
-  for (const Slot slot : Order(checkpoint)) {
+  for (const TensorId slot : Order(checkpoint)) {
     const uint64_t uses = IsInLayer(slot.role) ? tokens_ : 0;
     work_total_ += ValuesIn(WeightsOf(checkpoint, slot)) * (uses + kRoundingCost);
   }
 }
 
-QuantizedMatrix Calibrator::Quantize(Slot slot, TensorType type, size_t step) {
+QuantizedMatrix Calibrator::Quantize(TensorId slot, TensorType type, size_t step) {
   const Checkpoint& checkpoint = model_.checkpoint();
   while (stages_run_ <= StageOf(slot, checkpoint.shape)) RunStage();
 

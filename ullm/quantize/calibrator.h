@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "ullm/formats/tensors.h"
+#include "ullm/formats/checkpoint.h"
 #include "ullm/model/layer_runner.h"
 #include "ullm/quantize/calibration_text.h"
 #include "ullm/quantize/gptq.h"
@@ -18,14 +18,14 @@ class Calibrator {
  public:
   // The matrices of `checkpoint`, in the order in which their inputs become known: that of the
   // forward pass, except that the embedding is with the classifier, which it may also be.
-  static std::vector<Slot> Order(const Checkpoint& checkpoint);
+  static std::vector<TensorId> Order(const Checkpoint& checkpoint);
 
   // `model` and `text` must outlive it. `options.context` is not used.
   Calibrator(const Model& model, const SessionOptions& options, std::span<const TokenSequence> text,
              WorkProgress on_progress);
 
-  // As QuantizeWithFeedback. Slots must come in Order(), but may be repeated or left out.
-  QuantizedMatrix Quantize(Slot slot, TensorType type, size_t step = 1);
+  // As QuantizeWithFeedback. Tensors must come in Order(), but may be repeated or left out.
+  QuantizedMatrix Quantize(TensorId slot, TensorType type, size_t step = 1);
 
   LayerRunner& runner() { return runner_; }
 

@@ -86,7 +86,7 @@ SizeFitter::SizeFitter(const Model& model, ByteOrder order, uint64_t file_bytes,
                        std::optional<TensorType> embedding_type)
     : model_(model), order_(order) {
   const size_t alignment = gguf::PlanConversion(model.checkpoint(), {}).alignment;
-  for (const Slot slot : Calibrator::Order(model.checkpoint())) {
+  for (const TensorId slot : Calibrator::Order(model.checkpoint())) {
     const Matrix& matrix = WeightsOf(model.checkpoint(), slot);
     matrices_.push_back({slot, {}});
     for (const TensorType type :
@@ -112,7 +112,7 @@ gguf::Plan SizeFitter::Fit(const SessionOptions& options, std::span<const TokenS
 }
 
 gguf::Plan SizeFitter::PlanWith(std::span<const size_t> choices) const {
-  const auto choose = [&](Slot slot) {
+  const auto choose = [&](TensorId slot) {
     const auto matrix = std::ranges::find(matrices_, slot, &MatrixOptions::slot);
     return matrix->options[choices[static_cast<size_t>(matrix - matrices_.begin())]].type;
   };

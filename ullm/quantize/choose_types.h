@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "ullm/formats/gguf/plan.h"
+#include "ullm/formats/gguf/write.h"
 #include "ullm/quantize/sensitivity.h"
 
 namespace ullm {

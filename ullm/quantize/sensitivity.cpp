@@ -35,8 +35,8 @@ class Probe {
     });
   }
 
-  // The mean KL divergence from the original. Slots must come in Calibrator::Order().
-  double Divergence(Slot slot, const Matrix& replacement) {
+  // The mean KL divergence from the original. Tensors must come in Calibrator::Order().
+  double Divergence(TensorId slot, const Matrix& replacement) {
     const size_t layer = IsInLayer(slot.role) ? slot.layer : checkpoint_.layers.size();
     for (; layer_ < layer; ++layer_) RunLayer(layer_, checkpoint_.layers[layer_], entering_);
 

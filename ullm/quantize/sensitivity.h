@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "ullm/formats/tensors.h"
+#include "ullm/formats/checkpoint.h"
 #include "ullm/quantize/calibration_text.h"
 
 namespace ullm {
@@ -17,7 +17,7 @@ struct TypeOption {
 };
 
 struct MatrixOptions {
-  Slot slot;
+  TensorId slot;
   std::vector<TypeOption> options;
 };
 

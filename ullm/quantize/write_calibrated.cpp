@@ -12,10 +12,10 @@ void WriteCalibrated(const Model& model, const SessionOptions& options,
                      std::span<const TokenSequence> text, gguf::Plan plan, const Sink& sink,
                      const WorkProgress& on_progress) {
   const auto in_layer = [](const gguf::PlannedTensor& tensor) {
-    return tensor.slot && IsInLayer(tensor.slot->role);
+    return tensor.id && IsInLayer(tensor.id->role);
   };
   std::ranges::stable_sort(plan.tensors, {}, [&](const gguf::PlannedTensor& tensor) {
-    return in_layer(tensor) ? std::pair(tensor.slot->layer, tensor.slot->role)
+    return in_layer(tensor) ? std::pair(tensor.id->layer, tensor.id->role)
                             : std::pair(model.shape().layers, Role::kEmbedding);
   });
 
@@ -23,10 +23,10 @@ void WriteCalibrated(const Model& model, const SessionOptions& options,
   QuantizedMatrix current;
   gguf::Write(plan, sink, [&](const gguf::PlannedTensor& tensor) {
     current = {};
-    if (!tensor.slot || tensor.type == tensor.source.type || GridOf(tensor.type) == nullptr) {
+    if (!tensor.id || tensor.type == tensor.source.type || GridOf(tensor.type) == nullptr) {
       return tensor.source;
     }
-    current = calibrator.Quantize(*tensor.slot, tensor.type);
+    current = calibrator.Quantize(*tensor.id, tensor.type);
     return current.matrix;
   });
 }

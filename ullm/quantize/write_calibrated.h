@@ -3,8 +3,8 @@
 
 #include <span>
 
-#include "ullm/base/sink.h"
-#include "ullm/formats/gguf/plan.h"
+#include "ullm/base/bytes.h"
+#include "ullm/formats/gguf/write.h"
 #include "ullm/quantize/calibration_text.h"
 
 namespace ullm {

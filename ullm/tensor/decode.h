@@ -5,7 +5,7 @@
 
 #include <span>
 
-#include "ullm/base/byte_order.h"
+#include "ullm/base/bytes.h"
 
 namespace ullm {
 

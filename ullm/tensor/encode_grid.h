@@ -6,7 +6,7 @@
 #include <array>
 #include <cstdint>
 
-#include "ullm/base/byte_order.h"
+#include "ullm/base/bytes.h"
 #include "ullm/tensor/type_id.h"
 
 namespace ullm {

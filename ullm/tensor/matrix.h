@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <span>
 
-#include "ullm/base/byte_order.h"
+#include "ullm/base/bytes.h"
 #include "ullm/tensor/type_id.h"
 
 namespace ullm {

@@ -5,7 +5,7 @@
 #include <bit>
 #include <cmath>
 
-#include "ullm/base/checked.h"
+#include "ullm/base/error.h"
 #include "ullm/tensor/encode.h"
 #include "ullm/tensor/half.h"
 #include "ullm/tensor/type.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ullm/base/checked.h"
+#include "ullm/base/error.h"
 #include "ullm/tensor/decode.h"
 #include "ullm/tensor/layout.h"
 

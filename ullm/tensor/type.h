@@ -8,7 +8,7 @@
 #include <span>
 #include <string_view>
 
-#include "ullm/base/byte_order.h"
+#include "ullm/base/bytes.h"
 #include "ullm/tensor/type_id.h"
 
 namespace ullm {

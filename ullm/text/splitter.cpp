@@ -1,11 +1,12 @@
-#include "ullm/text/splitter.h"
+// The regular expressions that byte-level BPE splits text with, written as scanners.
 
 #include <algorithm>
 #include <array>
 #include <cstdint>
 
-#include "ullm/text/unicode_class.h"
-#include "ullm/text/utf8.h"
+#include "ullm/base/utf8.h"
+#include "ullm/text/bpe.h"
+#include "ullm/text/unicode.h"
 
 namespace ullm {
 namespace {

@@ -4,8 +4,8 @@
 #include <optional>
 #include <utility>
 
-#include "ullm/text/sentencepiece.h"
-#include "ullm/text/white_space.h"
+#include "ullm/text/bpe.h"
+#include "ullm/text/unicode.h"
 
 namespace ullm {
 namespace {

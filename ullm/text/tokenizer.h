@@ -6,8 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ullm/text/byte_level.h"
-#include "ullm/text/piece_table.h"
+#include "ullm/text/bpe.h"
 #include "ullm/text/vocabulary.h"
 
 namespace ullm {

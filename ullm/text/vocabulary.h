@@ -82,6 +82,16 @@ struct Vocabulary {
   std::vector<std::shared_ptr<const void>> owners;  // Keeps the views above alive.
 };
 
+// `piece` with its U+2581 turned back into spaces.
+std::string DecodeSentencePiece(std::string_view piece);
+
+// The byte that a piece such as "<0x0A>" stands for.
+std::optional<char> ParseBytePiece(std::string_view piece);
+
+// Between bytes and the characters that byte-level pieces spell them with.
+std::string SpellByteLevel(std::string_view bytes);
+std::string DecodeByteLevel(std::string_view piece);
+
 }  // namespace ullm
 
 #endif  // ULLM_TEXT_VOCABULARY_H_

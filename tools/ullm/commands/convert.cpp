@@ -10,7 +10,7 @@
 #include "tools/ullm/common/engine_options.h"
 #include "tools/ullm/common/text_input.h"
 #include "ullm/base/error.h"
-#include "ullm/base/path.h"
+#include "ullm/base/file.h"
 #include "ullm/formats/gguf/write.h"
 #include "ullm/quantize/choose_types.h"
 #include "ullm/quantize/write_calibrated.h"
@@ -119,7 +119,7 @@ void RefuseToLoseInput(const Job& job, const Checkpoint& checkpoint) {
 gguf::Plan PlanAskedTypes(const Job& job, const Checkpoint& checkpoint) {
   gguf::ConvertOptions options = {job.type, job.order};
   if (job.embedding_type || (job.type && FitToRows(*job.type, 1) != job.type)) {
-    options.choose_type = [&](Slot slot) {
+    options.choose_type = [&](TensorId slot) {
       const Matrix& source = WeightsOf(checkpoint, slot);
       const TensorType usual = gguf::DefaultType(slot.role, source.type, job.type);
       return FitToRows(IsInLayer(slot.role) ? usual : job.embedding_type.value_or(usual),
@@ -152,8 +152,8 @@ void NoteFallbacks(const Job& job, const gguf::Plan& plan) {
                plan.tensors.size(), first->name));
   };
   note(256, [&](const gguf::PlannedTensor& tensor) {
-    if (!tensor.slot || !IsQuantized(tensor.type)) return false;
-    const auto asked = IsInLayer(tensor.slot->role) ? job.type : job.embedding_type;
+    if (!tensor.id || !IsQuantized(tensor.type)) return false;
+    const auto asked = IsInLayer(tensor.id->role) ? job.type : job.embedding_type;
     return asked && asked != tensor.type;
   });
   note(32, &gguf::PlannedTensor::fell_back);
@@ -164,7 +164,7 @@ std::string DescribeTypes(const gguf::Plan& plan) {
   std::map<TensorType, uint64_t> counts;
   uint64_t total = 0;
   for (const gguf::PlannedTensor& tensor : plan.tensors) {
-    if (!tensor.slot || IsVector(tensor.slot->role)) continue;
+    if (!tensor.id || IsVector(tensor.id->role)) continue;
     const uint64_t values = uint64_t{tensor.source.rows} * tensor.source.columns;
     counts[tensor.type] += values;
     total += values;

@@ -8,7 +8,7 @@
 #include "tools/ullm/common/engine_options.h"
 #include "tools/ullm/common/weight_stats.h"
 #include "ullm/base/format.h"
-#include "ullm/formats/json/document.h"
+#include "ullm/base/json.h"
 #include "ullm/tensor/type.h"
 
 namespace ullm::cli {

@@ -13,8 +13,8 @@
 #include "tools/ullm/common/status.h"
 #include "tools/ullm/common/text_input.h"
 #include "ullm/base/error.h"
+#include "ullm/base/json.h"
 #include "ullm/engine/loaded_model.h"
-#include "ullm/formats/json/document.h"
 #include "ullm/generate/prompt.h"
 
 namespace ullm::cli {

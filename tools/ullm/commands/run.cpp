@@ -15,7 +15,7 @@
 #include "tools/ullm/common/status.h"
 #include "tools/ullm/common/text_input.h"
 #include "ullm/base/error.h"
-#include "ullm/text/utf8.h"
+#include "ullm/base/utf8.h"
 
 namespace ullm::cli {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "ullm/formats/json/document.h"
-#include "ullm/text/utf8.h"
+#include "ullm/base/json.h"
+#include "ullm/base/utf8.h"
 
 namespace ullm::cli {
 

@@ -2,7 +2,7 @@
 
 #include "tools/console/console.h"
 #include "ullm/base/error.h"
-#include "ullm/base/path.h"
+#include "ullm/base/file.h"
 
 namespace ullm::cli {
 

@@ -6,8 +6,7 @@
 #include "tools/console/console.h"
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
-#include "ullm/base/path.h"
-#include "ullm/text/text_file.h"
+#include "ullm/base/utf8.h"
 
 namespace ullm::cli {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "ullm/formats/tensors.h"
+#include "ullm/base/utf8.h"
+#include "ullm/formats/checkpoint.h"
 #include "ullm/tensor/type.h"
-#include "ullm/text/utf8.h"
 
 namespace ullm::cli {
 namespace {
@@ -21,7 +21,7 @@ WeightStats CountWeights(const Checkpoint& checkpoint) {
   WeightStats stats;
   stats.name = PrintableText(checkpoint.name.substr(0, checkpoint.name.find('\n')));
   for (const TypeInfo& info : AllTypes()) stats.types.push_back({info.type});
-  for (const Slot slot : SlotsOf(checkpoint)) {
+  for (const TensorId slot : TensorsOf(checkpoint)) {
     const Matrix& matrix = WeightsOf(checkpoint, slot);
     Add(stats.types[static_cast<size_t>(matrix.type)], matrix);
     Add(stats.total, matrix);

@@ -1,5 +1,5 @@
-// Parses the keys and tensors of GGUF v2 and v3 without interpreting them. The results are views
-// into the file's bytes.
+// Parses and writes the keys and tensor records of GGUF v2 and v3, without interpreting them.
+// What is parsed is a view into the file's bytes.
 #ifndef ULLM_FORMATS_GGUF_CONTAINER_H_
 #define ULLM_FORMATS_GGUF_CONTAINER_H_
 
@@ -9,10 +9,43 @@
 #include <string_view>
 #include <vector>
 
-#include "ullm/base/reader.h"
-#include "ullm/formats/tensors.h"
+#include "ullm/base/bytes.h"
+#include "ullm/formats/checkpoint.h"
 
 namespace ullm::gguf {
+
+// The names that the reader and the writer share. Those of a model's settings are in model.cpp.
+inline constexpr std::string_view kRopeDivisorsTensor = "rope_freqs.weight";
+
+namespace key {
+
+inline constexpr std::string_view kArchitecture = "general.architecture";
+inline constexpr std::string_view kName = "general.name";
+inline constexpr std::string_view kAlignment = "general.alignment";
+inline constexpr std::string_view kFileType = "general.file_type";
+inline constexpr std::string_view kQuantizationVersion = "general.quantization_version";
+inline constexpr std::string_view kSplitCount = "split.count";
+inline constexpr std::string_view kSplitIndex = "split.no";
+inline constexpr std::string_view kSplitTensors = "split.tensors.count";
+
+inline constexpr std::string_view kTokenizer = "tokenizer.ggml.model";
+inline constexpr std::string_view kSplitter = "tokenizer.ggml.pre";
+inline constexpr std::string_view kPieces = "tokenizer.ggml.tokens";
+inline constexpr std::string_view kScores = "tokenizer.ggml.scores";
+inline constexpr std::string_view kKinds = "tokenizer.ggml.token_type";
+inline constexpr std::string_view kMerges = "tokenizer.ggml.merges";
+inline constexpr std::string_view kBos = "tokenizer.ggml.bos_token_id";
+inline constexpr std::string_view kEos = "tokenizer.ggml.eos_token_id";
+inline constexpr std::string_view kEot = "tokenizer.ggml.eot_token_id";
+inline constexpr std::string_view kEom = "tokenizer.ggml.eom_token_id";
+inline constexpr std::string_view kEnds = "tokenizer.ggml.eos_token_ids";
+inline constexpr std::string_view kUnknown = "tokenizer.ggml.unknown_token_id";
+inline constexpr std::string_view kAddBos = "tokenizer.ggml.add_bos_token";
+inline constexpr std::string_view kAddSpace = "tokenizer.ggml.add_space_prefix";
+inline constexpr std::string_view kCollapseSpaces = "tokenizer.ggml.remove_extra_whitespaces";
+inline constexpr std::string_view kChatTemplate = "tokenizer.chat_template";
+
+}  // namespace key
 
 inline constexpr std::string_view kMagic = "GGUF";
 inline constexpr size_t kDefaultAlignment = 32;
@@ -92,6 +125,34 @@ class Container {
   uint32_t version_ = 0;
   uint64_t tensor_count_ = 0;
   std::vector<Entry> entries_;
+};
+
+void WriteString(Writer& writer, std::string_view text);
+
+// The keys of a GGUF that is being written.
+class Metadata {
+ public:
+  explicit Metadata(ByteOrder order) : writer_(order) {}
+
+  void AddCount(std::string_view key, size_t value);
+  void AddNumber(std::string_view key, float value);
+  void AddBoolean(std::string_view key, bool value);
+  void AddString(std::string_view key, std::string_view value);
+
+  // The caller writes the `count` elements to what this returns.
+  Writer& AddArray(std::string_view key, ValueType type, size_t count);
+
+  // An entry of another file, which has the byte order `from`.
+  void Copy(const Entry& entry, ByteOrder from);
+
+  uint64_t count() const { return count_; }
+  Bytes bytes() const { return writer_.bytes(); }
+
+ private:
+  Writer& Add(std::string_view key, ValueType type);
+
+  Writer writer_;
+  uint64_t count_ = 0;
 };
 
 }  // namespace ullm::gguf

@@ -1,4 +1,4 @@
-#include "ullm/formats/gguf/vocabulary.h"
+// A Vocabulary to and from a GGUF's "tokenizer." keys.
 
 #include <algorithm>
 #include <array>
@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "ullm/base/error.h"
-#include "ullm/formats/gguf/keys.h"
-#include "ullm/formats/vocabulary/added_tokens.h"
+#include "ullm/formats/gguf/container.h"
+#include "ullm/formats/gguf/model.h"
 #include "ullm/formats/vocabulary/read.h"
 
 namespace ullm::gguf {

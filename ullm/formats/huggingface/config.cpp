@@ -1,4 +1,4 @@
-#include "ullm/formats/huggingface/config.h"
+// config.json and generation_config.json, read as transformers reads them.
 
 #include <algorithm>
 #include <cmath>
@@ -7,7 +7,8 @@
 #include <utility>
 
 #include "ullm/base/error.h"
-#include "ullm/formats/checks/validate.h"
+#include "ullm/formats/checks.h"
+#include "ullm/formats/huggingface/folder.h"
 
 namespace ullm::huggingface {
 namespace {

@@ -2,21 +2,133 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <iterator>
 #include <nlohmann/json.hpp>
+#include <optional>
+#include <string>
+#include <string_view>
 #include <utility>
+#include <vector>
 
+#include "ullm/base/bytes.h"
 #include "ullm/base/error.h"
-#include "ullm/base/path.h"
-#include "ullm/formats/checks/unfinished.h"
-#include "ullm/formats/checks/wrong_file.h"
-#include "ullm/formats/huggingface/config.h"
-#include "ullm/formats/huggingface/safetensors.h"
-#include "ullm/formats/huggingface/weights.h"
-#include "ullm/text/utf8.h"
+#include "ullm/base/file.h"
+#include "ullm/base/format.h"
+#include "ullm/base/json.h"
+#include "ullm/base/utf8.h"
+#include "ullm/formats/checks.h"
+#include "ullm/formats/gguf/model.h"
+#include "ullm/tensor/type.h"
 
 namespace ullm::huggingface {
 namespace {
+
+constexpr std::string_view kNotATensor = "__metadata__";
+
+struct Entry {
+  const std::string& name;
+  const json::Value& fields;
+};
+
+[[noreturn]] void RefuseField(const Entry& entry, std::string_view field) {
+  Fail(Fault::kMalformed, "the tensor {} has an impossible {}, {}; download it again",
+       Quote(entry.name), field, Quote(json::Dump(json::Member(entry.fields, field))));
+}
+
+std::vector<uint64_t> ReadSizes(const Entry& entry, std::string_view field) {
+  const json::Value& array = json::Member(entry.fields, field);
+  if (!array.is_array()) RefuseField(entry, field);
+  std::vector<uint64_t> sizes;
+  for (const json::Value& element : array) {
+    const int64_t size = json::AsInteger(element).value_or(-1);
+    if (size < 0) RefuseField(entry, field);
+    sizes.push_back(static_cast<uint64_t>(size));
+  }
+  return sizes;
+}
+
+struct Offsets {
+  uint64_t begin;
+  uint64_t end;
+};
+
+Offsets ReadOffsets(const Entry& entry) {
+  const std::vector<uint64_t> offsets = ReadSizes(entry, "data_offsets");
+  if (offsets.size() != 2 || offsets[0] > offsets[1]) RefuseField(entry, "data_offsets");
+  return {offsets[0], offsets[1]};
+}
+
+TensorType ReadType(const Entry& entry) {
+  const std::string_view name = json::FindString(entry.fields, "dtype").value_or("");
+  if (name == "F32") return TensorType::kF32;
+  if (name == "F16") return TensorType::kF16;
+  if (name == "BF16") return TensorType::kBf16;
+  Fail(Fault::kUnsupported,
+       "the tensor {} has the type {}, which ullm cannot run; download the F32, F16 or BF16 model",
+       Quote(entry.name), Quote(name));
+}
+
+// The caller has checked that the offsets lie within `data`.
+StoredTensor ReadTensor(const Entry& entry, Bytes data) {
+  const auto [begin, end] = ReadOffsets(entry);
+  StoredTensor tensor = {entry.name, ReadSizes(entry, "shape"), ReadType(entry),
+                         data.first(static_cast<size_t>(end)).subspan(static_cast<size_t>(begin))};
+  uint64_t values = 1;
+  for (const uint64_t extent : tensor.extents) values = CheckedMultiply(values, extent);
+  if (const uint64_t bytes = StorageBytes(tensor.type, values); bytes != tensor.data.size()) {
+    Fail(Fault::kMalformed, "the tensor {} has {} bytes, but its shape needs {}; download it again",
+         Quote(tensor.name), tensor.data.size(), bytes);
+  }
+  return tensor;
+}
+
+// The name that a plain causal model gives a tensor. A multimodal model adds "language_model.", and
+// one saved without its classifier drops "model.". Empty for a part of another network.
+std::string UsualName(std::string_view name) {
+  const size_t size = name.size();
+  while (name.starts_with("model.") || name.starts_with("language_model.")) {
+    name.remove_prefix(name.find('.') + 1);
+  }
+  const std::string_view part = name.substr(0, name.find('.'));
+  if (part == "lm_head") return std::string(name);
+  if (part == "vision_tower" || part == "multi_modal_projector") return {};
+  const bool ours =
+      name.size() < size || part == "layers" || part == "embed_tokens" || part == "norm";
+  return ours && !name.ends_with("rotary_emb.inv_freq") ? "model." + std::string(name) : "";
+}
+
+// Granite 4's input_linear is the gate above the up matrix.
+void SplitSharedMlp(const Shape& shape, std::vector<StoredTensor>& tensors) {
+  const TensorIndex index(tensors);
+  std::erase_if(tensors, [](const StoredTensor& tensor) {
+    return tensor.name.ends_with("put_linear.weight");
+  });
+  for (size_t layer = 0; layer < shape.layers; ++layer) {
+    const auto add = [&](Role role, const StoredTensor& source, Bytes data) {
+      const Matrix outline = OutlineOf(role, shape);
+      tensors.push_back({NameOf({role, layer}, Naming::kHuggingFace),
+                         {outline.rows, outline.columns},
+                         source.type,
+                         data});
+    };
+    const auto get = [&](std::string_view end, size_t rows, size_t columns) -> const StoredTensor& {
+      const StoredTensor& tensor =
+          index.Get(Format("model.layers.{}.shared_mlp.{}_linear.weight", layer, end));
+      RequireShape(tensor, rows, columns);
+      return tensor;
+    };
+    const StoredTensor& input = get("input", 2 * shape.hidden, shape.dim);
+    const StoredTensor& output = get("output", shape.dim, shape.hidden);
+    add(Role::kGate, input, input.data.first(input.data.size() / 2));
+    add(Role::kUp, input, input.data.last(input.data.size() / 2));
+    add(Role::kDown, output, output.data);
+  }
+}
+
+bool AreEqual(const Matrix& a, const Matrix& b) {
+  return a.type == b.type && std::memcmp(a.data, b.data, a.rows * RowBytes(a)) == 0;
+}
 
 constexpr std::string_view kConfig = "config.json";
 constexpr std::string_view kGenerationConfig = "generation_config.json";
@@ -40,7 +152,7 @@ std::vector<std::string> ChooseShards(const std::string& folder, const std::stri
   if (named == kWeights || (named.empty() && has(kWeights))) return {std::string(kWeights)};
   if (has(kIndex)) {
     const std::string path = JoinPath(folder, kIndex);
-    const json::Value index = json::ReadFile(path);
+    const json::Value index = ReadSettingsFile(path);
     std::vector<std::string> names = InFile(path, [&] { return ShardNames(index); });
     if (named.empty() || std::ranges::binary_search(names, named)) return names;
   }
@@ -65,7 +177,79 @@ std::vector<StoredTensor> ReadShard(Bytes shard) {
   return ReadSafetensors(shard);
 }
 
+constexpr std::string_view kSnapshots = "snapshots";
+
+// The one entry of `folder` that is `wanted`, or the folder itself if none is.
+std::string OnlyEntry(const std::string& folder, std::string_view plural,
+                      bool (*wanted)(const FolderEntry&)) {
+  std::vector<std::string> names;
+  for (const FolderEntry& entry : ListFolder(folder)) {
+    if (wanted(entry)) names.push_back(entry.name);
+  }
+  if (names.size() <= 1) return names.empty() ? folder : JoinPath(folder, names.front());
+  std::string list;
+  for (const std::string& name : names) list += (list.empty() ? "" : ", ") + PrintableText(name);
+  Fail(Fault::kIo, "{}: it has {} {} ({}); give the path of one", folder, names.size(), plural,
+       list);
+}
+
+bool IsSnapshot(const std::string& folder) { return BaseName(FolderOf(folder)) == kSnapshots; }
+
 }  // namespace
+
+// A 64-bit length, whose upper half is zero in any real file, and then a JSON object.
+bool LooksLikeSafetensors(Bytes file) {
+  using std::string_view_literals::operator""sv;
+  return file.size() > sizeof(uint64_t) && AsText(file).substr(4).starts_with("\0\0\0\0{"sv);
+}
+
+std::vector<StoredTensor> ReadSafetensors(Bytes file) {
+  Reader reader(file, ByteOrder::kLittle);
+  const json::Value header = json::Parse(reader.Take(reader.Read<uint64_t>()));
+  if (!header.is_object()) {
+    Fail(Fault::kMalformed, "its header is not a list of tensors; download it again");
+  }
+  uint64_t size = reader.offset();
+  for (const auto& [name, fields] : header.items()) {
+    if (name != kNotATensor) {
+      size = std::max(size, reader.offset() + ReadOffsets({name, fields}).end);
+    }
+  }
+  if (size > file.size()) RefuseSize(size, file.size());
+
+  std::vector<StoredTensor> tensors;
+  for (const auto& [name, fields] : header.items()) {
+    if (name != kNotATensor) {
+      tensors.push_back(ReadTensor({name, fields}, file.subspan(reader.offset())));
+    }
+  }
+  return tensors;
+}
+
+void BindWeights(std::vector<StoredTensor> stored, bool tie_equal, Config& config) {
+  Checkpoint& checkpoint = config.checkpoint;
+  for (StoredTensor& tensor : stored) tensor.name = UsualName(tensor.name);
+  std::erase_if(stored, [](const StoredTensor& tensor) { return tensor.name.empty(); });
+  if (config.architecture->shared_mlp) SplitSharedMlp(checkpoint.shape, stored);
+
+  const auto find = [&](Role role) {
+    return std::ranges::find(stored, NameOf({role}, Naming::kHuggingFace), &StoredTensor::name);
+  };
+  const auto has = [&](Role role) { return find(role) != stored.end(); };
+  const bool may_tie = config.tie_word_embeddings.value_or(!has(Role::kClassifier));
+  if (may_tie && !has(Role::kEmbedding) && has(Role::kClassifier)) {
+    find(Role::kClassifier)->name = NameOf({Role::kEmbedding}, Naming::kHuggingFace);
+  }
+  const bool tied = may_tie && !has(Role::kClassifier);
+
+  const TensorIndex tensors(std::move(stored));
+  const auto left_over =
+      tensors.Bind(checkpoint, Naming::kHuggingFace, tied, config.architecture->tensors);
+  if (!left_over.empty()) RefuseTensor(left_over.front());
+  if (tie_equal && may_tie && !tied && AreEqual(checkpoint.embedding, checkpoint.classifier)) {
+    checkpoint.classifier = checkpoint.embedding;
+  }
+}
 
 bool StandsForFolder(std::string_view name) { return name == kConfig || name == kIndex; }
 
@@ -80,7 +264,7 @@ Checkpoint ReadFolder(const std::string& folder, const std::string& weights,
     Fail(Fault::kIo, "{}: it needs the model's {} beside it; download that too",
          JoinPath(folder, weights), kConfig);
   }
-  const json::Value config_file = json::ReadFile(config_path);
+  const json::Value config_file = ReadSettingsFile(config_path);
   Config config = InFile(config_path, [&] { return ReadConfig(config_file); });
   Checkpoint& checkpoint = config.checkpoint;
   checkpoint.format = "safetensors";
@@ -124,11 +308,34 @@ std::vector<std::string> ShardNames(const json::Value& index) {
 }
 
 void AddFolderTokens(const std::string& folder, Vocabulary& vocabulary) {
-  const auto read = [&](std::string_view name) {
-    const std::string path = JoinPath(folder, name);
-    return Exists(path) ? json::ReadFile(path) : json::Value();
-  };
-  AddSpecialTokens(read(kConfig), read(kGenerationConfig), vocabulary);
+  AddSpecialTokens(ReadSettingsFile(JoinPath(folder, kConfig)),
+                   ReadSettingsFile(JoinPath(folder, kGenerationConfig)), vocabulary);
+}
+
+std::string ResolveCacheFolder(const std::string& folder) {
+  std::string path = folder;
+  const auto has = [&](std::string_view name) { return Exists(JoinPath(path, name)); };
+  if (has("config.json")) return path;
+  if (has(kSnapshots)) path = JoinPath(path, kSnapshots);
+  if (BaseName(path) == kSnapshots) {
+    path = OnlyEntry(path, kSnapshots, [](const FolderEntry& entry) {
+      return entry.status.kind == platform::FileKind::kFolder;
+    });
+  }
+  if (!IsSnapshot(path) || has("config.json")) return path;
+  return OnlyEntry(path, "GGUF files", [](const FolderEntry& entry) {
+    return entry.name.ends_with(".gguf") && !entry.name.starts_with("mmproj") &&
+           gguf::PartPaths(entry.name).front() == entry.name;
+  });
+}
+
+std::string ModelNameOfFolder(const std::string& folder) {
+  const std::string repository = BaseName(FolderOf(FolderOf(folder)));
+  if (IsSnapshot(folder) && repository.starts_with("models--")) {
+    return repository.substr(repository.rfind("--") + 2);
+  }
+  const std::string name = BaseName(folder);
+  return name == "." || name == ".." ? "" : name;
 }
 
 }  // namespace ullm::huggingface

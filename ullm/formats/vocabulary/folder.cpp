@@ -7,12 +7,10 @@
 
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
-#include "ullm/base/path.h"
-#include "ullm/formats/json/document.h"
-#include "ullm/formats/vocabulary/added_tokens.h"
+#include "ullm/base/json.h"
+#include "ullm/base/utf8.h"
+#include "ullm/formats/checks.h"
 #include "ullm/formats/vocabulary/read.h"
-#include "ullm/formats/vocabulary/tokenizer_json.h"
-#include "ullm/text/text_file.h"
 
 namespace ullm {
 namespace {
@@ -45,12 +43,10 @@ std::string ReadTemplateFile(const std::string& path) {
 
 // A file that the folder may lack.
 struct Settings {
-  Settings(const std::string& folder, std::string_view name) : path(JoinPath(folder, name)) {
-    if (Exists(path)) value = json::ReadFile(path);
-  }
+  Settings(const std::string& folder, std::string_view name) : path(JoinPath(folder, name)) {}
 
   std::string path;
-  Value value;
+  Value value = ReadSettingsFile(path);
 };
 
 class FolderReader {

@@ -1,28 +1,308 @@
-#include "ullm/formats/vocabulary/tokenizer_json.h"
+// Hugging Face's tokenizer.json, for byte-level BPE and for SentencePiece converted to it.
 
 #include <algorithm>
 #include <bitset>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "ullm/base/error.h"
-#include "ullm/formats/vocabulary/added_tokens.h"
-#include "ullm/formats/vocabulary/json_stream.h"
-#include "ullm/formats/vocabulary/pipeline.h"
-#include "ullm/formats/vocabulary/refuse.h"
-#include "ullm/text/byte_level.h"
-#include "ullm/text/sentencepiece.h"
-#include "ullm/text/text_file.h"
-#include "ullm/text/text_index.h"
+#include "ullm/base/json.h"
+#include "ullm/base/text_index.h"
+#include "ullm/base/utf8.h"
+#include "ullm/formats/vocabulary/read.h"
 
 namespace ullm {
 namespace {
+
+constexpr json::Options kLimits;
+
+// The public methods in lower case are nlohmann/json's SAX interface.
+class Streamer {
+ public:
+  Streamer(std::string_view text, Vocabulary& vocabulary, TextStore& store)
+      : text_(text), vocabulary_(vocabulary), store_(store) {}
+
+  // The text, with the two large members left empty.
+  std::string Run() && {
+    json::Value::sax_parse(input_.begin(), input_.end(), this);
+    KeepUpTo(text_.size());
+    return std::move(rest_);
+  }
+
+  bool null() { return Scalar(); }
+  bool boolean(bool /*value*/) { return Scalar(); }
+  bool number_integer(int64_t /*value*/) { return Number(); }
+  bool number_float(double /*value*/, const std::string& /*text*/) { return Number(); }
+  bool binary(json::Value::binary_t& /*value*/) { return Scalar(); }
+
+  bool number_unsigned(uint64_t id) {
+    input_.Extend();
+    if (member_ != Member::kVocab) return Scalar();
+    // An id must be paid for in bytes of the file before room is made for it.
+    if (id >= text_.size()) FailMember();
+    Piece& piece = PieceAt(static_cast<int64_t>(id), vocabulary_);
+    if (piece.kind != PieceKind::kUnused) Fail(Fault::kMalformed, "two tokens have the id {}", id);
+    piece = {store_.Keep(key_)};
+    return true;
+  }
+
+  bool string(const std::string& text) {
+    input_.Extend();
+    if (member_ != Member::kMerges) return Scalar();
+    if (depth_ == kMemberDepth) return AddMerge(text);
+    if (++halves_ > 2) FailMember();
+    pair_.append(halves_ == 2 ? " " : "").append(text);
+    return true;
+  }
+
+  bool key(const std::string& key) {
+    input_.Extend();
+    if (depth_ == 1) in_model_ = key == "model";
+    key_ = key;
+    return true;
+  }
+
+  bool start_object(size_t /*size*/) {
+    if (member_ != Member::kNone) FailMember();
+    return Enter("vocab", Member::kVocab);
+  }
+
+  bool start_array(size_t /*size*/) {
+    if (member_ == Member::kVocab || (member_ == Member::kMerges && depth_ > kMemberDepth)) {
+      FailMember();
+    }
+    // Only a unigram model lists its vocabulary, and the list may be too long for a tree.
+    if (IsAt("vocab")) RefuseFeature("a 'Unigram' model");
+    pair_.clear();
+    halves_ = 0;
+    return Enter("merges", Member::kMerges);
+  }
+
+  bool end_object() { return Leave(); }
+
+  bool end_array() {
+    if (member_ == Member::kMerges && depth_ > kMemberDepth) {
+      if (halves_ != 2) FailMember();
+      AddMerge(pair_);
+    }
+    return Leave();
+  }
+
+  bool parse_error(size_t offset, const std::string& /*token*/, const std::exception& /*error*/) {
+    Fail(Fault::kMalformed, "it is cut short or is not JSON, at offset {}; download it again",
+         offset);
+  }
+
+ private:
+  enum class Member : uint8_t { kNone, kVocab, kMerges };
+  static constexpr size_t kMemberDepth = 3;  // The file, the model, the member.
+
+  bool IsAt(std::string_view key) const {
+    return in_model_ && depth_ == kMemberDepth - 1 && key_ == key;
+  }
+
+  bool Enter(std::string_view key, Member member) {
+    if (IsAt(key)) {
+      member_ = member;
+      KeepUpTo(input_.offset());
+    }
+    if (++depth_ > kLimits.max_depth) {
+      Fail(Fault::kMalformed, "it is nested more than {} deep", kLimits.max_depth);
+    }
+    return true;
+  }
+
+  bool Leave() {
+    if (depth_-- == kMemberDepth && member_ != Member::kNone) {
+      member_ = Member::kNone;
+      unkept_ = input_.offset() - 1;  // The closing bracket.
+    }
+    return true;
+  }
+
+  bool Number() {
+    input_.Extend();
+    return Scalar();
+  }
+
+  bool Scalar() const {
+    if (member_ != Member::kNone) FailMember();
+    CheckRoom(input_.offset());
+    return true;
+  }
+
+  bool AddMerge(std::string_view merge) {
+    if (vocabulary_.merges.size() == kMaxMerges) {
+      Fail(Fault::kUnsupported, "it has more than {} merges", kMaxMerges);
+    }
+    vocabulary_.merges.push_back(store_.Keep(merge));
+    return true;
+  }
+
+  void CheckRoom(size_t end) const {
+    if (rest_.size() + (end - unkept_) > kLimits.max_bytes) {
+      Fail(Fault::kUnsupported, "its settings take more than {}", FormatBytes(kLimits.max_bytes));
+    }
+  }
+
+  void KeepUpTo(size_t end) {
+    CheckRoom(end);
+    rest_.append(text_, unkept_, end - unkept_);
+  }
+
+  [[noreturn]] void FailMember() const {
+    Fail(Fault::kMalformed, "model.{} has a wrong entry before offset {}; download it again",
+         member_ == Member::kVocab ? "vocab" : "merges", input_.offset());
+  }
+
+  std::string_view text_;
+  Vocabulary& vocabulary_;
+  TextStore& store_;
+
+  json::Input input_{text_};
+  size_t unkept_ = 0;  // Where the text not yet in `rest_` begins.
+  std::string rest_;
+
+  size_t depth_ = 0;
+  bool in_model_ = false;
+  Member member_ = Member::kNone;
+  std::string key_;
+  std::string pair_;  // Of a merge written as ["left", "right"].
+  int halves_ = 0;
+};
 
 using json::FindBoolean;
 using json::FindString;
 using json::Member;
 using json::Value;
+using Steps = std::span<const Value>;
+
+// The normalizer and the pre-tokenizer come before BPE. ullm does not run their steps one by one;
+// it recognises the combinations that it has code for, and refuses the rest.
+constexpr std::string_view kGpt2Pattern =
+    R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
+
+std::string Llama3Pattern(std::string_view digits) {
+  return std::string(R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|)")
+      .append(digits)
+      .append(R"(| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)");
+}
+
+std::string_view TypeOf(const Value& step) { return FindString(step, "type").value_or(""); }
+
+// tokenizers 1.0 puts the expression in an object.
+std::string_view RegexOf(const Value& step) {
+  const Value& pattern = Member(step, "pattern");
+  const Value& regex = Member(pattern, "Regex");
+  return (regex.is_object() ? FindString(regex, "pattern") : FindString(pattern, "Regex"))
+      .value_or("");
+}
+
+[[noreturn]] void RefuseSteps(std::string_view stage, Steps steps) {
+  std::string names;
+  for (const Value& step : steps) {
+    names.append(names.empty() ? "" : " + ").append(TypeOf(step));
+    if (!RegexOf(step).empty()) names.append(" ").append(RegexOf(step));
+  }
+  RefuseFeature(steps.empty() ? Format("no {}", stage) : Format("the {} {}", stage, Quote(names)));
+}
+
+// These expressions match every character, so keeping only their matches is the same as cutting at
+// them.
+std::optional<Splitter> SplitterOf(const Value& step) {
+  if (TypeOf(step) == "ByteLevel") return Splitter::kGpt2;
+  const std::string_view behavior = FindString(step, "behavior").value_or("Isolated");
+  const bool keeps_matches = behavior == "Removed" && FindBoolean(step, "invert") == true;
+  if (TypeOf(step) != "Split" || (behavior != "Isolated" && !keeps_matches)) return std::nullopt;
+  if (RegexOf(step) == kGpt2Pattern) return Splitter::kGpt2;
+  if (RegexOf(step) == Llama3Pattern(R"(\p{N}{1,3})")) return Splitter::kLlama3;
+  if (RegexOf(step) == Llama3Pattern(R"(\p{N})")) return Splitter::kQwen2;
+  return std::nullopt;
+}
+
+// Bytes are spelt by a last step, ByteLevel, or since tokenizers 1.0 by the model itself.
+std::optional<Splitter> FindSplitter(Steps steps, bool model_spells_bytes) {
+  if (!model_spells_bytes) {
+    if (steps.empty() || TypeOf(steps.back()) != "ByteLevel") return std::nullopt;
+    if (FindBoolean(steps.back(), "add_prefix_space") != false) {
+      RefuseFeature("the pre-tokenizer 'ByteLevel' with add_prefix_space");
+    }
+    if (FindBoolean(steps.back(), "use_regex") == false) steps = steps.first(steps.size() - 1);
+  }
+  if (steps.size() == 1) return SplitterOf(steps[0]);
+  if (steps.size() == 2 && TypeOf(steps[0]) == "Digits" &&
+      FindBoolean(steps[0], "individual_digits") == true &&
+      SplitterOf(steps[1]) == Splitter::kGpt2) {
+    return Splitter::kSmolLm;
+  }
+  return std::nullopt;
+}
+
+bool IsOnSpaces(const Value& step, std::string_view type) {
+  return TypeOf(step) == type && FindString(Member(step, "pattern"), "String") == " ";
+}
+
+bool MarksSpaces(const Value& step) {
+  return IsOnSpaces(step, "Replace") && FindString(step, "content") == kSpaceMark;
+}
+
+// A pre-tokenizer, or since tokenizers 1.0 the piece normalizer.
+void ReadMetaspace(const Value& step, bool splits_by_default, Vocabulary& vocabulary) {
+  if (TypeOf(step) != "Metaspace" || FindString(step, "replacement") != kSpaceMark ||
+      FindString(step, "whitespace_match").value_or("only_space") != "only_space") {
+    RefuseSteps("pre-tokenizer", {&step, 1});
+  }
+  if (FindBoolean(step, "split").value_or(splits_by_default)) {
+    RefuseFeature("the pre-tokenizer 'Metaspace' with split");
+  }
+  const std::string_view scheme =
+      FindString(step, "prepend_scheme").value_or(FindString(step, "prepend").value_or("always"));
+  vocabulary.add_space_prefix = scheme != "never" && FindBoolean(step, "add_prefix_space") != false;
+  vocabulary.prefix_after_added = scheme == "always";
+  vocabulary.prefix_before_space = false;
+}
+
+// A stage is null, one step, or a Sequence that lists its steps under `key`.
+Steps StepsOf(const Value& stage, std::string_view key) {
+  if (stage.is_null()) return {};
+  const Value& steps = json::FindArray(stage, key);
+  return steps.is_null() ? Steps(&stage, 1) : Steps(steps.get_ref<const Value::array_t&>());
+}
+
+void ReadByteLevelPipeline(const Value& file, Vocabulary& vocabulary) {
+  const Steps normalizers = StepsOf(Member(file, "normalizer"), "normalizers");
+  vocabulary.nfc = normalizers.size() == 1 && TypeOf(normalizers[0]) == "NFC";
+  if (!normalizers.empty() && !vocabulary.nfc) RefuseSteps("normaliser", normalizers);
+  if (const Value& step = Member(file, "piece_normalizer"); !step.is_null()) {
+    RefuseSteps("piece normaliser", {&step, 1});
+  }
+  const Steps steps = StepsOf(Member(file, "pre_tokenizer"), "pretokenizers");
+  const auto splitter =
+      FindSplitter(steps, FindBoolean(Member(file, "model"), "byte_level") == true);
+  if (!splitter) RefuseSteps("pre-tokenizer", steps);
+  vocabulary.splitter = *splitter;
+}
+
+void ReadSentencePiecePipeline(const Value& file, Vocabulary& vocabulary) {
+  const Steps normalizers = StepsOf(Member(file, "normalizer"), "normalizers");
+  const Steps steps = StepsOf(Member(file, "pre_tokenizer"), "pretokenizers");
+  const Value& piece_normalizer = Member(file, "piece_normalizer");
+  if (normalizers.empty()) {
+    if (steps.size() != (piece_normalizer.is_null() ? 1 : 0)) RefuseSteps("pre-tokenizer", steps);
+    return ReadMetaspace(steps.empty() ? piece_normalizer : steps[0], !steps.empty(), vocabulary);
+  }
+  vocabulary.add_space_prefix = FindString(normalizers[0], "prepend") == kSpaceMark;
+  if (normalizers.size() != (vocabulary.add_space_prefix ? 2 : 1) ||
+      !MarksSpaces(normalizers.back()) || !piece_normalizer.is_null()) {
+    RefuseSteps("normaliser", normalizers);
+  }
+  // Gemma's splits at spaces, of which the normalizer has left none.
+  const bool does_nothing =
+      steps.size() == 1 && IsOnSpaces(steps[0], "Split") && FindBoolean(steps[0], "invert") != true;
+  if (!steps.empty() && !does_nothing) RefuseSteps("pre-tokenizer", steps);
+}
 
 // The file has lost SentencePiece's scores, but lists its merges in their order.
 void ScoreByMerges(Vocabulary& vocabulary) {
@@ -101,6 +381,16 @@ void ReadBos(const Value& post_processor, Vocabulary& vocabulary) {
     }
   }
   vocabulary.add_bos = vocabulary.bos != kNoToken;
+}
+
+// Parses a tokenizer.json. Its two large members, model.vocab and model.merges, are streamed into
+// `vocabulary`, as a tree of them would take ten times the memory. Returns all the rest.
+json::Value StreamTokenizerJson(std::string_view text, Vocabulary& vocabulary, TextStore& store) {
+  // Growing by doubling would touch twice the memory. What stays unused here is never touched.
+  constexpr size_t kUsualBytesForEntry = 16;
+  vocabulary.pieces.reserve(std::min(text.size() / kUsualBytesForEntry, kMaxPieces / 4));
+  vocabulary.merges.reserve(std::min(text.size() / kUsualBytesForEntry, kMaxMerges / 2));
+  return json::Parse(AsBytes(Streamer(text, vocabulary, store).Run()));
 }
 
 }  // namespace

@@ -1,11 +1,11 @@
-#include "ullm/formats/vocabulary/tokenizer_model.h"
+// SentencePiece's tokenizer.model: a protocol buffer, laid out by sentencepiece_model.proto.
 
 #include <algorithm>
 #include <optional>
 #include <protozero/pbf_reader.hpp>
 
 #include "ullm/base/error.h"
-#include "ullm/formats/vocabulary/refuse.h"
+#include "ullm/formats/vocabulary/read.h"
 
 namespace ullm {
 namespace {

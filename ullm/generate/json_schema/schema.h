@@ -5,8 +5,8 @@
 
 #include <memory>
 
-#include "ullm/base/byte_order.h"
-#include "ullm/formats/json/document.h"
+#include "ullm/base/bytes.h"
+#include "ullm/base/json.h"
 #include "ullm/generate/constraint.h"
 
 namespace ullm {

@@ -6,7 +6,7 @@
 #include "platform/platform.h"
 #include "tools/console/console.h"
 #include "ullm/base/error.h"
-#include "ullm/formats/json/document.h"
+#include "ullm/base/json.h"
 #include "ullm/tensor/type.h"
 
 namespace ullm::cli {

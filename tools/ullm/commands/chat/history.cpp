@@ -4,7 +4,6 @@
 
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
-#include "ullm/base/path.h"
 
 namespace ullm::cli {
 namespace {

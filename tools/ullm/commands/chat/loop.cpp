@@ -6,7 +6,7 @@
 #include "tools/console/console.h"
 #include "tools/ullm/common/context_limit.h"
 #include "tools/ullm/common/text_input.h"
-#include "ullm/text/utf8.h"
+#include "ullm/base/utf8.h"
 
 namespace ullm::cli {
 namespace {

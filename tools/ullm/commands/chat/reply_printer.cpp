@@ -5,7 +5,7 @@
 #include "tools/console/console.h"
 #include "tools/ullm/common/outcome_json.h"
 #include "ullm/base/format.h"
-#include "ullm/text/utf8.h"
+#include "ullm/base/utf8.h"
 
 namespace ullm::cli {
 

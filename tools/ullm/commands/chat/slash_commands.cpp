@@ -10,9 +10,9 @@
 #include "tools/ullm/commands/chat/loop.h"
 #include "tools/ullm/common/sampling_options.h"
 #include "ullm/base/error.h"
-#include "ullm/base/path.h"
+#include "ullm/base/file.h"
+#include "ullm/base/utf8.h"
 #include "ullm/chat/transcript.h"
-#include "ullm/text/utf8.h"
 
 namespace ullm::cli {
 namespace {

@@ -1,0 +1,234 @@
+#include "ullm/base/json.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <nlohmann/json.hpp>
+#include <utility>
+#include <vector>
+
+#include "ullm/base/error.h"
+#include "ullm/base/file.h"
+#include "ullm/base/utf8.h"
+
+namespace ullm::json {
+namespace {
+
+// The parser has no NaN or Infinity. This overwrites them with 0 and 1, which give them back when
+// multiplied by infinity, and returns their offsets, last first.
+std::vector<size_t> MaskNonFinite(std::string& text) {
+  std::vector<size_t> offsets;
+  bool in_string = false;
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (text[at] == '"') in_string = !in_string;
+    if (text[at] == '\\') ++at;
+    if (in_string) continue;
+    const std::string_view rest = std::string_view{text}.substr(at);
+    if (!rest.starts_with("NaN") && !rest.starts_with("Infinity")) continue;
+    const std::string_view mask = rest[0] == 'N' ? "0.0" : "1.000000";
+    text.replace(at, mask.size(), mask);
+    offsets.push_back(at);
+  }
+  std::ranges::reverse(offsets);
+  return offsets;
+}
+
+// The methods in lower case are nlohmann/json's SAX interface. Its own builder has no limits, takes
+// repeated keys, and needs quadratic time for an ordered object.
+class Builder {
+ public:
+  Builder(std::string text, const Options& options) : text_(std::move(text)), options_(options) {
+    if (options.allow_nan) non_finite_ = MaskNonFinite(text_);
+  }
+
+  Value Run() && {
+    Value::sax_parse(input_.begin(), input_.end(), this);
+    return std::move(open_.front().values.front());
+  }
+
+  bool null() { return Add(nullptr); }
+  bool boolean(bool value) { return Add(value); }
+  bool number_integer(int64_t value) { return Add(value); }
+  bool number_unsigned(uint64_t value) { return Add(value); }
+  bool number_float(double value, const std::string& /*text*/) {
+    if (non_finite_.empty() || non_finite_.back() >= input_.offset()) return Add(value);
+    non_finite_.pop_back();
+    return Add(value * std::numeric_limits<double>::infinity());
+  }
+  bool string(std::string& value) { return Add(std::move(value)); }
+  static bool binary(Value::binary_t& /*value*/) { return false; }
+
+  bool start_array(size_t /*size*/) { return Open(); }
+  bool end_array() { return Add(Close().values); }
+
+  bool start_object(size_t /*size*/) { return Open(); }
+  bool key(std::string& key) {
+    input_.Extend();
+    open_.back().keys.push_back(std::move(key));
+    return true;
+  }
+  bool end_object() {
+    auto [keys, values] = Close();
+    std::vector<std::string_view> sorted(keys.begin(), keys.end());
+    std::ranges::sort(sorted);
+    if (const auto twin = std::ranges::adjacent_find(sorted); twin != sorted.end()) {
+      Fail(Fault::kMalformed, "the key {} is repeated", Quote(*twin));
+    }
+    Value object = Value::object();
+    auto& members = object.get_ref<Value::object_t&>();
+    members.reserve(keys.size());
+    for (size_t i = 0; i < keys.size(); ++i) {
+      members.emplace_back(std::move(keys[i]), std::move(values[i]));
+    }
+    return Add(std::move(object));
+  }
+
+  bool parse_error(size_t offset, const std::string& /*token*/, const std::exception& /*error*/) {
+    const std::string_view text = text_;
+    if (offset > text.size()) Fail(Fault::kMalformed, "its JSON is cut short");
+    Fail(Fault::kMalformed, "it is not valid JSON at line {}, near {}",
+         1 + std::ranges::count(text.substr(0, offset - 1), '\n'),
+         Quote(text.substr(offset - 1, 20)));
+  }
+
+ private:
+  // An array or an object that has not ended yet.
+  struct Container {
+    std::vector<std::string> keys;
+    Value::array_t values;
+  };
+
+  bool Add(Value value) {
+    if (++values_ > options_.max_values) {
+      Fail(Fault::kUnsupported, "its JSON has more than the limit of {} values",
+           options_.max_values);
+    }
+    if (value.is_string() || value.is_number()) input_.Extend();
+    open_.back().values.push_back(std::move(value));
+    return true;
+  }
+
+  bool Open() {
+    if (open_.size() > options_.max_depth) {
+      Fail(Fault::kUnsupported, "its JSON is nested deeper than the limit of {}",
+           options_.max_depth);
+    }
+    open_.emplace_back();
+    return true;
+  }
+
+  Container Close() {
+    Container closed = std::move(open_.back());
+    open_.pop_back();
+    return closed;
+  }
+
+  std::string text_;
+  Options options_;
+  Input input_{text_};
+  std::vector<size_t> non_finite_;
+  std::vector<Container> open_{1};  // The first holds the whole document.
+  size_t values_ = 0;
+};
+
+// Whether the member `key` is there. It is an Error if it is, but is not of the right `kind`.
+bool Has(const Value& member, bool is_right, std::string_view key, std::string_view kind) {
+  if (is_right || member.is_null()) return is_right;
+  const std::string text =
+      member.is_number_float() ? Format("{}", member.get<double>()) : Dump(member);
+  Fail(Fault::kMalformed, "{} is {}, but should be {}", Quote(key), Quote(text), kind);
+}
+
+}  // namespace
+
+Value Parse(Bytes text, const Options& options) {
+  if (text.size() > options.max_bytes) {
+    Fail(Fault::kUnsupported, "its JSON has {} bytes, more than the limit of {}", text.size(),
+         options.max_bytes);
+  }
+  std::string decoded = DecodeText(text).text;
+  if (decoded.empty()) Fail(Fault::kMalformed, "it is empty, where JSON was expected");
+  return Builder(std::move(decoded), options).Run();
+}
+
+Value ReadFile(const std::string& path) {
+  const Blob file = LoadFile(path);
+  return InFile(path, [&] { return Parse(file.bytes); });
+}
+
+std::string Dump(const Value& value, int indent) {
+  const std::string text =
+      value.dump(indent == 0 ? -1 : indent, ' ', false, Value::error_handler_t::replace);
+  // The library escapes only the control characters below U+0020.
+  std::string escaped;
+  for (std::string_view rest = text; !rest.empty();) {
+    const Character character = FirstCharacter(rest);
+    if (character.code >= 0x7F && character.code <= 0x9F) {
+      escaped += Format("\\u{:04x}", uint32_t{character.code});
+    } else {
+      escaped += rest.substr(0, character.size);
+    }
+    rest.remove_prefix(character.size);
+  }
+  return escaped;
+}
+
+const Value& Member(const Value& object, std::string_view key) {
+  static const Value kNull;
+  const auto found = object.find(key);
+  return found == object.end() ? kNull : *found;
+}
+
+std::optional<int64_t> AsInteger(const Value& value) {
+  if (value.is_number_float()) {
+    constexpr double kMaxExact = 0x1p53;
+    const auto number = value.get<double>();
+    if (!std::isfinite(number) || std::abs(number) > kMaxExact) return std::nullopt;
+    const auto whole = static_cast<int64_t>(number);
+    return static_cast<double>(whole) == number ? std::optional(whole) : std::nullopt;
+  }
+  if (!value.is_number()) return std::nullopt;
+  if (value.is_number_unsigned() && !std::in_range<int64_t>(value.get<uint64_t>())) {
+    return std::nullopt;
+  }
+  return value.get<int64_t>();
+}
+
+std::optional<bool> FindBoolean(const Value& object, std::string_view key) {
+  const Value& member = Member(object, key);
+  if (!Has(member, member.is_boolean(), key, "true or false")) return std::nullopt;
+  return member.get<bool>();
+}
+
+std::optional<int64_t> FindInteger(const Value& object, std::string_view key) {
+  const Value& member = Member(object, key);
+  const auto integer = AsInteger(member);
+  return Has(member, integer.has_value(), key, "a whole number") ? integer : std::nullopt;
+}
+
+std::optional<double> FindNumber(const Value& object, std::string_view key) {
+  const Value& member = Member(object, key);
+  const bool is_finite = member.is_number() && std::isfinite(member.get<double>());
+  if (!Has(member, is_finite, key, "a number")) return std::nullopt;
+  return member.get<double>();
+}
+
+std::optional<std::string_view> FindString(const Value& object, std::string_view key) {
+  const Value& member = Member(object, key);
+  if (!Has(member, member.is_string(), key, "a string")) return std::nullopt;
+  return member.get_ref<const std::string&>();
+}
+
+const Value& FindArray(const Value& object, std::string_view key) {
+  const Value& member = Member(object, key);
+  Has(member, member.is_array(), key, "an array");
+  return member;
+}
+
+const Value& FindObject(const Value& object, std::string_view key) {
+  const Value& member = Member(object, key);
+  Has(member, member.is_object(), key, "an object");
+  return member;
+}
+
+}  // namespace ullm::json

@@ -1,0 +1,219 @@
+#include "ullm/formats/checkpoint.h"
+
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <utility>
+
+#include "ullm/base/error.h"
+#include "ullm/formats/checks.h"
+
+namespace ullm {
+namespace {
+
+using enum Role;
+
+enum class Extent : uint8_t { kOne, kDim, kHidden, kQueryWidth, kKvWidth, kHeadSize, kVocab };
+using enum Extent;
+
+struct Entry {
+  Role role;
+  std::string_view gguf;
+  std::string_view hugging_face;
+  Extent rows;
+  Extent columns;
+  Matrix LayerWeights::*member = nullptr;
+};
+
+// clang-format off
+constexpr std::array<Entry, 19> kRegistry = {{
+  {kEmbedding,      "token_embd",   "model.embed_tokens",       kVocab,      kDim},
+  {kAttentionNorm,  "attn_norm",    "input_layernorm",          kOne,        kDim,
+   &LayerWeights::attention_norm},
+  {kQuery,          "attn_q",       "self_attn.q_proj",         kQueryWidth, kDim,
+   &LayerWeights::query},
+  {kKey,            "attn_k",       "self_attn.k_proj",         kKvWidth,    kDim,
+   &LayerWeights::key},
+  {kValue,          "attn_v",       "self_attn.v_proj",         kKvWidth,    kDim,
+   &LayerWeights::value},
+  {kQueryBias,      "attn_q",       "self_attn.q_proj",         kOne,        kQueryWidth,
+   &LayerWeights::query_bias},
+  {kKeyBias,        "attn_k",       "self_attn.k_proj",         kOne,        kKvWidth,
+   &LayerWeights::key_bias},
+  {kValueBias,      "attn_v",       "self_attn.v_proj",         kOne,        kKvWidth,
+   &LayerWeights::value_bias},
+  {kQueryNorm,      "attn_q_norm",  "self_attn.q_norm",         kOne,        kHeadSize,
+   &LayerWeights::query_norm},
+  {kKeyNorm,        "attn_k_norm",  "self_attn.k_norm",         kOne,        kHeadSize,
+   &LayerWeights::key_norm},
+  {kOutput,         "attn_output",  "self_attn.o_proj",         kDim,        kQueryWidth,
+   &LayerWeights::output},
+  {kPostAttentionNorm, "post_attention_norm", "post_attention_layernorm", kOne,        kDim,
+   &LayerWeights::post_attention_norm},
+  {kFfnNorm,        "ffn_norm",     "post_attention_layernorm", kOne,        kDim,
+   &LayerWeights::ffn_norm},
+  {kGate,           "ffn_gate",     "mlp.gate_proj",            kHidden,     kDim,
+   &LayerWeights::gate},
+  {kUp,             "ffn_up",       "mlp.up_proj",              kHidden,     kDim,
+   &LayerWeights::up},
+  {kDown,           "ffn_down",     "mlp.down_proj",            kDim,        kHidden,
+   &LayerWeights::down},
+  {kPostFfnNorm,    "post_ffw_norm", "post_feedforward_layernorm", kOne,        kDim,
+   &LayerWeights::post_ffn_norm},
+  {kFinalNorm,      "output_norm",  "model.norm",               kOne,        kDim},
+  {kClassifier,     "output",       "lm_head",                  kVocab,      kDim},
+}};
+// clang-format on
+
+static_assert(std::ranges::is_sorted(kRegistry, {}, &Entry::role));
+
+const Entry& EntryOf(Role role) { return kRegistry[static_cast<size_t>(role)]; }
+
+size_t SizeOf(Extent extent, const Shape& shape) {
+  const std::array<size_t, 7> sizes = {
+      1,          shape.dim, shape.hidden, shape.query_width(), shape.kv_width(), shape.head_size,
+      shape.vocab};
+  return sizes[static_cast<size_t>(extent)];
+}
+
+auto& MemberOf(auto& checkpoint, TensorId id) {
+  if (id.role == kEmbedding) return checkpoint.embedding;
+  if (id.role == kFinalNorm) return checkpoint.final_norm;
+  if (id.role == kClassifier) return checkpoint.classifier;
+  return checkpoint.layers[id.layer].*EntryOf(id.role).member;
+}
+
+std::string Describe(std::span<const uint64_t> extents) {
+  std::string text;
+  for (const uint64_t extent : extents) text += Format("{}{}", text.empty() ? "" : ", ", extent);
+  return "[" + text + "]";
+}
+
+// With overlapping tensors, a small file could describe a huge model.
+void RefuseOverlaps(std::span<const StoredTensor> tensors) {
+  std::vector<const StoredTensor*> placed;
+  for (const StoredTensor& tensor : tensors) {
+    if (!tensor.data.empty()) placed.push_back(&tensor);
+  }
+  std::ranges::sort(placed, {}, [](const StoredTensor* tensor) { return tensor->data.data(); });
+  const auto first = std::ranges::adjacent_find(placed, [](const auto* a, const auto* b) {
+    return std::ranges::greater()(a->data.data() + a->data.size(), b->data.data());
+  });
+  if (first != placed.end()) {
+    Fail(Fault::kMalformed, "the data of the tensors {} and {} overlap; download it again",
+         Quote(first[0]->name), Quote(first[1]->name));
+  }
+}
+
+}  // namespace
+
+std::vector<TensorId> TensorsOf(const Shape& shape, bool tied, RoleSet optional) {
+  std::vector<TensorId> ids = {{kEmbedding}};
+  for (size_t layer = 0; layer < shape.layers; ++layer) {
+    for (const Entry& entry : kRegistry) {
+      const bool present = !kOptionalRoles.contains(entry.role) || optional.contains(entry.role);
+      if (IsInLayer(entry.role) && present) ids.push_back({entry.role, layer});
+    }
+  }
+  ids.push_back({kFinalNorm});
+  if (!tied) ids.push_back({kClassifier});
+  return ids;
+}
+
+std::vector<TensorId> TensorsOf(const Checkpoint& checkpoint) {
+  std::vector<TensorId> ids = TensorsOf(checkpoint.shape, checkpoint.tied(), kOptionalRoles);
+  std::erase_if(ids, [&](TensorId id) { return WeightsOf(checkpoint, id).data == nullptr; });
+  return ids;
+}
+
+std::string NameOf(TensorId id, Naming naming, RoleSet optional) {
+  const bool gguf = naming == Naming::kGguf;
+  std::string_view stem = gguf ? EntryOf(id.role).gguf : EntryOf(id.role).hugging_face;
+  // Two roles have one name in the table. A model with both calls the second something else.
+  if (!gguf && id.role == kFfnNorm && optional.contains(kPostAttentionNorm)) {
+    stem = "pre_feedforward_layernorm";
+  }
+  if (!IsInLayer(id.role)) return Format("{}.weight", stem);
+  return Format("{}.{}.{}.{}", gguf ? "blk" : "model.layers", id.layer, stem,
+                kQkvBiases.contains(id.role) ? "bias" : "weight");
+}
+
+Matrix OutlineOf(Role role, const Shape& shape) {
+  return {.rows = SizeOf(EntryOf(role).rows, shape),
+          .columns = SizeOf(EntryOf(role).columns, shape)};
+}
+
+const Matrix& WeightsOf(const Checkpoint& checkpoint, TensorId id) {
+  return MemberOf(checkpoint, id);
+}
+
+Matrix& WeightsOf(Checkpoint& checkpoint, TensorId id) { return MemberOf(checkpoint, id); }
+
+TensorIndex::TensorIndex(std::vector<StoredTensor> tensors) : tensors_(std::move(tensors)) {
+  std::ranges::sort(tensors_, {}, &StoredTensor::name);
+  const auto twin = std::ranges::adjacent_find(tensors_, {}, &StoredTensor::name);
+  if (twin != tensors_.end()) {
+    Fail(Fault::kMalformed, "the tensor {} is repeated; download it again", Quote(twin->name));
+  }
+  RefuseOverlaps(tensors_);
+}
+
+const StoredTensor* TensorIndex::Find(std::string_view name) const {
+  const auto found = std::ranges::lower_bound(tensors_, name, {}, &StoredTensor::name);
+  return found != tensors_.end() && found->name == name ? &*found : nullptr;
+}
+
+const StoredTensor& TensorIndex::Get(std::string_view name) const {
+  const StoredTensor* tensor = Find(name);
+  if (tensor == nullptr) {
+    Fail(Fault::kMalformed, "the tensor {} is missing; download it again", Quote(name));
+  }
+  return *tensor;
+}
+
+std::vector<std::string_view> TensorIndex::Bind(Checkpoint& checkpoint, Naming naming, bool tied,
+                                                RoleSet optional) const {
+  std::vector<bool> bound(tensors_.size());
+  checkpoint.layers.resize(checkpoint.shape.layers);
+  for (const TensorId id : TensorsOf(checkpoint.shape, tied, optional)) {
+    const StoredTensor& tensor = Get(NameOf(id, naming, optional));
+    WeightsOf(checkpoint, id) =
+        ViewOf(tensor, OutlineOf(id.role, checkpoint.shape), checkpoint.order);
+    bound[static_cast<size_t>(&tensor - tensors_.data())] = true;
+  }
+  if (tied) checkpoint.classifier = checkpoint.embedding;
+
+  std::vector<std::string_view> left_over;
+  for (size_t i = 0; i < tensors_.size(); ++i) {
+    if (!bound[i]) left_over.emplace_back(tensors_[i].name);
+  }
+  return left_over;
+}
+
+void RequireShape(const StoredTensor& tensor, size_t rows, size_t columns) {
+  // Some writers add leading extents of 1.
+  const auto squeeze = [](std::span<const uint64_t> extents) {
+    while (extents.size() > 1 && extents.front() == 1) extents = extents.subspan(1);
+    return extents;
+  };
+  const std::array<uint64_t, 2> expected = {rows, columns};
+  if (!std::ranges::equal(squeeze(tensor.extents), squeeze(expected))) {
+    Fail(Fault::kMalformed,
+         "the tensor {} has the shape {}, but the model's sizes call for {}; download it again",
+         Quote(tensor.name), Describe(tensor.extents), Describe(squeeze(expected)));
+  }
+}
+
+Matrix ViewOf(const StoredTensor& tensor, Matrix outline, ByteOrder order) {
+  RequireShape(tensor, outline.rows, outline.columns);
+  outline.type = tensor.type;
+  outline.order = order;
+  outline.data = tensor.data.data();
+  return outline;
+}
+
+void RefuseTensor(std::string_view name) {
+  RefuseUnsupported(Format("the {} {}", name.ends_with(".bias") ? "bias" : "tensor", Quote(name)));
+}
+
+}  // namespace ullm

@@ -1,0 +1,397 @@
+#include "ullm/formats/gguf/model.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <iterator>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "ullm/base/error.h"
+#include "ullm/formats/checkpoint.h"
+#include "ullm/formats/checks.h"
+#include "ullm/formats/gguf/container.h"
+
+namespace ullm::gguf {
+namespace {
+
+// Each follows the architecture's name.
+constexpr std::string_view kContext = ".context_length";
+constexpr std::string_view kDim = ".embedding_length";
+constexpr std::string_view kHidden = ".feed_forward_length";
+constexpr std::string_view kLayers = ".block_count";
+constexpr std::string_view kVocab = ".vocab_size";
+constexpr std::string_view kExpertCount = ".expert_count";
+constexpr std::string_view kMambaState = ".ssm.state_size";
+constexpr std::string_view kEmbeddingScale = ".embedding_scale";
+constexpr std::string_view kResidualScale = ".residual_scale";
+constexpr std::string_view kLogitScale = ".logit_scale";
+constexpr std::string_view kSoftCap = ".final_logit_softcapping";
+
+constexpr std::string_view kHeads = ".attention.head_count";
+constexpr std::string_view kKvHeads = ".attention.head_count_kv";
+constexpr std::string_view kKeySize = ".attention.key_length";
+constexpr std::string_view kValueSize = ".attention.value_length";
+constexpr std::string_view kEpsilon = ".attention.layer_norm_rms_epsilon";
+constexpr std::string_view kAttentionScale = ".attention.scale";
+constexpr std::string_view kWindow = ".attention.sliding_window";
+constexpr std::string_view kWindowPattern = ".attention.sliding_window_pattern";
+constexpr std::string_view kCausal = ".attention.causal";
+
+constexpr std::string_view kRopeBase = ".rope.freq_base";
+constexpr std::string_view kLocalRopeBase = ".rope.freq_base_swa";
+constexpr std::string_view kRopeSize = ".rope.dimension_count";
+constexpr std::string_view kRopeScaling = ".rope.scaling.type";
+constexpr std::string_view kRopeFactor = ".rope.scaling.factor";
+constexpr std::string_view kRopeOldFactor = ".rope.scale_linear";
+constexpr std::string_view kRopeMagnitude = ".rope.scaling.attn_factor";
+constexpr std::string_view kGraniteUsesRope = ".rope.scaling.finetuned";
+
+// Makes whole keys.
+struct Keys {
+  std::string_view architecture;
+
+  std::string operator[](std::string_view end) const { return Format("{}{}", architecture, end); }
+};
+
+// A size, which some converters repeat for each layer.
+std::optional<int64_t> FindSize(const Container& file, const std::string& key) {
+  const std::vector<int64_t> sizes = file.FindIntegers(key);
+  if (sizes.empty()) return std::nullopt;
+  if (std::ranges::adjacent_find(sizes, std::ranges::not_equal_to()) != sizes.end()) {
+    RefuseUnsupported(Format("layers that differ in {}", key));
+  }
+  return sizes.front();
+}
+
+Shape ReadShape(const Container& file, Keys keys, const TensorIndex& tensors) {
+  const auto find = [&](std::string_view end) { return FindSize(file, keys[end]); };
+  const auto count = [&](std::string_view end) { return Required(find(end), keys[end]); };
+  const std::vector<uint64_t>& embedding =
+      tensors.Get(NameOf({Role::kEmbedding}, Naming::kGguf)).extents;
+  const Shape shape = ValidShape({
+      .dim = count(kDim),
+      .hidden = count(kHidden),
+      .layers = count(kLayers),
+      .heads = count(kHeads),
+      .kv_heads = find(kKvHeads),
+      .head_size = find(kKeySize),
+      .vocab = find(kVocab).value_or(embedding.size() < 2 ? 1 : embedding[embedding.size() - 2]),
+      .context = count(kContext),
+  });
+  const auto head_size = static_cast<int64_t>(shape.head_size);
+  if (const int64_t size = find(kValueSize).value_or(head_size); size != head_size) {
+    RefuseUnsupported(Format("a value_length of {} beside keys of {}", size, head_size));
+  }
+  if (const int64_t size = find(kRopeSize).value_or(head_size); size != head_size) {
+    RefuseUnsupported(Format("partial rotation (RoPE over {} of a head's {})", size, head_size));
+  }
+  return shape;
+}
+
+float ReadLinearFactor(const Container& file, Keys keys) {
+  const std::string_view scaling = file.FindString(keys[kRopeScaling]).value_or("linear");
+  if (scaling == "none") return 1;
+  if (scaling != "linear") RefuseUnsupported(Format("the RoPE scaling {}", Quote(scaling)));
+  const double factor = file.FindNumber(keys[kRopeFactor])
+                            .value_or(file.FindNumber(keys[kRopeOldFactor]).value_or(0));
+  return factor == 0 ? 1 : ValidRopeFactor(factor);  // To llama.cpp, 0 means none.
+}
+
+void ReadRopes(const Container& file, const Architecture& architecture, const TensorIndex& tensors,
+               Checkpoint& checkpoint) {
+  const Keys keys = {architecture.gguf};
+  Rope& rope = checkpoint.rope;
+  rope.pairing = checkpoint.local_rope.pairing = architecture.gguf_pairing;
+  rope.base = ValidRopeBase(file.FindNumber(keys[kRopeBase]).value_or(rope.base));
+  rope.linear_factor = ReadLinearFactor(file, keys);
+  if (file.FindNumber(keys[kRopeMagnitude]).value_or(1) != 1) {
+    RefuseUnsupported("a RoPE attn_factor");
+  }
+  if (const StoredTensor* tensor = tensors.Find(kRopeDivisorsTensor)) {
+    rope.divisors.resize(checkpoint.shape.head_size / 2);
+    const Matrix outline = {.rows = 1, .columns = rope.divisors.size()};
+    DecodeRow(ViewOf(*tensor, outline, file.order()), 0, rope.divisors);
+    for (const float divisor : rope.divisors) ValidRopeFactor(divisor);
+  }
+  if (architecture.local_rope_base != 0) {
+    checkpoint.local_rope.base =
+        ValidRopeBase(file.FindNumber(keys[kLocalRopeBase]).value_or(architecture.local_rope_base));
+  }
+}
+
+Scales ReadScales(const Container& file, const Architecture& architecture, const Shape& shape) {
+  const float implied = ImpliedAttentionScale(architecture, shape);
+  if (architecture.gemma_scales) return {std::sqrt(static_cast<float>(shape.dim)), implied};
+  if (!architecture.granite_scales) return {};
+  const auto scale = [&](std::string_view end, float usual) {
+    const std::string key = Keys{architecture.gguf}[end];
+    const double value = file.FindNumber(key).value_or(0);
+    return value == 0 ? usual : ValidScale(key, value);
+  };
+  return {.embedding = scale(kEmbeddingScale, 1),
+          .attention = scale(kAttentionScale, implied),
+          .residual = scale(kResidualScale, 1),
+          .logit_divisor = scale(kLogitScale, 1)};
+}
+
+// GGUF has no key for the RoPE of a single layer, so the architecture decides.
+LayerRope ImpliedRope(const Architecture& architecture, bool uses_rope, size_t layer,
+                      bool windowed) {
+  if (!uses_rope || IsEveryNth(layer, architecture.no_rope_period)) return LayerRope::kNone;
+  return RopeOf(architecture, windowed);
+}
+
+// The pattern is a flag for each layer, or the period of the layers that have no window.
+void ReadLayers(const Container& file, const Architecture& architecture, Checkpoint& checkpoint) {
+  const Keys keys = {architecture.gguf};
+  const size_t layers = checkpoint.shape.layers;
+  const size_t window = ValidLength(keys[kWindow], file.FindInteger(keys[kWindow]).value_or(0));
+  const std::vector<int64_t> pattern = file.FindIntegers(keys[kWindowPattern]);
+  if (pattern.size() > 1 && pattern.size() != layers) {
+    Fail(Fault::kMalformed, "its {} lists {} layers, but it has {}; download it again",
+         keys[kWindowPattern], pattern.size(), layers);
+  }
+  const size_t period =
+      pattern.empty() ? architecture.global_period : ValidLength(keys[kWindowPattern], pattern[0]);
+  const bool uses_rope =
+      !architecture.granite_scales || file.FindBoolean(keys[kGraniteUsesRope]) != false;
+  for (size_t layer = 0; layer < layers; ++layer) {
+    const bool windowed =
+        window != 0 && (pattern.size() > 1 ? pattern[layer] != 0 : !IsEveryNth(layer, period));
+    checkpoint.layers.emplace_back().config = {
+        ImpliedRope(architecture, uses_rope, layer, windowed), windowed ? window : 0};
+  }
+}
+
+void WriteWindows(const Checkpoint& checkpoint, const Architecture& architecture,
+                  Metadata& metadata) {
+  const Keys keys = {architecture.gguf};
+  const std::vector<LayerWeights>& layers = checkpoint.layers;
+  size_t window = 0;
+  for (const LayerWeights& layer : layers) window = std::max(window, layer.config.window);
+  if (window == 0) return;
+  metadata.AddCount(keys[kWindow], window);
+
+  const auto has_period = [&](size_t period) {
+    for (size_t i = 0; i < layers.size(); ++i) {
+      if (IsEveryNth(i, period) != (layers[i].config.window == 0)) return false;
+    }
+    return true;
+  };
+  if (has_period(architecture.global_period)) return;
+  // Older versions of llama.cpp read only a period.
+  for (size_t period = 0; period <= layers.size(); ++period) {
+    if (has_period(period)) return metadata.AddCount(keys[kWindowPattern], period);
+  }
+  Writer& flags = metadata.AddArray(keys[kWindowPattern], ValueType::kBool, layers.size());
+  for (const LayerWeights& layer : layers) flags.Write<uint8_t>(layer.config.window != 0 ? 1 : 0);
+}
+
+void WriteRopes(const Checkpoint& checkpoint, const Architecture& architecture,
+                Metadata& metadata) {
+  const Keys keys = {architecture.gguf};
+  const bool uses_rope =
+      !architecture.granite_scales || checkpoint.layers.front().config.rope != LayerRope::kNone;
+  const Rope& local = checkpoint.local_rope;
+  const bool scales_local = local.linear_factor != 1 || !local.divisors.empty();
+  for (size_t layer = 0; layer < checkpoint.layers.size(); ++layer) {
+    const auto [rope, window] = checkpoint.layers[layer].config;
+    if (rope != ImpliedRope(architecture, uses_rope, layer, window != 0) ||
+        (rope == LayerRope::kLocal && scales_local)) {
+      Fail(Fault::kUnsupported,
+           "{}: a GGUF cannot describe the RoPE of its layer {}; run it without converting",
+           checkpoint.path, layer);
+    }
+  }
+  metadata.AddCount(keys[kRopeSize], checkpoint.shape.head_size);
+  metadata.AddNumber(keys[kRopeBase], checkpoint.rope.base);
+  if (checkpoint.rope.linear_factor != 1) {
+    metadata.AddString(keys[kRopeScaling], "linear");
+    metadata.AddNumber(keys[kRopeFactor], checkpoint.rope.linear_factor);
+  }
+  if (architecture.local_rope_base != 0) metadata.AddNumber(keys[kLocalRopeBase], local.base);
+  if (!uses_rope) metadata.AddBoolean(keys[kGraniteUsesRope], false);
+}
+
+// A file that llama-gguf-split has merged has a count of 0.
+int64_t PartCountOf(const Container& file) {
+  return std::max<int64_t>(file.FindInteger(key::kSplitCount).value_or(1), 1);
+}
+
+std::vector<StoredTensor> ReadAllTensors(const Container& first,
+                                         std::span<const Blob> later_parts) {
+  std::vector<StoredTensor> tensors = first.ReadTensors();
+  for (const Blob& part : later_parts) {
+    std::ranges::move(Container(part.bytes).ReadTensors(), std::back_inserter(tensors));
+  }
+  if (tensors.empty()) {
+    Fail(Fault::kMalformed, "it has no tensors, only a vocabulary at most; give a model");
+  }
+  return tensors;
+}
+
+// Whether a tensor that has no Role would change the logits in llama.cpp. Others are harmless.
+bool AffectsLogits(std::string_view name) {
+  if (name == kRopeDivisorsTensor || name.ends_with(".attn_rot_embd")) return false;
+  constexpr std::array<std::string_view, 4> kPrefixes = {"blk.", "token_embd", "output", "rope_"};
+  return std::ranges::any_of(kPrefixes, [&](auto prefix) { return name.starts_with(prefix); });
+}
+
+constexpr size_t kMaxParts = 1024;
+
+std::string Suffix(size_t number, size_t count) {
+  return Format("-{:05}-of-{:05}.gguf", number, count);
+}
+
+size_t NumberAt(std::string_view text) {
+  size_t number = 0;
+  std::from_chars(text.data(), text.data() + text.size(), number);
+  return number;
+}
+
+}  // namespace
+
+const Architecture& ReadArchitecture(const Container& file) {
+  const Keys keys = {Required(file.FindString(key::kArchitecture), key::kArchitecture)};
+  // A Granite 4 that has only attention layers is called "granite", yet keeps Mamba's keys.
+  if (file.FindInteger(keys[kMambaState]) && keys.architecture != "granite") {
+    RefuseUnsupported(kMambaLayers);
+  }
+  if (file.FindInteger(keys[kExpertCount]).value_or(0) != 0) RefuseUnsupported(kExperts);
+  const Architecture& architecture = ArchitectureOfGguf(keys.architecture);
+  if (file.FindBoolean(keys[kCausal]) == false) RefuseUnsupported(kNonCausalAttention);
+  if (file.FindNumber(keys[kSoftCap]).value_or(0) != 0) {
+    RefuseUnsupported(Format("soft capping ({})", keys[kSoftCap]));
+  }
+  return architecture;
+}
+
+Checkpoint ReadSettings(const Container& file, const Architecture& architecture,
+                        const TensorIndex& tensors) {
+  const Keys keys = {architecture.gguf};
+  Checkpoint checkpoint;
+  checkpoint.name = file.FindString(key::kName).value_or("");
+  checkpoint.architecture = architecture.gguf;
+  checkpoint.shape = ReadShape(file, keys, tensors);
+  ReadRopes(file, architecture, tensors, checkpoint);
+  checkpoint.activation = architecture.activation;
+  checkpoint.scales = ReadScales(file, architecture, checkpoint.shape);
+  checkpoint.norm_epsilon = ValidEpsilon(Required(file.FindNumber(keys[kEpsilon]), keys[kEpsilon]));
+  ReadLayers(file, architecture, checkpoint);
+  return checkpoint;
+}
+
+void WriteSettings(const Checkpoint& checkpoint, Metadata& metadata) {
+  const Architecture& architecture = ArchitectureOfGguf(checkpoint.architecture);
+  const Keys keys = {architecture.gguf};
+  const Shape& shape = checkpoint.shape;
+  metadata.AddString(key::kArchitecture, architecture.gguf);
+  if (!checkpoint.name.empty()) metadata.AddString(key::kName, checkpoint.name);
+  metadata.AddCount(keys[kContext], shape.context);
+  metadata.AddCount(keys[kDim], shape.dim);
+  metadata.AddCount(keys[kHidden], shape.hidden);
+  metadata.AddCount(keys[kLayers], shape.layers);
+  metadata.AddCount(keys[kVocab], shape.vocab);
+  metadata.AddCount(keys[kHeads], shape.heads);
+  metadata.AddCount(keys[kKvHeads], shape.kv_heads);
+  metadata.AddCount(keys[kKeySize], shape.head_size);
+  metadata.AddCount(keys[kValueSize], shape.head_size);
+  metadata.AddNumber(keys[kEpsilon], checkpoint.norm_epsilon);
+  WriteRopes(checkpoint, architecture, metadata);
+  WriteWindows(checkpoint, architecture, metadata);
+  if (architecture.granite_scales) {
+    const Scales& scales = checkpoint.scales;
+    metadata.AddNumber(keys[kEmbeddingScale], scales.embedding);
+    if (scales.attention) metadata.AddNumber(keys[kAttentionScale], *scales.attention);
+    metadata.AddNumber(keys[kResidualScale], scales.residual);
+    metadata.AddNumber(keys[kLogitScale], scales.logit_divisor);
+  }
+}
+
+float ImpliedAttentionScale(const Architecture& architecture, const Shape& shape) {
+  // llama.cpp recognises Gemma 3 27B, whose scale differs, by its number of layers.
+  constexpr size_t kGemma27BLayers = 62;
+  const bool is_27b = architecture.gemma_scales && shape.layers == kGemma27BLayers;
+  const size_t size = is_27b ? std::max<size_t>(shape.dim / shape.heads, 1) : shape.head_size;
+  return 1 / std::sqrt(static_cast<float>(size));
+}
+
+bool HasMagic(Bytes file) { return AsText(file).starts_with(kMagic); }
+
+int64_t PartCount(Bytes file) { return PartCountOf(Container(file)); }
+
+Checkpoint ReadCheckpoint(const Blob& file, bool with_vocabulary,
+                          std::span<const Blob> later_parts) {
+  const Container container(file.bytes);
+  if (const int64_t parts = PartCountOf(container);
+      std::cmp_not_equal(parts, later_parts.size() + 1)) {
+    Fail(Fault::kMalformed,
+         "it is one of {} parts of a split GGUF; keep them in one folder, with their names as "
+         "downloaded, from NAME-00001-of-{:05}.gguf on",
+         parts, parts);
+  }
+  const Architecture& architecture = ReadArchitecture(container);
+  const TensorIndex tensors(ReadAllTensors(container, later_parts));
+
+  Checkpoint checkpoint = ReadSettings(container, architecture, tensors);
+  checkpoint.format = Format("GGUF v{}", container.version());
+  checkpoint.order = container.order();
+  checkpoint.owners = {file};
+  checkpoint.owners.insert(checkpoint.owners.end(), later_parts.begin(), later_parts.end());
+  for (const Blob& part : checkpoint.owners) checkpoint.gguf.push_back(part.bytes);
+
+  const bool tied = tensors.Find(NameOf({Role::kClassifier}, Naming::kGguf)) == nullptr;
+  for (const std::string_view name :
+       tensors.Bind(checkpoint, Naming::kGguf, tied, architecture.tensors)) {
+    if (AffectsLogits(name)) RefuseTensor(name);
+  }
+  if (with_vocabulary && HasVocabulary(container)) {
+    checkpoint.vocabulary = ReadVocabulary(container, file.owner);
+    FitVocabulary(checkpoint.shape.vocab, checkpoint.vocabulary);
+  }
+  return checkpoint;
+}
+
+Vocabulary ReadVocabulary(const Blob& file) {
+  const Container container(file.bytes);
+  if (!HasVocabulary(container)) {
+    Fail(Fault::kMalformed, "it has no vocabulary; give the model's tokenizer file instead");
+  }
+  return ReadVocabulary(container, file.owner);
+}
+
+std::vector<std::string> PartPaths(const std::string& path) {
+  const size_t suffix_size = Suffix(1, 1).size();
+  if (path.size() < suffix_size) return {path};
+  const std::string stem = path.substr(0, path.size() - suffix_size);
+  const std::string_view suffix = std::string_view{path}.substr(stem.size());
+  const size_t number = NumberAt(suffix.substr(1));
+  const size_t count = NumberAt(suffix.substr(suffix.rfind('-') + 1));
+  if (suffix != Suffix(number, count) || number < 1 || number > count || count > kMaxParts) {
+    return {path};
+  }
+  std::vector<std::string> paths;
+  for (size_t i = 1; i <= count; ++i) paths.push_back(stem + Suffix(i, count));
+  return paths;
+}
+
+void RequirePart(Bytes part, size_t index, Bytes first) {
+  if (!AsText(part).starts_with(kMagic)) RefuseWrongFile(part);
+  const Container container(part);
+  const Container head(first);
+  const auto agrees = [&](std::string_view key) {
+    return container.FindInteger(key) == head.FindInteger(key);
+  };
+  if (container.FindInteger(key::kSplitIndex) != static_cast<int64_t>(index) ||
+      !agrees(key::kSplitCount) || !agrees(key::kSplitTensors) ||
+      container.order() != head.order()) {
+    Fail(Fault::kMalformed, "it is not part {} of this split GGUF; download it again", index + 1);
+  }
+  container.ReadTensors();
+}
+
+}  // namespace ullm::gguf
