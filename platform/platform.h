@@ -3,6 +3,7 @@
 #ifndef PLATFORM_PLATFORM_H_
 #define PLATFORM_PLATFORM_H_
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -123,6 +124,19 @@ std::optional<std::string> StateFolder();
 bool IsTerminal(Handle file);
 int TerminalColumns(Handle file);  // 0 if unknown.
 
+// While this lives, the handlers of CleanUpOnSignals() remove the file. It installs none itself, so
+// the library may use it.
+class RemoveOnSignal {
+ public:
+  explicit RemoveOnSignal(const std::string& path);  // `path` must outlive this, unchanged.
+  RemoveOnSignal(const RemoveOnSignal&) = delete;
+  RemoveOnSignal& operator=(const RemoveOnSignal&) = delete;
+  ~RemoveOnSignal();
+
+ private:
+  std::atomic<const std::string*>* entry_ = nullptr;
+};
+
 // From now on SIGINT, SIGTERM, SIGHUP and SIGQUIT remove temporary files and restore the terminal
 // before they end the process. A signal that is ignored, as under nohup, stays ignored.
 void CleanUpOnSignals();
@@ -150,14 +164,17 @@ int StartThreads(int wanted);
 using PartFunction = void (*)(const void* context, int part);
 void RunParts(int parts, PartFunction function, const void* context);
 
-// Calls body(0) to body(parts - 1) and waits for them all. The caller runs every part that no
-// worker has claimed, so parts must not wait for each other. `body` must not throw. Thread-safe.
+template <class Body>
+void CallPart(const void* body, int part) {
+  (*static_cast<const Body*>(body))(part);
+}
+
+// Calls body(0) to body(parts - 1) and waits for them all. They may all run on the calling thread,
+// so parts must not wait for each other. `body` must not throw. Thread-safe.
 template <class Body>
 void parallel_for(int parts, const Body& body) {
   if (parts == 1) return body(0);
-  RunParts(
-      parts, [](const void* context, int part) { (*static_cast<const Body*>(context))(part); },
-      &body);
+  RunParts(parts, CallPart<Body>, &body);
 }
 
 }  // namespace ullm::platform

@@ -20,21 +20,17 @@ WindowSize TerminalSize(Handle terminal);
 // The most bytes that a line can hold outside raw mode, counting its newline.
 size_t CanonicalLineLimit();
 
-// While this lives, keys arrive at once, unechoed and untranslated (Return is "\r"). Output still
-// turns "\n" into "\r\n". The terminal is restored by the destructor, by every exit that a signal
-// causes, and during Ctrl-Z. Keys typed ahead are kept. Only one may exist at a time.
+// While this lives, keys arrive at once, unechoed and untranslated: Return is "\r", and Ctrl-C the
+// byte 3. Output still turns "\n" into "\r\n". The terminal is restored by the destructor, by every
+// exit that a signal causes, and from Ctrl-Z until the process is in the foreground again. Keys
+// typed ahead are kept. Only one may exist at a time.
 class RawMode {
  public:
-  // `on_enter` and `on_leave` are written to `output` at each change of mode, for example to switch
-  // bracketed paste. They must outlive this object.
-  explicit RawMode(Handle output = kStandardError, std::string_view on_enter = {},
-                   std::string_view on_leave = {});
+  // These are written to standard error at each change of mode, and must outlive this object.
+  RawMode(std::string_view on_enter, std::string_view on_leave);
   RawMode(const RawMode&) = delete;
   RawMode& operator=(const RawMode&) = delete;
   ~RawMode();
-
-  // At first Ctrl-C arrives as the byte 3. While this is on, it raises SIGINT instead.
-  static void SetCtrlCInterrupts(bool on);
 };
 
 enum class TerminalEvent : uint8_t {

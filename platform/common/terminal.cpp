@@ -4,21 +4,17 @@
 #include <array>
 #include <atomic>
 
-#include "platform/common/signals.h"
-#include "platform/common/terminal.h"
+#include "platform/common/system.h"
 #include "platform/sockets.h"
 
 namespace ullm::platform {
 namespace {
 
-struct ModeSequences {
-  Handle output = kStandardError;
-  std::string_view on_enter;
-  std::string_view on_leave;
-};
-
-ModeSequences sequences;
-std::atomic<TerminalMode> mode{TerminalMode::kSaved};
+std::string_view enter_sequence;
+std::string_view leave_sequence;
+// Whole words, for which a G3 has atomic instructions.
+std::atomic<int> wants_raw{0};
+std::atomic<int> is_raw{0};
 std::atomic<int> resized{0};
 std::atomic<int> resumed{0};
 
@@ -33,21 +29,28 @@ void OpenWakePipe() {
   wake_waiter = Wake;
 }
 
+// In the background the terminal belongs to the shell, and so do its modes.
 void Enter() {
-  if (mode == TerminalMode::kSaved) return;
-  SetTerminalMode(mode);
-  WriteFromHandler(sequences.output, sequences.on_enter);
+  if (wants_raw == 0) return;
+  if (IsInBackground()) {
+    is_raw = 0;
+    return;
+  }
+  if (is_raw == 0) SaveTerminalMode();
+  is_raw = 1;
+  SetTerminalMode(true);
+  WriteFromHandler(kStandardError, enter_sequence);
+  resumed = 1;
 }
 
 void Leave() {
-  if (mode == TerminalMode::kSaved) return;
-  WriteFromHandler(sequences.output, sequences.on_leave);
-  SetTerminalMode(TerminalMode::kSaved);
+  if (is_raw.exchange(0) == 0 || IsInBackground()) return;
+  WriteFromHandler(kStandardError, leave_sequence);
+  SetTerminalMode(false);
 }
 
 void OnContinue(Signal /*signal*/, uintptr_t /*address*/) {
   Enter();
-  resumed = 1;
   Wake();
 }
 
@@ -68,47 +71,42 @@ void OnResize(Signal /*signal*/, uintptr_t /*address*/) {
 
 int TerminalColumns(Handle file) { return TerminalSize(file).columns; }
 
-RawMode::RawMode(Handle output, std::string_view on_enter, std::string_view on_leave) {
-  SaveTerminalMode();
+RawMode::RawMode(std::string_view on_enter, std::string_view on_leave) {
   OpenWakePipe();
-  sequences = {output, on_enter, on_leave};
+  enter_sequence = on_enter;
+  leave_sequence = on_leave;
   restore_terminal = Leave;
   CleanUpOnSignals();
   CleanUpOn({Signal::kAbort, Signal::kBusError, Signal::kSegmentationFault});
   if (HasDefaultAction(Signal::kStop)) SetHandler(Signal::kStop, OnStop);
   SetHandler(Signal::kContinue, OnContinue);
   SetHandler(Signal::kResize, OnResize);
+  wants_raw = 1;
+  Enter();
   resized = 0;
   resumed = 0;
-  mode = TerminalMode::kRaw;
-  Enter();
 }
 
 RawMode::~RawMode() {
+  wants_raw = 0;
   Leave();
-  mode = TerminalMode::kSaved;
-  // A SIGCONT between those two lines has entered raw mode again.
-  SetTerminalMode(TerminalMode::kSaved);
-}
-
-void RawMode::SetCtrlCInterrupts(bool on) {
-  if (mode == TerminalMode::kSaved) return;
-  mode = on ? TerminalMode::kRawWithInterrupts : TerminalMode::kRaw;
-  SetTerminalMode(mode);
 }
 
 TerminalEvent WaitForInput(double seconds) {
   OpenWakePipe();
   const double deadline = MonotonicSeconds() + seconds;
-  const bool is_raw = mode != TerminalMode::kSaved;
   while (true) {
+    // A shell sends no signal when it brings a running job to the foreground, so this looks.
+    constexpr double kSecondsBetweenLooks = 0.05;
+    if (is_raw == 0) Enter();
+    const bool is_behind = wants_raw != 0 && is_raw == 0;
     if (interrupted != 0) return TerminalEvent::kInterrupted;
-    if (is_raw && resumed.exchange(0) != 0) return TerminalEvent::kResumed;
-    if (is_raw && resized.exchange(0) != 0) return TerminalEvent::kResized;
+    if (is_raw != 0 && resumed.exchange(0) != 0) return TerminalEvent::kResumed;
+    if (is_raw != 0 && resized.exchange(0) != 0) return TerminalEvent::kResized;
 
-    std::array<PollEntry, 2> entries = {{{kStandardInput, true}, {wake_pipe.reader, true}}};
+    std::array<PollEntry, 2> entries = {{{kStandardInput, !is_behind}, {wake_pipe.reader, true}}};
     const double left = seconds < 0 ? -1 : std::max(0.0, deadline - MonotonicSeconds());
-    Poll(entries, left);
+    Poll(entries, is_behind && left != 0 ? kSecondsBetweenLooks : left);
     if (entries[1].readable) {
       std::array<std::byte, 64> discarded{};
       Read(wake_pipe.reader, discarded);

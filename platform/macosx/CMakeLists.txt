@@ -1,21 +1,16 @@
-# This folder implements platform.h, kernel/ holds the calls into xnu, and runtime/ replaces the
+# This folder implements platform.h, kernel.h holds the calls into xnu, and runtime/ replaces the
 # C library. The link command is in toolchains/macosx-common.cmake.
 enable_language(ASM)
 
 # Objects, not an archive, so that they are in the link before libstdc++ asks for them.
-add_library(ullm_runtime OBJECT
-            files.cpp machine.cpp pages.cpp process.cpp signals.cpp sockets.cpp
-            terminal.cpp threads.cpp ${ULLM_PLATFORM_COMMON}
-            kernel/bsd.cpp kernel/errors.cpp kernel/mach.cpp kernel/trap.cpp
-            runtime/header.S runtime/heap.cpp runtime/language.cpp runtime/locks.cpp
-            runtime/memory.cpp runtime/numbers.cpp runtime/start.cpp runtime/strings.cpp
-            runtime/tls.cpp runtime/unreached.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.S)
+add_library(ullm_runtime OBJECT ${sources} ${ULLM_PLATFORM_COMMON})
 target_include_directories(ullm_runtime PUBLIC ${PROJECT_SOURCE_DIR})
 set_target_properties(ullm_runtime PROPERTIES POSITION_INDEPENDENT_CODE OFF CXX_VISIBILITY_PRESET default)
 target_compile_options(ullm_runtime PRIVATE -fno-pie -ffunction-sections -fdata-sections)
 
 # GCC would turn the loop inside memset into a call to memset.
-set_source_files_properties(runtime/memory.cpp runtime/strings.cpp PROPERTIES
+set_source_files_properties(runtime/memory.cpp PROPERTIES
                             COMPILE_OPTIONS "-fno-builtin;-fno-tree-loop-distribute-patterns")
 
 set(script ${CMAKE_CURRENT_SOURCE_DIR}/runtime/image.ld)

@@ -4,8 +4,7 @@
 #include <array>
 #include <vector>
 
-#include "platform/macosx/kernel/bsd.h"
-#include "platform/macosx/kernel/errors.h"
+#include "platform/macosx/kernel.h"
 
 namespace ullm::platform {
 namespace {

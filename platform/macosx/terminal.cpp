@@ -1,16 +1,53 @@
+// Signals and the terminal.
 #include "platform/terminal.h"
 
+#include <algorithm>
 #include <array>
 
-#include "platform/common/terminal.h"
-#include "platform/macosx/kernel/bsd.h"
-#include "platform/macosx/kernel/errors.h"
+#include "platform/common/system.h"
+#include "platform/macosx/kernel.h"
+#include "platform/macosx/runtime/runtime.h"
 
 namespace ullm::platform {
 namespace {
 
 using darwin::Bsd;
+using darwin::ToWord;
 using darwin::Word;
+
+// Darwin's numbers, in the order of Signal.
+constexpr std::array kNumbers = {1, 2, 3, 6, 10, 11, 13, 15, 18, 19, 25, 28};
+
+int Number(Signal signal) { return kNumbers[static_cast<size_t>(signal)]; }
+
+struct SignalInfo {
+  std::array<int, 6> number_code_and_sender;
+  Word address;
+};
+
+// The kernel calls this rather than the handler, on the thread's own stack and with the thread's
+// own r2, r13 and VRSAVE. `style` says which registers it saved in `context`: that depends on the
+// CPU and on whether vectors were in use, so it must be passed back unchanged.
+void Trampoline(SignalHandler handler, int style, int number, const SignalInfo* info,
+                void* context) {
+  handler(static_cast<Signal>(std::ranges::find(kNumbers, number) - kNumbers.begin()),
+          info->address);
+  Call(Bsd::kSigReturn, context, style);
+  darwin::Panic({"cannot return from a signal"});
+}
+
+constexpr Word kDefaultAction = 0;
+constexpr Word kIgnore = 1;
+
+void SetAction(Signal signal, Word handler) {
+  const struct {
+    Word handler;
+    Word trampoline;
+    uint32_t mask;
+    uint32_t flags;
+  } action = {handler, darwin::FirstInstruction(Trampoline), UINT32_MAX, 0};
+  Call(Bsd::kSigAction, Number(signal), &action);
+}
 
 struct Termios {
   Word input_flags;
@@ -26,10 +63,41 @@ static_assert(sizeof(Termios) == (darwin::kIs64Bit ? 72 : 44));
 constexpr Word kGetAttributes = 0x40007413 | sizeof(Termios) << 16;
 constexpr Word kSetAttributesNow = 0x80007414 | sizeof(Termios) << 16;
 constexpr Word kGetWindowSize = 0x40087468;
+constexpr Word kGetForegroundGroup = 0x40047477;
 
 Termios saved_mode;
 
 }  // namespace
+
+void SetHandler(Signal signal, SignalHandler handler) { SetAction(signal, ToWord(handler)); }
+
+void Ignore(Signal signal) { SetAction(signal, kIgnore); }
+
+bool HasDefaultAction(Signal signal) {
+  struct {
+    Word handler;
+    uint32_t mask;
+    uint32_t flags;
+  } action{};
+  Call(Bsd::kSigAction, Number(signal), nullptr, &action);
+  return action.handler == kDefaultAction;
+}
+
+void RaiseDefault(Signal signal) {
+  SetAction(signal, kDefaultAction);
+  const uint32_t only = 1U << (Number(signal) - 1);
+  Call(Bsd::kThreadSigMask, darwin::MaskChange::kUnblock, &only);
+  Call(Bsd::kKill, ProcessId(), Number(signal));
+}
+
+// On Darwin a null pointer, or a write to the program's code, is a bus error too.
+bool MayBeMappedFile(uintptr_t address) { return address >= ToWord(darwin::image_end); }
+
+void WriteFromHandler(Handle file, std::string_view text) {
+  Call(Bsd::kWrite, file, text.data(), text.size());
+}
+
+void ExitAtOnce(int status) { darwin::Exit(status); }
 
 bool IsTerminal(Handle file) {
   Termios settings{};
@@ -42,11 +110,17 @@ WindowSize TerminalSize(Handle terminal) {
   return {rows_columns_and_pixels[0], rows_columns_and_pixels[1]};
 }
 
-size_t CanonicalLineLimit() { return 1024; }
+size_t CanonicalLineLimit() { return SystemName().starts_with("Darwin 8.") ? 255 : 1024; }
 
-void SaveTerminalMode() { Check(Call(Bsd::kIoctl, kStandardInput, kGetAttributes, &saved_mode)); }
+bool IsInBackground() {
+  int foreground = 0;
+  Call(Bsd::kIoctl, kStandardInput, kGetForegroundGroup, &foreground);
+  return foreground > 0 && ToWord(foreground) != Call(Bsd::kGetPgrp).value;
+}
 
-void SetTerminalMode(TerminalMode mode) {
+void SaveTerminalMode() { Call(Bsd::kIoctl, kStandardInput, kGetAttributes, &saved_mode); }
+
+void SetTerminalMode(bool raw) {
   constexpr Word kTranslations = 0x3e0;  // ISTRIP, INLCR, IGNCR, ICRNL and IXON.
   constexpr Word kLineEditing = 0x508;   // ECHO, ICANON and IEXTEN.
   constexpr size_t kInterruptKey = 8;
@@ -55,13 +129,13 @@ void SetTerminalMode(TerminalMode mode) {
   constexpr uint8_t kNoKey = 0xff;
 
   Termios settings = saved_mode;
-  if (mode != TerminalMode::kSaved) {
+  if (raw) {
     settings.input_flags &= ~kTranslations;
     settings.local_flags &= ~kLineEditing;
     settings.characters[kMinimumBytes] = 1;
     settings.characters[kTimeout] = 0;
+    settings.characters[kInterruptKey] = kNoKey;
   }
-  if (mode == TerminalMode::kRaw) settings.characters[kInterruptKey] = kNoKey;
   Call(Bsd::kIoctl, kStandardInput, kSetAttributesNow, &settings);
 }
 

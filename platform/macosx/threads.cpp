@@ -1,30 +1,11 @@
-#include "platform/common/pool.h"
-#include "platform/macosx/kernel/bsd.h"
-#include "platform/macosx/kernel/mach.h"
-#include "platform/macosx/runtime/tls.h"
-#include "platform/platform.h"
+#include "platform/macosx/kernel.h"
+#include "platform/macosx/pool.h"
+#include "platform/macosx/runtime/runtime.h"
 
 namespace ullm::platform {
 namespace {
 
 using darwin::Bsd;
-
-// Signals must reach the main thread, whose waits they end. A new thread inherits its creator's
-// mask, so the mask is changed only while one is made.
-class SignalsBlocked {
- public:
-  SignalsBlocked() {
-    Call(Bsd::kThreadSigMask, darwin::MaskChange::kBlock, &kAllButFaults, &before_);
-  }
-  SignalsBlocked(const SignalsBlocked&) = delete;
-  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
-  ~SignalsBlocked() { Call(Bsd::kThreadSigMask, darwin::MaskChange::kSet, &before_); }
-
- private:
-  static constexpr uint32_t kAllButFaults = ~uint32_t{0xff8};  // SIGILL (4) to SIGSYS (12).
-
-  uint32_t before_ = 0;
-};
 
 struct Mach {
   class Semaphore {
@@ -50,9 +31,13 @@ struct Mach {
     Call(Bsd::kMprotect, pages, darwin::kPageSize, kNoAccess);
 
     std::byte* stack_top = pages + kStackSize;
-    const SignalsBlocked blocked;
+    // Signals must reach the main thread, whose waits they end. A new thread inherits its mask.
+    constexpr uint32_t kAllButFaults = ~uint32_t{0xff8};  // SIGILL (4) to SIGSYS (12).
+    uint32_t before = 0;
+    Call(Bsd::kThreadSigMask, darwin::MaskChange::kBlock, &kAllButFaults, &before);
     const bool started = darwin::CreateThread(
         {function, argument, stack_top, darwin::PrepareThreadStorage(stack_top)});
+    Call(Bsd::kThreadSigMask, darwin::MaskChange::kSet, &before);
     if (!started) Call(Bsd::kMunmap, pages, size);
     return started;
   }
@@ -62,10 +47,11 @@ constinit Pool<Mach> pool;
 
 }  // namespace
 
-int StartThreads(int wanted) { return pool.Grow(wanted); }
+int StartTeam(int wanted) { return pool.Grow(wanted); }
 
-void RunParts(int parts, PartFunction function, const void* context) {
-  pool.Run(parts, function, context);
+void RunOnTeam(int /*threads*/, int shares, bool is_static, PartFunction function,
+               const void* context) {
+  pool.Run(shares, is_static, function, context);
 }
 
 }  // namespace ullm::platform

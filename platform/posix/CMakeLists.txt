@@ -1,9 +1,25 @@
-target_sources(ullm PRIVATE files.cpp machine.cpp pages.cpp proc.cpp process.cpp signals.cpp
-                            sockets.cpp terminal.cpp threads.cpp ${ULLM_PLATFORM_COMMON})
+target_sources(ullm PRIVATE files.cpp machine.cpp pages.cpp sockets.cpp terminal.cpp threads.cpp
+                            ${ULLM_PLATFORM_COMMON})
 
-set(thread_flags -pthread)
+find_package(OpenMP COMPONENTS CXX)
+separate_arguments(openmp UNIX_COMMAND "${OpenMP_CXX_FLAGS}")
+if(NOT OpenMP_CXX_FOUND)
+  message(WARNING "This compiler has no OpenMP, so ullm will use one thread. "
+                  "For Clang on Debian, install libomp-dev.")
+  set(openmp "")
+endif()
+set_source_files_properties(threads.cpp TARGET_DIRECTORY ullm
+                            PROPERTIES COMPILE_OPTIONS "${openmp};-Wno-unknown-pragmas")
+
+# What the ullm program adds. A shared libgomp would read its settings before it could give any.
+set(ULLM_PROGRAM_SOURCES ${CMAKE_CURRENT_SOURCE_DIR}/spin_count.cpp PARENT_SCOPE)
+if("gomp" IN_LIST OpenMP_CXX_LIB_NAMES)
+  find_library(ULLM_STATIC_GOMP libgomp.a HINTS ${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES})
+endif()
+
+set(thread_flags -pthread ${openmp})
 if(NOT APPLE)
-  # Workers never exit, so a plug-in that holds their code must stay loaded.
+  # Workers outlive a call, so a plug-in must stay loaded, and OpenMP's runtime with it.
   list(APPEND thread_flags -Wl,-z,nodelete)
 endif()
 target_link_options(ullm PUBLIC ${thread_flags})

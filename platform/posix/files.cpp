@@ -11,7 +11,7 @@
 #include <cstdio>
 #include <memory>
 
-#include "platform/common/signals.h"
+#include "platform/common/system.h"
 #include "platform/platform.h"
 #include "platform/posix/errors.h"
 

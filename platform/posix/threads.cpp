@@ -1,68 +1,67 @@
+// The team is OpenMP's. Each thread that calls the library gets one of its own.
 #include <pthread.h>
 
-#include <condition_variable>
 #include <csignal>
 #include <mutex>
 #include <thread>
 
-#include "platform/common/pool.h"
-#include "platform/platform.h"
+#include "platform/common/system.h"
 
 namespace ullm::platform {
 namespace {
 
-struct Posix {
-  // Darwin has no sem_init().
-  class Semaphore {
-   public:
-    static bool Create() { return true; }
+std::atomic<int> is_forked{0};  // libgomp would wait for workers that the child does not have.
+thread_local int started = 1;
+thread_local int tried = 1;
 
-    void Signal() {
-      {
-        const std::lock_guard lock(mutex_);
-        ++count_;
-      }
-      changed_.notify_one();
-    }
-
-    void Wait() {
-      std::unique_lock lock(mutex_);
-      changed_.wait(lock, [this] { return count_ > 0; });
-      --count_;
-    }
-
-   private:
-    std::mutex mutex_;
-    std::condition_variable changed_;
-    int count_ = 0;
-  };
-
-  // Signals must reach the program's own threads. A new thread inherits its creator's mask.
-  static bool StartThread(void (*function)(void*), void* argument) {
-    sigset_t blocked;
-    sigset_t before;
-    sigfillset(&blocked);
-    for (const int fault : {SIGBUS, SIGFPE, SIGILL, SIGSEGV}) sigdelset(&blocked, fault);
-    pthread_sigmask(SIG_BLOCK, &blocked, &before);
-    bool started = true;
-    try {
-      std::thread(function, argument).detach();
-    } catch (const std::exception&) {
-      started = false;
-    }
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
-    return started;
+// OpenMP's runtime ends the process if it cannot create a thread, so this tries first.
+bool CanCreate(int count) {
+  std::mutex gate;
+  std::vector<std::jthread> threads;
+  const std::lock_guard closed(gate);
+  try {
+    for (int i = 0; i < count; ++i) threads.emplace_back([&] { const std::lock_guard pass(gate); });
+    return true;
+  } catch (const std::exception&) {
+    return false;
   }
-};
-
-constinit Pool<Posix> pool;
+}
 
 }  // namespace
 
-int StartThreads(int wanted) { return pool.Grow(wanted); }
+int StartTeam(int wanted) {
+  [[maybe_unused]] static const int once = pthread_atfork(nullptr, nullptr, [] { is_forked = 1; });
+  if (is_forked != 0) return 1;
+  tried = std::max(tried, wanted);
 
-void RunParts(int parts, PartFunction function, const void* context) {
-  pool.Run(parts, function, context);
+  // Signals must reach the program's own threads. A new thread inherits its creator's mask.
+  sigset_t blocked;
+  sigset_t before;
+  sigfillset(&blocked);
+  for (const int fault : {SIGBUS, SIGFPE, SIGILL, SIGSEGV}) sigdelset(&blocked, fault);
+  pthread_sigmask(SIG_BLOCK, &blocked, &before);
+  int count = 0;
+  // One to spare, since the kernel may still count a thread that has just been joined.
+  if (wanted > started && CanCreate(wanted - started + 1)) started = wanted;
+#pragma omp parallel num_threads(started) reduction(+ : count)
+  ++count;
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return count;
+}
+
+// The whole team enters every region, because changing its size ends and creates threads.
+void RunOnTeam(int threads, int shares, bool is_static, PartFunction function,
+               const void* context) {
+  if (tried < threads) StartTeam(threads);
+  if (is_forked != 0) {
+    for (int share = 0; share < shares; ++share) function(context, share);
+  } else if (is_static) {  // NOLINT(bugprone-branch-clone): the schedules differ.
+#pragma omp parallel for num_threads(started) schedule(static, 1)
+    for (int share = 0; share < shares; ++share) function(context, share);
+  } else {
+#pragma omp parallel for num_threads(started) schedule(dynamic)
+    for (int share = 0; share < shares; ++share) function(context, share);
+  }
 }
 
 }  // namespace ullm::platform

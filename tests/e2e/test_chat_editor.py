@@ -231,6 +231,41 @@ def test_ctrl_z_restores_the_terminal_and_fg_redraws_the_line(ullm, model):
         terminal.expect("> hal!|f")
 
 
+def test_the_shell_keeps_its_modes_while_chat_is_in_the_background(ullm, model):
+    chat = shlex.join(ullm.command("chat", model))
+    script = f"{chat}; bg >/dev/null; sleep 0.5; echo behind; read x; fg >/dev/null"
+    with ScreenTerminal(["bash", "-mc", script]) as terminal:
+        terminal.expect("> |")
+        terminal.type("half")
+        terminal.expect("> half|")
+        terminal.type(ctrl("z"))
+        shown = terminal.read_until("behind\n")
+        assert terminal.modes() == terminal.first_modes
+        assert shown.rfind(BRACKETS_OFF) > shown.rfind(BRACKETS_ON)
+        terminal.type("\n")
+        terminal.expect("> half|")
+        terminal.type(LEFT + "!")
+        terminal.expect("> hal!|f")
+
+
+@pytest.mark.parametrize("wrap", [str, bracketed])
+def test_terminal_apps_escaped_bytes_are_one_character(chat, wrap):
+    escaped = re.sub(rb"[\x80-\xff]", lambda byte: b"\x16" + byte[0], wrap("café 語").encode())
+    with chat() as terminal:
+        for i in range(len(escaped)):
+            terminal.type(escaped[i : i + 1])
+        terminal.expect("> café 語|")
+        terminal.enter("!")
+        assert terminal.sent() == ["café 語!"]
+
+
+def test_a_line_that_tiger_would_cut_gets_a_notice(ullm, chat):
+    with chat(TERM="dumb") as terminal:
+        terminal.type("x" * 300 + "\r")
+        is_tiger = any("macosx" in word for word in ullm.runner)
+        terminal.read_until("cut a line at 254 bytes" if is_tiger else "OK")
+
+
 def test_a_loaded_conversation_is_read_while_the_prompt_waits(chat, tmp_path):
     turn = [{"role": "user", "content": "ab" * 50}, {"role": "assistant", "content": "OK"}]
     (tmp_path / "t.json").write_text(json.dumps(turn))

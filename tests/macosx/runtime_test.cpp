@@ -13,7 +13,7 @@
 #include <string>
 #include <vector>
 
-#include "platform/macosx/kernel/bsd.h"
+#include "platform/macosx/kernel.h"
 #include "platform/platform.h"
 
 #define CHECK(condition) Check((condition), #condition, __LINE__)

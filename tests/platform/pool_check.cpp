@@ -1,4 +1,4 @@
-// The thread pool under ThreadSanitizer. Every counter here is a plain
+// The Mac OS X builds' thread pool under ThreadSanitizer. Every counter here is a plain
 // int, so any ordering that the pool fails to give is reported as a race.
 #include <semaphore.h>
 
@@ -6,10 +6,11 @@
 #include <array>
 #include <cstdio>
 #include <cstdlib>
+#include <mutex>
 #include <thread>
 #include <vector>
 
-#include "platform/common/pool.h"
+#include "platform/macosx/pool.h"
 
 extern "C" void AnnotateIgnoreSyncBegin(const char* file, int line);
 extern "C" void AnnotateIgnoreSyncEnd(const char* file, int line);
@@ -60,28 +61,29 @@ void Expect(bool holds, const char* claim) {
 }
 
 template <class Pool, class Body>
-void ParallelFor(Pool& pool, int parts, const Body& body) {
-  const auto call = [](const void* context, int part) {
-    (*static_cast<const Body*>(context))(part);
+void ParallelFor(Pool& pool, int threads, int parts, const Body& body) {
+  const int shares = std::clamp(parts, 1, threads);
+  const auto run = [&](int share) {
+    for (int part = share; part < parts; part += shares) body(part);
   };
-  pool.Run(parts, call, &body);
+  pool.Run(shares, is_static, ullm::platform::CallPart<decltype(run)>, &run);
 }
 
 // Each turn reads what other threads wrote in the turn before. Its first part nests another.
 template <class Pool>
-void TakeTurns(Pool& pool) {
+void TakeTurns(Pool& pool, int threads) {
   constexpr int kMostParts = 9;
   for (int turn = 0; turn < 200; ++turn) {
     const int parts = turn % (kMostParts + 1);
     std::array<int, kMostParts> visits{};
     std::array<int, 2> inner_visits{};
-    ParallelFor(pool, parts, [&](int part) {
+    ParallelFor(pool, threads, parts, [&](int part) {
       ++visits[part];
       std::this_thread::yield();  // Gives the workers time to claim their shares.
     });
-    ParallelFor(pool, parts, [&](int part) {
+    ParallelFor(pool, threads, parts, [&](int part) {
       ++visits[parts - 1 - part];
-      if (part == 0) ParallelFor(pool, 2, [&](int inner) { ++inner_visits[inner]; });
+      if (part == 0) ParallelFor(pool, threads, 2, [&](int inner) { ++inner_visits[inner]; });
     });
     Expect(std::ranges::count(visits, 2) == parts, "every part runs once");
     Expect(std::ranges::count(inner_visits, parts > 0 ? 1 : 0) == 2, "nested parts run once");
@@ -97,21 +99,25 @@ void Check(double clock_tick, bool static_schedule) {
     std::vector<std::jthread> callers;
     for (int wanted = 2; wanted <= 4; ++wanted) {
       callers.emplace_back([wanted] {
-        Expect(pool.Grow(wanted) == std::min(wanted, kMostWorkers + 1), "Grow counts its threads");
-        TakeTurns(pool);
+        static std::mutex growth;
+        std::unique_lock lock(growth);
+        const int threads = pool.Grow(wanted);
+        lock.unlock();
+        Expect(threads == std::min(wanted, kMostWorkers + 1), "Grow counts its threads");
+        TakeTurns(pool, threads);
       });
     }
   }
   // This ends only if the parts really run at once.
   constexpr int kThreads = std::min(4, kMostWorkers + 1);
   std::atomic<int> arrived = 0;
-  ParallelFor(pool, kThreads, [&](int /*part*/) {
+  ParallelFor(pool, kThreads, kThreads, [&](int /*part*/) {
     ++arrived;
     while (arrived < kThreads) std::this_thread::yield();
   });
 }
 
-// A worker that never gets a CPU, as on a busy machine or after fork().
+// A worker that never gets a CPU, as on a busy machine.
 struct NeverScheduled : Posix<0, 0> {
   static bool StartThread(void (* /*function*/)(void*), void* /*argument*/) { return true; }
 };
@@ -120,7 +126,7 @@ void CheckCallerRunsUnclaimedShares() {
   is_static = false;
   static ullm::platform::Pool<NeverScheduled> pool;
   Expect(pool.Grow(4) == 4, "Grow counts its threads");
-  TakeTurns(pool);
+  TakeTurns(pool, 4);
 }
 
 }  // namespace
@@ -130,11 +136,6 @@ namespace ullm::platform {
 double MonotonicSeconds() {
   thread_local double now = 0;
   return now += tick.load(std::memory_order_relaxed);
-}
-
-std::optional<std::string> Environment(const char* name) {
-  if (is_static && std::string_view(name) == "ULLM_STATIC_SCHEDULE") return "1";
-  return std::nullopt;
 }
 
 }  // namespace ullm::platform

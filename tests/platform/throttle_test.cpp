@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "platform/common/pool.h"
+#include "platform/common/system.h"
 
 namespace ullm::platform {
 namespace {
@@ -24,10 +24,8 @@ double SimulatedSpeedup(int period) {
   return kRegions * kWork / now;
 }
 
-TEST(SerialEstimate, IgnoresOneStallButNotEmptyShares) {
-  SerialEstimate estimate;
-  for (const double share : {2, 0, 500, 3, 0}) estimate.Add(share);
-  EXPECT_EQ(estimate.seconds(), 2 + 3 + 3);
+TEST(SerialSeconds, IgnoresOneStallButNotEmptyShares) {
+  EXPECT_EQ(SerialSeconds(std::vector<double>{2, 0, 500, 3, 0}), 2 + 3 + 3);
 }
 
 TEST(Throttle, BoundsTheLossToFrequentStalls) {

@@ -15,6 +15,7 @@ namespace {
 using platform::TerminalEvent;
 
 constexpr char kEscape = '\x1b';
+constexpr char kLiteralNext = '\x16';  // Ctrl-V.
 constexpr std::string_view kPasteStart = "\x1b[200~";
 constexpr std::string_view kPasteEnd = "\x1b[201~";
 
@@ -56,6 +57,14 @@ constexpr Binding kBindings[] = {
 bool IsReturn(char byte) { return byte == '\r' || byte == '\n'; }
 bool IsControl(unsigned char byte) { return byte < ' ' || byte == 0x7f; }
 
+// With "Escape non-ASCII characters", Terminal sends Ctrl-V before each byte of such a character.
+void AppendUnescaped(std::string_view more, std::string& burst) {
+  for (const char byte : more) {
+    if (static_cast<unsigned char>(byte) >= 0x80 && burst.ends_with(kLiteralNext)) burst.pop_back();
+    burst += byte;
+  }
+}
+
 // The size of the escape sequence that `bytes` begins with, or npos if it is unfinished.
 size_t SequenceSize(std::string_view bytes) {
   if (bytes.size() < 2) return std::string_view::npos;
@@ -69,6 +78,7 @@ size_t SequenceSize(std::string_view bytes) {
 // How long to wait for more input before `bytes` is decoded.
 double PatienceAfter(std::string_view bytes) {
   if (bytes.empty()) return 0;
+  if (bytes.back() == kLiteralNext) return kSequenceGapSeconds;
   const size_t paste = bytes.rfind(kPasteStart);
   if (paste != std::string_view::npos && bytes.find(kPasteEnd, paste) == std::string_view::npos) {
     return kBracketGapSeconds;
@@ -135,7 +145,7 @@ Keyboard::Keyboard() {
   while (!closed_ && platform::WaitForInput(0) == TerminalEvent::kInput) {
     DecodeAll(ReadAvailable(), keys_);
   }
-  raw_mode_.emplace(platform::kStandardError, "\33[?2004h", "\33[?2004l");  // Bracketed paste.
+  raw_mode_.emplace("\33[?2004h", "\33[?2004l");  // Bracketed paste.
 }
 
 bool Keyboard::Wait(double seconds) {
@@ -165,7 +175,7 @@ void Keyboard::Poll(double seconds) {
   while (!closed_) {
     const TerminalEvent event = platform::WaitForInput(seconds);
     if (event == TerminalEvent::kTimeout) break;
-    if (event == TerminalEvent::kInput) burst += ReadAvailable();
+    if (event == TerminalEvent::kInput) AppendUnescaped(ReadAvailable(), burst);
     if (event == TerminalEvent::kResized) keys_.push_back({Key::kResized});
     if (event == TerminalEvent::kResumed) keys_.push_back({Key::kResumed});
     if (platform::TakeInterrupt()) keys_.push_back({Key::kInterrupt});

@@ -12,8 +12,6 @@
 #include <utility>
 #include <vector>
 
-
-
 namespace ullm::cli {
 
 // The command line, without the program's name.

@@ -6,8 +6,6 @@
 #include <string_view>
 #include <vector>
 
-
-
 namespace ullm::cli {
 
 // Control characters other than newline and tab are dropped, and broken UTF-8 becomes U+FFFD.

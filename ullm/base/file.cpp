@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "platform/temporary_files.h"
+#include "platform/platform.h"
 #include "ullm/base/error.h"
 #include "ullm/base/pages.h"
 

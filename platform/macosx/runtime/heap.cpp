@@ -8,7 +8,7 @@
 #include <new>
 #include <utility>
 
-#include "platform/macosx/kernel/bsd.h"
+#include "platform/macosx/kernel.h"
 
 namespace ullm::darwin {
 namespace {

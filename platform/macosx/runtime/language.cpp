@@ -1,14 +1,17 @@
-// What exceptions, assertions and errno need from a C library.
+// What exceptions, assertions, errno, locks and local statics need from a C library.
 #include <cxxabi.h>
 #include <dlfcn.h>
+#include <pthread.h>
+#include <sys/single_threaded.h>
 
+#include <atomic>
 #include <cassert>
 #include <cerrno>
 #include <cstdlib>
 #include <exception>
 
-#include "platform/macosx/kernel/bsd.h"
-#include "platform/macosx/runtime/image.h"
+#include "platform/macosx/kernel.h"
+#include "platform/macosx/runtime/runtime.h"
 
 using ullm::darwin::Panic;
 
@@ -62,3 +65,91 @@ void __gnu_cxx::__verbose_terminate_handler() {
     Panic({"uncaught exception"});
   }
 }
+
+namespace {
+
+// A lock is a word that is zero while it is free. These are held briefly and rarely contended, so a
+// waiter just yields the CPU.
+bool TryLock(int& word) {
+  return std::atomic_ref(word).exchange(1, std::memory_order_acquire) == 0;
+}
+
+void Lock(int& word) {
+  while (!TryLock(word)) ullm::darwin::Yield();
+}
+
+void Unlock(int& word) { std::atomic_ref(word).store(0, std::memory_order_release); }
+
+// The compiler tests the first byte of a static's eight-byte guard. The rest is ours.
+struct [[gnu::may_alias]] Guard {
+  uint8_t constructed;
+  int lock;
+};
+
+Guard& AsGuard(abi::__guard* guard) { return *reinterpret_cast<Guard*>(guard); }
+
+}  // namespace
+
+extern "C" {
+
+char __libc_single_threaded = 0;
+
+int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
+  Lock(mutex->__data.__lock);
+  return 0;
+}
+
+int pthread_mutex_trylock(pthread_mutex_t* mutex) noexcept {
+  return TryLock(mutex->__data.__lock) ? 0 : EBUSY;
+}
+
+int pthread_mutex_unlock(pthread_mutex_t* mutex) noexcept {
+  Unlock(mutex->__data.__lock);
+  return 0;
+}
+
+int pthread_once(pthread_once_t* once, void (*function)()) {
+  enum : int { kNew, kRunning, kDone };
+  const std::atomic_ref state(*once);
+  for (int seen = kNew; !state.compare_exchange_strong(seen, kRunning); seen = kNew) {
+    if (seen == kDone) return 0;
+    ullm::darwin::Yield();
+  }
+  try {
+    function();
+  } catch (...) {
+    state = kNew;
+    throw;
+  }
+  state = kDone;
+  return 0;
+}
+
+// from_chars shares an object file with std::pmr's pools, so the linker wants what they call.
+// Nothing of ours uses those pools, or std::shared_mutex.
+void Unreached() { Panic({"this build has no shared locks or thread keys"}); }
+
+[[gnu::alias("Unreached")]] void Getspecific() asm("pthread_getspecific");
+[[gnu::alias("Unreached")]] void KeyCreate() asm("pthread_key_create");
+[[gnu::alias("Unreached")]] void KeyDelete() asm("pthread_key_delete");
+[[gnu::alias("Unreached")]] void RwlockRdlock() asm("pthread_rwlock_rdlock");
+[[gnu::alias("Unreached")]] void RwlockUnlock() asm("pthread_rwlock_unlock");
+[[gnu::alias("Unreached")]] void RwlockWrlock() asm("pthread_rwlock_wrlock");
+[[gnu::alias("Unreached")]] void Setspecific() asm("pthread_setspecific");
+
+}  // extern "C"
+
+// libstdc++'s own would wait on a Linux futex.
+int abi::__cxa_guard_acquire(__guard* guard) {
+  Lock(AsGuard(guard).lock);
+  if (AsGuard(guard).constructed == 0) return 1;
+  Unlock(AsGuard(guard).lock);
+  return 0;
+}
+
+void abi::__cxa_guard_release(__guard* guard) noexcept {
+  std::atomic_ref(AsGuard(guard).constructed).store(1, std::memory_order_release);
+  Unlock(AsGuard(guard).lock);
+}
+
+void abi::__cxa_guard_abort(__guard* guard) noexcept { Unlock(AsGuard(guard).lock); }

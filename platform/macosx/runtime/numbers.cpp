@@ -13,7 +13,7 @@
 #include <string>
 #include <string_view>
 
-#include "platform/macosx/kernel/bsd.h"
+#include "platform/macosx/kernel.h"
 
 namespace {
 

@@ -1,20 +1,22 @@
-// Start-up before main(), and the exit after it.
-#include "platform/macosx/runtime/start.h"
-
+// Start-up before main(), thread-local storage, and the exit.
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <new>
 #include <span>
 
-#include "platform/macosx/kernel/bsd.h"
-#include "platform/macosx/runtime/image.h"
-#include "platform/macosx/runtime/tls.h"
+#include "platform/macosx/kernel.h"
+#include "platform/macosx/runtime/runtime.h"
 
 // C++ forbids calling main by its name.
 int ProgramMain(int argc, char** argv) asm("main");
 
 namespace ullm::darwin {
 namespace {
+
+// libm reads its stack canary from just below the variables.
+constexpr size_t kControlBlockSize = kPageSize;
+constexpr size_t kThreadPointerBias = 0x7000;
 
 // What the stack holds at entry. In 64 bits too, the count is an int at the very start.
 struct EntryStack {
@@ -63,6 +65,16 @@ void ChooseIfuncs() {
 }
 
 }  // namespace
+
+size_t ThreadStorageSize() {
+  return kControlBlockSize + RoundUp(ToWord(image_tls_end) - ToWord(image_tls), kPageSize);
+}
+
+std::byte* PrepareThreadStorage(std::byte* pages) {
+  std::byte* variables = pages + kControlBlockSize;
+  std::memcpy(variables, image_tls, ToWord(image_tls_zeros) - ToWord(image_tls));
+  return variables + kThreadPointerBias;
+}
 
 extern "C" {
 

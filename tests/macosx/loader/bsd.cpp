@@ -186,6 +186,7 @@ Outcome Perform(Registers r) {
     case 58: return From(readlink(Pointer(r[3]), Pointer(r[4]), r[5]));
     case 73: return From(munmap(Pointer(r[3]), r[4]));
     case 74: return From(mprotect(Pointer(r[3]), r[4], Int(r[5])));
+    case 81: return From(getpgrp());
     case 92: return FileControl(r);
     case 93: return Select(r);
     case 95: return Sync(r);

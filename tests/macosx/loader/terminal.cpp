@@ -55,10 +55,12 @@ void Import(Word from, termios& settings) {
 
 Outcome Control(Registers r) {
   constexpr Word kGetWindowSize = 0x40087468;
+  constexpr Word kGetForegroundGroup = 0x40047477;
   constexpr Word kGetAttributes = kIs64Bit ? 0x40487413 : 0x402c7413;
   constexpr Word kSetAttributes = kIs64Bit ? 0x80487414 : 0x802c7414;
   const int file = Int(r[3]);
   if (r[4] == kGetWindowSize) return From(ioctl(file, TIOCGWINSZ, Pointer(r[5])));
+  if (r[4] == kGetForegroundGroup) return From(ioctl(file, TIOCGPGRP, Pointer(r[5])));
   if (r[4] != kGetAttributes && r[4] != kSetAttributes) Refuse("ioctl %#zx is not served", r[4]);
 
   termios settings{};

@@ -1,0 +1,324 @@
+#include "platform/macosx/kernel.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "platform/platform.h"
+
+namespace ullm::darwin {
+namespace {
+
+constexpr int kNoAccess = 0;
+constexpr int kReadable = 1;
+constexpr int kReadableAndWritable = 3;
+
+constexpr int kShared = 1;
+constexpr int kFixed = 0x10;
+constexpr int kPrivateAndAnonymous = 0x1002;
+
+std::byte* Map(std::byte* address, size_t size, int protection, int flags, int file = -1) {
+  return reinterpret_cast<std::byte*>(
+      Call(Bsd::kMmap, address, size, protection, flags, file).value);
+}
+
+void Say(std::string_view text) {
+  Call(Bsd::kWrite, platform::kStandardError, text.data(), text.size());
+}
+
+struct Description {
+  int number;
+  const char* text;
+};
+
+// Those that our calls on files and sockets can give.
+constexpr Description kDescriptions[] = {
+    {1, "Operation not permitted"},
+    {2, "No such file or directory"},
+    {kInterrupted, "Interrupted system call"},
+    {5, "Input/output error"},
+    {6, "Device not configured"},
+    {9, "Bad file descriptor"},
+    {12, "Cannot allocate memory"},
+    {13, "Permission denied"},
+    {14, "Bad address"},
+    {16, "Resource busy"},
+    {kFileExists, "File exists"},
+    {18, "Cross-device link"},
+    {19, "Operation not supported by device"},
+    {20, "Not a directory"},
+    {21, "Is a directory"},
+    {kInvalidArgument, "Invalid argument"},
+    {kTooManyFilesInSystem, "Too many open files in system"},
+    {kTooManyFiles, "Too many open files"},
+    {25, "Inappropriate ioctl for device"},
+    {26, "Text file busy"},
+    {27, "File too large"},
+    {28, "No space left on device"},
+    {29, "Illegal seek"},
+    {30, "Read-only file system"},
+    {31, "Too many links"},
+    {32, "Broken pipe"},
+    {kWouldBlock, "Resource temporarily unavailable"},
+    {kNotSupported, "Operation not supported"},
+    {48, "Address already in use"},
+    {49, "Cannot assign requested address"},
+    {54, "Connection reset by peer"},
+    {55, "No buffer space available"},
+    {57, "Socket is not connected"},
+    {60, "Operation timed out"},
+    {62, "Too many levels of symbolic links"},
+    {63, "File name too long"},
+    {66, "Directory not empty"},
+    {69, "Disk quota exceeded"},
+    {70, "Stale NFS file handle"},
+    {83, "Device error"},
+    {84, "Value too large to be stored in data type"},
+    {92, "Illegal byte sequence"},
+    {102, "Operation not supported on socket"},
+};
+
+enum class Mach : int {
+  kReplyPort = -26,
+  kTaskSelf = -28,
+  kMessage = -31,
+  kSemaphoreSignal = -33,
+  kSemaphoreWait = -36,
+  kYield = -59,
+  kTimebaseInfo = -89,
+};
+
+// Routines of the task interface, numbered by their place in osfmk/mach/task.defs.
+enum class Routine : uint32_t {
+  kTaskInfo = 3405,
+  kThreadCreateRunning = 3412,
+  kSemaphoreCreate = 3418,
+};
+
+template <class... Values>
+uint32_t Call(Mach trap, Values... values) {
+  return static_cast<uint32_t>(Trap(static_cast<int>(trap), {ToWord(values)...}).value);
+}
+
+#pragma pack(push, 4)
+
+struct Header {
+  uint32_t bits;
+  uint32_t size;
+  Port destination;
+  Port reply_port;
+  uint32_t reserved;
+  uint32_t id;
+};
+
+template <class Body>
+struct Request {
+  Header header;
+  uint64_t data_format;  // Zero says big-endian, ASCII and IEEE.
+  Body body;
+};
+
+struct PortReply {
+  Header header;
+  uint32_t port_count;
+  Port port;
+  uint64_t port_kind;
+};
+
+struct TaskInfoReply {
+  Header header;
+  uint64_t data_format;
+  uint32_t status;
+  uint32_t word_count;
+  uint32_t suspend_count;
+  uint64_t virtual_size;
+  uint64_t resident_size;
+  std::array<uint32_t, 5> times_and_policy;
+};
+
+struct ThreadState {
+  Word pc;
+  Word msr;
+  std::array<Word, 32> r;
+  uint32_t cr;
+  Word xer;
+  Word lr;
+  Word ctr;
+#ifndef __powerpc64__
+  uint32_t mq;
+#endif
+  uint32_t vrsave;
+};
+static_assert(sizeof(ThreadState) == (kIs64Bit ? 76 : 40) * sizeof(uint32_t));
+
+struct ThreadRequest {
+  uint32_t flavor = kIs64Bit ? 5 : 1;
+  uint32_t word_count = sizeof(ThreadState) / sizeof(uint32_t);
+  ThreadState state{};
+};
+
+struct SemaphoreRequest {
+  uint32_t policy = 0;  // First in, first out.
+  uint32_t count = 0;
+};
+
+struct TaskInfoRequest {
+  uint32_t flavor = 5;  // TASK_BASIC_INFO_64.
+  uint32_t word_count = 10;
+};
+
+#pragma pack(pop)
+
+// xnu keeps only those vector registers that VRSAVE marks as live, and a compiler for Linux never
+// marks any. So every thread starts with all of them marked, and nothing changes that.
+constexpr uint32_t kAllVectorRegisters = 0xffffffff;
+
+// Calls a routine on our own task. The reply is all zero on failure.
+template <class Reply, class Body>
+Reply Ask(Routine routine, const Body& body) {
+  constexpr uint32_t kCopySendAndReplyOnce = 0x1513;
+  constexpr uint32_t kSendAndReceive = 3;
+  constexpr uint32_t kReplyIdOffset = 100;
+  constexpr size_t kTrailerSize = 8;
+  thread_local Port task = kNoPort;
+  thread_local Port reply_port = kNoPort;
+  if (task == kNoPort) task = Call(Mach::kTaskSelf);
+  if (reply_port == kNoPort) reply_port = Call(Mach::kReplyPort);
+
+  const auto id = static_cast<uint32_t>(routine);
+  constexpr uint32_t kRequestSize = sizeof(Request<Body>);
+  const Request<Body> request{
+      {kCopySendAndReplyOnce, kRequestSize, task, reply_port, 0, id}, 0, body};
+  alignas(Header) std::array<std::byte, std::max(sizeof request, sizeof(Reply) + kTrailerSize)>
+      buffer{};
+  std::memcpy(buffer.data(), &request, sizeof request);
+  const uint32_t status =
+      Call(Mach::kMessage, buffer.data(), kSendAndReceive, kRequestSize, buffer.size(), reply_port);
+
+  // A routine that fails sends a shorter reply, with nothing but its status.
+  Reply reply{};
+  std::memcpy(&reply, buffer.data(), sizeof reply);
+  const bool answered = status == 0 && reply.header.id == id + kReplyIdOffset;
+  return answered && reply.header.size == sizeof reply ? reply : Reply{};
+}
+
+}  // namespace
+
+// The only `sc` instruction in the program.
+[[gnu::noinline, gnu::noclone]] Result Trap(int number, const Arguments& arguments) {
+  register Word r0 asm("r0") = ToWord(number);
+  register Word r3 asm("r3") = arguments[0];
+  register Word r4 asm("r4") = arguments[1];
+  register Word r5 asm("r5") = arguments[2];
+  register Word r6 asm("r6") = arguments[3];
+  register Word r7 asm("r7") = arguments[4];
+  register Word r8 asm("r8") = arguments[5];
+  register Word r9 asm("r9") = arguments[6];
+  Word failed = 0;
+  // A BSD call skips the next instruction if it succeeds. A Mach trap never does. Apple's own
+  // stubs are functions, so the kernel may overwrite any volatile register.
+  asm volatile("sc\n\tli %0, 1"
+               : "+r"(failed), "+r"(r0), "+r"(r3), "+r"(r4), "+r"(r5), "+r"(r6), "+r"(r7), "+r"(r8),
+                 "+r"(r9)
+               :
+               : "r10", "r11", "r12", "ctr", "xer", "cr0", "cr1", "cr5", "cr6", "cr7", "memory");
+  if (failed != 0 && number > 0) {
+    return {.value = 0, .second_value = 0, .error = static_cast<int>(r3)};
+  }
+  return {.value = r3, .second_value = r4, .error = 0};
+}
+
+Result SetNonBlocking(int file) {
+  constexpr int kSetFlags = 4;
+  constexpr int kNonBlocking = 4;
+  return Call(Bsd::kFcntl, file, kSetFlags, kNonBlocking);
+}
+
+std::byte* MapZeros(size_t size) {
+  constexpr size_t kPiece = size_t{1} << 30;
+  if (!kIs64Bit || size <= kPiece) {
+    return Map(nullptr, size, kReadableAndWritable, kPrivateAndAnonymous);
+  }
+
+  // xnu pages out an anonymous mapping of 4 GiB or more wrongly, so reserve the range and map
+  // pieces.
+  std::byte* pages = Map(nullptr, size, kNoAccess, kPrivateAndAnonymous);
+  for (size_t done = 0; pages != nullptr && done < size; done += kPiece) {
+    if (Map(pages + done, std::min(kPiece, size - done), kReadableAndWritable,
+            kPrivateAndAnonymous | kFixed) == nullptr) {
+      Call(Bsd::kMunmap, pages, size);
+      return nullptr;
+    }
+  }
+  return pages;
+}
+
+// Shared, because a private mapping raises no SIGBUS when its file shrinks.
+const std::byte* MapFile(int file, size_t size) {
+  return Map(nullptr, size, kReadable, kShared, file);
+}
+
+void Exit(int status) {
+  Call(Bsd::kExit, status);
+  __builtin_trap();
+}
+
+void Panic(std::initializer_list<std::string_view> words) {
+  Say("ullm: internal error: ");
+  for (const std::string_view text : words) Say(text);
+  Say("\n");
+  constexpr int kAbort = 6;
+  Call(Bsd::kKill, Call(Bsd::kGetPid).value, kAbort);
+  // Another thread may be the one to take the signal, a moment later.
+  Exit(128 + kAbort);
+}
+
+Word Check(Result result) {
+  if (result.error == 0) return result.value;
+  for (const Description& description : kDescriptions) {
+    if (description.number == result.error) throw platform::SystemError(description.text);
+  }
+  throw platform::SystemError("Mac OS X error " + std::to_string(result.error));
+}
+
+bool CreateThread(const NewThread& thread) {
+  // Room for what a function saves in its caller's frame.
+  constexpr size_t kFirstFrame = 128;
+  ThreadRequest request;
+  request.state.pc = FirstInstruction(thread.function);
+  request.state.r[1] = ToWord(thread.stack_top - kFirstFrame);
+  request.state.r[3] = ToWord(thread.argument);
+  request.state.r[kIs64Bit ? 13 : 2] = ToWord(thread.thread_pointer);
+  if (kIs64Bit) request.state.r[2] = reinterpret_cast<const Word*>(thread.function)[1];  // The TOC.
+  request.state.vrsave = kAllVectorRegisters;
+  return Ask<PortReply>(Routine::kThreadCreateRunning, request).port_count == 1;
+}
+
+void Yield() { Call(Mach::kYield); }
+
+Port CreateSemaphore() {
+  return Ask<PortReply>(Routine::kSemaphoreCreate, SemaphoreRequest{}).port;
+}
+
+void SignalSemaphore(Port semaphore) { Call(Mach::kSemaphoreSignal, semaphore); }
+
+void WaitForSemaphore(Port semaphore) {
+  constexpr uint32_t kCutShort = 14;  // KERN_ABORTED, by a signal or a debugger.
+  while (Call(Mach::kSemaphoreWait, semaphore) == kCutShort) {
+  }
+}
+
+double SecondsPerTick() {
+  struct {
+    uint32_t nanoseconds = 1;
+    uint32_t ticks = 1;
+  } ratio;
+  Call(Mach::kTimebaseInfo, &ratio);
+  return 1e-9 * ratio.nanoseconds / ratio.ticks;
+}
+
+uint64_t ResidentMemory() {
+  return Ask<TaskInfoReply>(Routine::kTaskInfo, TaskInfoRequest{}).resident_size;
+}
+
+}  // namespace ullm::darwin
