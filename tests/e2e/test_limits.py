@@ -82,7 +82,7 @@ VOCABULARIES = {
     "long piece in GGUF": ("1024", lambda: gguf_vocabulary(ggml__tokens=("s", ["a" * 1025] * 3))),
     "long piece in bin": ("1025", lambda: struct.pack("<IfI", 8, 0, 1025) + b"a" * 1025),
     "long template": ("1048576", lambda: gguf_vocabulary(chat_template=("s", "a" * TOO_MANY))),
-    "deep settings": ("64 deep", lambda: b'{"a":' * 100_000),
+    "deep settings": ("deeper than the limit of 64", lambda: b'{"a":' * 100_000),
 }
 LARGE_VOCABULARIES = {
     "pieces in GGUF": ("1048576", lambda: gguf_vocabulary(ggml__tokens=("s", [""] * TOO_MANY))),
@@ -97,8 +97,8 @@ LARGE_VOCABULARIES = {
     "one huge merge": ("2.1 MB", lambda: padded_json(b'{"model": {"merges": ["', b'"]}}')),
     "one endless string": ("2.1 MB", lambda: padded_json(b'{"a": "', b"")),
     "endless space": ("2.1 MB", lambda: padded_json(b'{"a": ', b"?", padding=b"\n")),
-    "longest error": ("not JSON", lambda: padded_json(b'{"a": ', b"?", 2 * MIB, b"\n")),
-    "huge settings": ("settings", lambda: padded_json(b'{"a": [', b"0]}", padding=b"0,")),
+    "longest error": ("not valid JSON", lambda: padded_json(b'{"a": ', b"?", 2 * MIB, b"\n")),
+    "huge settings": ("500000 values", lambda: padded_json(b'{"a": [', b"0]}", padding=b"0,")),
     "huge in UTF-16": (
         "2.1 MB",
         lambda: ('{"a": "' + "株" * (32 * MIB - 16) + '"}').encode("utf-16"),
@@ -115,7 +115,7 @@ def test_vocabulary(refuses, case):
 
 
 def test_size_of_tokenizer_json(refuses):
-    refuses("tokenize", b'{"model": '.ljust(4096), "limit for a tokenizer.json", size=64 * MIB + 1)
+    refuses("tokenize", b'{"model": '.ljust(4096), "limit of 67108864", size=64 * MIB + 1)
 
 
 @pytest.mark.parametrize(

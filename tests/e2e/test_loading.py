@@ -61,6 +61,22 @@ def test_tokenizer_is_sought_beside_the_model_and_then_here(ullm, tmp_path):
     assert chosen() == "models/tok300.bin"
 
 
+def test_only_llama2c_takes_a_tokenizer_from_the_working_folder_and_says_so(ullm, tmp_path):
+    (tmp_path / "tokenizer.bin").write_bytes(llama2c_file.tokenizer())
+    folder = folder_file.write(tmp_path / "models", MODEL)
+    (folder / "tokenizer.json").unlink()
+    gguf = Gguf.of(MODEL)
+    gguf.keys = {key: value for key, value in gguf.keys.items() if not key.startswith("tokenizer")}
+    for model in [folder, gguf.write(folder / "m.gguf")]:
+        ullm.refuses("run", model, *BRIEFLY, saying=[model, "needs a tokenizer"], cwd=tmp_path)
+
+    (folder / "m.bin").write_bytes(llama2c_file.checkpoint(MODEL))
+    for command in [("run", "models/m.bin", *BRIEFLY), ("tokenize", "models/m.bin", "-i", "a")]:
+        done = ullm.run(*command, cwd=tmp_path)
+        assert done.returncode == 0
+        assert b"./tokenizer.bin: it is used as the tokenizer" in done.stderr
+
+
 @pytest.mark.parametrize("orders", ["<>", "><"])
 def test_model_and_tokenizer_each_have_their_own_byte_order(ullm, tmp_path, orders):
     expected = ullm("run", Gguf.of(MODEL).write(tmp_path / "m.gguf"), *BRIEFLY)

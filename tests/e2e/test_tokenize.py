@@ -104,7 +104,7 @@ def test_a_half_swapped_tokenizer_is_refused(ullm, tmp_path):
         (tokenizer_model(trainer=field(41, 300)), "BOS token id is 300"),
         (tokenizer_model(normalizer=field(1, b"nmt_nfkc") + field(2, b"map")), "nmt_nfkc"),
         (b'{"model": {"vocab": {"a": 0', "cut short"),
-        (b'{"model": ' + b"[" * 1000, "64 deep"),
+        (b'{"model": ' + b"[" * 1000, "deeper than the limit of 64"),
         ({"hidden_size": 64}, "model.vocab"),
         ({"model": {"vocab": {"a": 4000000000}}}, "model.vocab"),
         ({"model": {"vocab": {"a": 0, "b": 0}}}, "id 0"),

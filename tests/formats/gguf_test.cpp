@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <array>
 #include <vector>
 
 #include "tests/support/expect_error.h"
@@ -49,7 +50,7 @@ class GgufTest : public testing::TestWithParam<ByteOrder> {
     File damaged = file_;
     Store(&damaged.at(AsText(file_).find(landmark) + landmark.size() + distance), value,
           GetParam());
-    return Fails([&] { ReadCheckpoint({damaged, nullptr}); }, fault, {words});
+    return Fails([&] { ReadCheckpoint(std::array{Blob{damaged, nullptr}}); }, fault, {words});
   }
 
   File file_ = Written(Smallest(), GetParam());
@@ -58,7 +59,7 @@ class GgufTest : public testing::TestWithParam<ByteOrder> {
 INSTANTIATE_TEST_SUITE_P(, GgufTest, testing::Values(ByteOrder::kLittle, ByteOrder::kBig));
 
 TEST_P(GgufTest, PiecesAndWeightsAreViewsIntoTheFile) {
-  const Checkpoint checkpoint = ReadCheckpoint({file_, nullptr});
+  const Checkpoint checkpoint = ReadCheckpoint(std::array{Blob{file_, nullptr}});
   const std::string_view piece = checkpoint.vocabulary.pieces[2].text;
   EXPECT_EQ(piece, "ab");
   for (const std::byte* view : {AsBytes(piece).data(), checkpoint.layers[0].down.data}) {
@@ -68,7 +69,7 @@ TEST_P(GgufTest, PiecesAndWeightsAreViewsIntoTheFile) {
 }
 
 TEST_P(GgufTest, EndsThatHaveNoKeyAreFoundByName) {
-  const Vocabulary vocabulary = ReadVocabulary({file_, nullptr});
+  const Vocabulary vocabulary = ReadVocabulary(Container(file_), nullptr);
   EXPECT_EQ(vocabulary.eos, 4);
   EXPECT_EQ(vocabulary.other_ends, std::vector<Token>{3});
   EXPECT_EQ(vocabulary.splitter, Splitter::kLlama3);
@@ -76,7 +77,9 @@ TEST_P(GgufTest, EndsThatHaveNoKeyAreFoundByName) {
 
 TEST_P(GgufTest, EveryTruncationIsRefusedUnlessItCutsOnlyPadding) {
   constexpr size_t kLastPadding = kDefaultAlignment - 2 * sizeof(float);
-  const auto read_first = [&](size_t size) { ReadCheckpoint({Bytes(file_).first(size), nullptr}); };
+  const auto read_first = [&](size_t size) {
+    ReadCheckpoint(std::array{Blob{Bytes(file_).first(size), nullptr}});
+  };
   EXPECT_NO_THROW(read_first(file_.size() - kLastPadding));
   for (size_t size = 0; size < file_.size() - kLastPadding; ++size) {
     ASSERT_TRUE(Fails([&] { read_first(size); }, Fault::kMalformed, {"cut short"})) << size;

@@ -7,7 +7,6 @@
 #include <nlohmann/json.hpp>
 
 #include "tests/support/expect_error.h"
-#include "ullm/base/json.h"
 
 namespace ullm::json {
 namespace {
@@ -82,6 +81,19 @@ TEST(Json, KeepsToItsLimits) {
   EXPECT_TRUE(refuses("[[[[]]]]", "deeper"));
   EXPECT_TRUE(refuses("[1,2,3,4,5]", "values"));
   EXPECT_TRUE(refuses(std::string(21, ' '), "bytes"));
+}
+
+TEST(Json, TakenEntriesLeaveTheTreeAndDoNotCount) {
+  std::string taken;
+  const auto take = [&](const Path& path, const Value& entry) {
+    if (path[1] == "kept") return false;
+    taken += Format("{}.{}.{}={} ", path[0], path[1], path[2], Dump(entry));
+    return true;
+  };
+  constexpr std::string_view kText = R"({"m":{"o":{"a":1,"b":2},"l":[[3,4],[5,6]],"kept":[7]}})";
+  EXPECT_EQ(Dump(Parse(AsBytes(kText), {.max_values = 6}, take)),
+            R"({"m":{"o":{},"l":[],"kept":[7]}})");
+  EXPECT_EQ(taken, "m.o.a=1 m.o.b=2 m.l.=[3,4] m.l.=[5,6] ");
 }
 
 TEST(Json, AStretchIsLimitedButNotTheirSum) {

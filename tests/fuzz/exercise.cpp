@@ -48,7 +48,8 @@ void Convert(const Checkpoint& checkpoint, std::optional<TensorType> type) {
   gguf::Write(plan, [&](Bytes bytes) { file += AsText(bytes); });
   Require(file.size() == gguf::SizeOf(plan), "a conversion has the size that was planned");
   try {
-    gguf::ReadCheckpoint({AsBytes(file), nullptr});
+    const Blob blob = {AsBytes(file), nullptr};
+    gguf::ReadCheckpoint({&blob, 1});
   } catch (const Error& error) {
     Require(false, Format("a conversion loads, but {}", error.what()));
   }

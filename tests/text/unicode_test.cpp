@@ -2,8 +2,6 @@
 
 #include <gtest/gtest.h>
 
-#include "ullm/text/unicode.h"
-
 namespace ullm {
 namespace {
 

@@ -46,7 +46,7 @@ const char* ullm_last_error(void);
 
 typedef struct ullm_model_options {
   size_t size;
-  const char* tokenizer_path; /* Default: in the model, beside it, or in the working folder. */
+  const char* tokenizer_path; /* Default: the one in the model, or beside it. */
   unsigned long flags;        /* ULLM_MODEL_... */
 } ullm_model_options;
 

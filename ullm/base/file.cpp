@@ -225,25 +225,18 @@ std::string ResolveLinks(std::string path) {
 }
 
 void CreateFolders(const std::string& path) {
-  try {
+  Attempt(path, "create", [&] {
     for (size_t end = 0; end != std::string::npos;) {
       end = path.find('/', end + 1);
       const std::string folder = path.substr(0, end);
       if (!Exists(folder)) platform::CreateFolder(folder);
     }
-  } catch (const platform::SystemError& error) {
-    Fail(Fault::kIo, "{}: cannot create the folder: {}", path, error.what());
-  }
-  if (!IsFolder(path)) Fail(Fault::kIo, "{}: it is not a folder", path);
+    if (!IsFolder(path)) Fail(Fault::kIo, "it is not a folder");
+  });
 }
 
 std::vector<FolderEntry> ListFolder(const std::string& path) {
-  std::vector<std::string> names;
-  try {
-    names = platform::ListFolder(path);
-  } catch (const platform::SystemError& error) {
-    Fail(Fault::kIo, "{}: cannot list the folder: {}", path, error.what());
-  }
+  auto names = Attempt(path, "list", [&] { return platform::ListFolder(path); });
   std::ranges::sort(names);
   std::vector<FolderEntry> entries;
   for (std::string& name : names) {

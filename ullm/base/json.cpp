@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <limits>
 #include <nlohmann/json.hpp>
 #include <utility>
@@ -33,13 +34,54 @@ std::vector<size_t> MaskNonFinite(std::string& text) {
   return offsets;
 }
 
+// Text for nlohmann/json's parser. The parser keeps all that it has read since the last string or
+// number began, and spells it out several times over in an error, so it is given only a stretch.
+class Input {
+ public:
+  struct Iterator {
+    using iterator_category = std::input_iterator_tag;
+    using value_type = char;
+    using difference_type = std::ptrdiff_t;
+    using pointer = const char*;
+    using reference = char;
+
+    char operator*() const { return *input->at_; }
+    Iterator& operator++() { return ++input->at_, *this; }
+    bool operator==(const Iterator& /*end*/) const { return input->AtEnd(); }
+
+    Input* input;
+  };
+
+  explicit Input(std::string_view text) : text_(text) { Extend(); }
+
+  Iterator begin() { return {this}; }
+  Iterator end() { return {this}; }
+
+  // Call this after each key, string and number.
+  void Extend() { stop_ = at_ + std::min(text_.size() - offset(), kMaxStretch); }
+
+  size_t offset() const { return static_cast<size_t>(at_ - text_.data()); }  // Of the next byte.
+
+ private:
+  bool AtEnd() const {
+    if (at_ != stop_) return false;
+    if (offset() == text_.size()) return true;
+    Fail(Fault::kUnsupported, "its JSON has a string or a gap over the limit of {}, at offset {}",
+         FormatBytes(kMaxStretch), offset() - kMaxStretch);
+  }
+
+  std::string_view text_;
+  const char* at_ = text_.data();
+  const char* stop_ = nullptr;
+};
+
 // The methods in lower case are nlohmann/json's SAX interface. Its own builder has no limits, takes
 // repeated keys, and needs quadratic time for an ordered object.
 class Builder {
  public:
-  Builder(std::string text, const Options& options) : text_(std::move(text)), options_(options) {
-    if (options.allow_nan) non_finite_ = MaskNonFinite(text_);
-  }
+  Builder(std::string_view text, std::vector<size_t> non_finite, const Options& options,
+          const Take& take)
+      : text_(text), non_finite_(std::move(non_finite)), options_(options), take_(take) {}
 
   Value Run() && {
     Value::sax_parse(input_.begin(), input_.end(), this);
@@ -84,11 +126,10 @@ class Builder {
   }
 
   bool parse_error(size_t offset, const std::string& /*token*/, const std::exception& /*error*/) {
-    const std::string_view text = text_;
-    if (offset > text.size()) Fail(Fault::kMalformed, "its JSON is cut short");
+    if (offset > text_.size()) Fail(Fault::kMalformed, "its JSON is cut short");
     Fail(Fault::kMalformed, "it is not valid JSON at line {}, near {}",
-         1 + std::ranges::count(text.substr(0, offset - 1), '\n'),
-         Quote(text.substr(offset - 1, 20)));
+         1 + std::ranges::count(text_.substr(0, offset - 1), '\n'),
+         Quote(text_.substr(offset - 1, 20)));
   }
 
  private:
@@ -96,14 +137,22 @@ class Builder {
   struct Container {
     std::vector<std::string> keys;
     Value::array_t values;
+
+    std::string_view key() const { return keys.empty() ? std::string_view() : keys.back(); }
   };
 
   bool Add(Value value) {
+    if (value.is_string() || value.is_number()) input_.Extend();
+    if (take_ && open_.size() == 4 &&
+        take_({open_[1].key(), open_[2].key(), open_[3].key()}, value)) {
+      if (!open_[3].keys.empty()) open_[3].keys.pop_back();
+      if (value.is_array()) values_ -= value.size();
+      return true;
+    }
     if (++values_ > options_.max_values) {
       Fail(Fault::kUnsupported, "its JSON has more than the limit of {} values",
            options_.max_values);
     }
-    if (value.is_string() || value.is_number()) input_.Extend();
     open_.back().values.push_back(std::move(value));
     return true;
   }
@@ -123,10 +172,11 @@ class Builder {
     return closed;
   }
 
-  std::string text_;
-  Options options_;
-  Input input_{text_};
+  std::string_view text_;
   std::vector<size_t> non_finite_;
+  const Options& options_;
+  const Take& take_;
+  Input input_{text_};
   std::vector<Container> open_{1};  // The first holds the whole document.
   size_t values_ = 0;
 };
@@ -141,14 +191,19 @@ bool Has(const Value& member, bool is_right, std::string_view key, std::string_v
 
 }  // namespace
 
-Value Parse(Bytes text, const Options& options) {
+Value Parse(Bytes text, const Options& options, const Take& take) {
   if (text.size() > options.max_bytes) {
     Fail(Fault::kUnsupported, "its JSON has {} bytes, more than the limit of {}", text.size(),
          options.max_bytes);
   }
+  if (text.empty()) Fail(Fault::kMalformed, "it is empty, where JSON was expected");
+  // DecodeText() copies, so it is kept for the texts that must be changed or refused.
+  if (!options.allow_nan && !IsUtf16(text) && AsText(text).find('\0') == std::string_view::npos) {
+    return Builder(AsText(text), {}, options, take).Run();
+  }
   std::string decoded = DecodeText(text).text;
-  if (decoded.empty()) Fail(Fault::kMalformed, "it is empty, where JSON was expected");
-  return Builder(std::move(decoded), options).Run();
+  auto non_finite = options.allow_nan ? MaskNonFinite(decoded) : std::vector<size_t>();
+  return Builder(decoded, std::move(non_finite), options, take).Run();
 }
 
 Value ReadFile(const std::string& path) {

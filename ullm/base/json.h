@@ -4,22 +4,24 @@
 #ifndef ULLM_BASE_JSON_H_
 #define ULLM_BASE_JSON_H_
 
-#include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
-#include <iterator>
+#include <functional>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "ullm/base/bytes.h"
-#include "ullm/base/error.h"
 
 namespace ullm::json {
 
 // Members keep their order, so finding or adding one by its key takes linear time.
 using Value = nlohmann::ordered_json;
+
+// The longest string, and the longest stretch with neither a string nor a number in it.
+inline constexpr size_t kMaxStretch = size_t{2} << 20;
 
 struct Options {
   size_t max_bytes = size_t{16} << 20;
@@ -28,8 +30,13 @@ struct Options {
   bool allow_nan = false;  // NaN, Infinity and -Infinity, as Python writes them.
 };
 
+// For lists too long to keep as a tree. It is offered each entry at {"a": {"b": {"c": entry}}} with
+// its three keys, an array's being empty, and says whether it has taken the entry out of the tree.
+using Path = std::array<std::string_view, 3>;
+using Take = std::function<bool(const Path& path, const Value& entry)>;
+
 // Takes UTF-8, or UTF-16 with a byte order mark. A repeated key is an Error.
-Value Parse(Bytes text, const Options& options = {});
+Value Parse(Bytes text, const Options& options = {}, const Take& take = {});
 
 // Errors name the file.
 Value ReadFile(const std::string& path);
@@ -54,50 +61,6 @@ std::optional<std::string_view> FindString(const Value& object, std::string_view
 // Likewise, but an absent member gives null, over which a loop runs no times.
 const Value& FindArray(const Value& object, std::string_view key);
 const Value& FindObject(const Value& object, std::string_view key);
-
-// The longest string, and the longest stretch with neither a string nor a number in it.
-inline constexpr size_t kMaxStretch = size_t{2} << 20;
-
-// Text for nlohmann/json's parser. The parser keeps all that it has read since the last string or
-// number began, and spells it out several times over in an error, so it is given only a stretch.
-class Input {
- public:
-  struct Iterator {
-    using iterator_category = std::input_iterator_tag;
-    using value_type = char;
-    using difference_type = std::ptrdiff_t;
-    using pointer = const char*;
-    using reference = char;
-
-    char operator*() const { return *input->at_; }
-    Iterator& operator++() { return ++input->at_, *this; }
-    bool operator==(const Iterator& /*end*/) const { return input->AtEnd(); }
-
-    Input* input;
-  };
-
-  explicit Input(std::string_view text) : text_(text) { Extend(); }
-
-  Iterator begin() { return {this}; }
-  Iterator end() { return {this}; }
-
-  // Call this after each key, string and number.
-  void Extend() { stop_ = at_ + std::min(text_.size() - offset(), kMaxStretch); }
-
-  size_t offset() const { return static_cast<size_t>(at_ - text_.data()); }  // Of the next byte.
-
- private:
-  bool AtEnd() const {
-    if (at_ != stop_) return false;
-    if (offset() == text_.size()) return true;
-    Fail(Fault::kUnsupported, "its JSON has a string or a gap over the limit of {}, at offset {}",
-         FormatBytes(kMaxStretch), offset() - kMaxStretch);
-  }
-
-  std::string_view text_;
-  const char* at_ = text_.data();
-  const char* stop_ = nullptr;
-};
 
 }  // namespace ullm::json
 

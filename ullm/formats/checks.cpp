@@ -214,15 +214,19 @@ void RefuseFile(const std::string& path, Bytes file, const Error& error) {
        unfinished ? "it ends in zeros, as an unfinished download does, and " : "", error.what());
 }
 
+json::Value ParseModelJson(Bytes file, const json::Options& options, const json::Take& take) {
+  RefuseWrongFile(file);
+  try {
+    return json::Parse(file, options, take);
+  } catch (const Error& error) {
+    Fail(error.fault(), "{}; correct it or download it again", error.what());
+  }
+}
+
 json::Value ReadSettingsFile(const std::string& path) {
   if (!Exists(path)) return {};
   const Blob file = LoadFile(path);
-  InFile(path, [&] { RefuseWrongFile(file.bytes); });
-  try {
-    return json::Parse(file.bytes, {.allow_nan = true});
-  } catch (const Error& error) {
-    Fail(error.fault(), "{}: {}; correct it or download it again", path, error.what());
-  }
+  return InFile(path, [&] { return ParseModelJson(file.bytes, {.allow_nan = true}); });
 }
 
 }  // namespace ullm

@@ -63,6 +63,14 @@ inline constexpr std::string_view kExperts = "a mixture of experts";
 inline constexpr std::string_view kMambaLayers = "Mamba layers";
 inline constexpr std::string_view kNonCausalAttention = "attention that is not causal";
 
+// Refuses a file that has more `things` than the `limit`.
+inline size_t RequireAtMost(std::string_view things, uint64_t count, uint64_t limit) {
+  if (count <= limit) return static_cast<size_t>(count);
+  Fail(Fault::kMalformed,
+       "it has {} {}, over the limit of {}; download it again, or choose another model", count,
+       things, limit);
+}
+
 // Refuses a file whose header promises `expected` bytes.
 [[noreturn]] void RefuseSize(uint64_t expected, uint64_t found);
 
@@ -86,6 +94,9 @@ auto InModelFile(const std::string& path, Bytes file, const Work& work) {
     RefuseFile(path, file, error);
   }
 }
+
+// json::Parse(), with errors that fit a downloaded file.
+json::Value ParseModelJson(Bytes file, const json::Options& options, const json::Take& take = {});
 
 // A model's JSON file, which may hold NaN. Null if it does not exist. Errors name the file.
 json::Value ReadSettingsFile(const std::string& path);

@@ -98,15 +98,17 @@ Header ReadV0Header(Bytes file) {
   return {order, 0, ValidShape(claim), tied};
 }
 
-Header ReadV1Header(Bytes file, ByteOrder order) {
-  Reader reader(Reader(file, order).Take(kV1HeaderBytes), order);
+Header ReadHeader(Bytes file) {
+  const auto order = OrderOfMagic(file);
+  if (!order) return ReadV0Header(file);
+  Reader reader(Reader(file, *order).Take(kV1HeaderBytes), *order);
   reader.Take(sizeof(kMagic));
   const auto version = reader.Read<int32_t>();
   if (version != 1 && version != 2) {
     Fail(Fault::kUnsupported, "it is a llama2.c checkpoint of version {}; export version 0, 1 or 2",
          version);
   }
-  Header header = {order, version, ValidShape(ReadCounts(reader))};
+  Header header = {*order, version, ValidShape(ReadCounts(reader))};
   header.tied = reader.Read<uint8_t>() != 0;
   if (version == 2) {
     const auto group = reader.Read<int32_t>();
@@ -116,24 +118,6 @@ Header ReadV1Header(Bytes file, ByteOrder order) {
   return header;
 }
 
-Header ReadHeader(Bytes file) {
-  const auto order = OrderOfMagic(file);
-  return order ? ReadV1Header(file, *order) : ReadV0Header(file);
-}
-
-void Place(const Header& header, TensorId id, Layout& layout) {
-  const Matrix outline = OutlineOf(id.role, header.shape);
-  const uint64_t values = uint64_t{outline.rows} * outline.columns;
-  const bool int8 = header.group != 0 && !IsNorm(id.role);
-  if (int8 && values % header.group != 0) {
-    Fail(Fault::kMalformed,
-         "its group size, {}, does not divide a matrix of {} values; download it again",
-         header.group, values);
-  }
-  layout.placements.push_back({id, layout.size, int8 ? values : 0});
-  layout.size += int8 ? values + values / header.group * sizeof(float) : values * sizeof(float);
-}
-
 // The limits on a Shape keep these sums far from overflowing.
 Layout LayOut(const Header& header, size_t file_size) {
   const Shape& shape = header.shape;
@@ -141,8 +125,17 @@ Layout LayOut(const Header& header, size_t file_size) {
   Layout layout = {{}, v0 ? kV0HeaderBytes : kV1HeaderBytes};
   for (const Role role : v0 ? kV0Roles : kV1Roles) {
     if (role == kClassifier && header.tied) continue;
+    const Matrix outline = OutlineOf(role, shape);
+    const uint64_t values = uint64_t{outline.rows} * outline.columns;
+    const bool int8 = header.group != 0 && !IsNorm(role);
+    if (int8 && values % header.group != 0) {
+      Fail(Fault::kMalformed,
+           "its group size, {}, does not divide a matrix of {} values; download it again",
+           header.group, values);
+    }
     for (size_t layer = 0; layer < (IsInLayer(role) ? shape.layers : 1); ++layer) {
-      Place(header, {role, layer}, layout);
+      layout.placements.push_back({{role, layer}, layout.size, int8 ? values : 0});
+      layout.size += int8 ? values + values / header.group * sizeof(float) : values * sizeof(float);
     }
     // v0 stores RoPE's cosines and sines here, which nobody reads.
     if (v0 && role == kFinalNorm) {
@@ -152,28 +145,6 @@ Layout LayOut(const Header& header, size_t file_size) {
   if (layout.size != file_size) RefuseSize(layout.size, file_size);
   return layout;
 }
-
-// Passes a file on in stretches, each either as it is or with its 32-bit words reversed.
-class Swapper {
- public:
-  Swapper(Bytes file, const Sink& sink) : reader_(file, kNativeOrder), sink_(sink) {}
-
-  void CopyTo(uint64_t end) { sink_(reader_.Take(end - reader_.offset())); }
-
-  void SwapTo(uint64_t end) {
-    while (reader_.offset() < end) {
-      const Bytes words = reader_.Take(std::min<uint64_t>(end - reader_.offset(), kSinkPieceBytes));
-      piece_.assign(words.begin(), words.end());
-      SwapBlocks(TensorType::kF32, piece_);
-      sink_(piece_);
-    }
-  }
-
- private:
-  Reader reader_;
-  const Sink& sink_;
-  std::vector<std::byte> piece_;
-};
 
 // A tokenizer.bin does not say which ids are special.
 constexpr Token kUnknownId = 0;
@@ -210,7 +181,7 @@ size_t ForEachToken(Bytes file, const Visit& visit) {
   reader.Read<uint32_t>();
   size_t count = 0;
   for (; reader.remaining() > 0 || count <= kEosId; ++count) {
-    if (count == kMaxPieces) Fail(Fault::kUnsupported, "it has more than {} tokens", kMaxPieces);
+    RequireAtMost("tokens", count + 1, kMaxPieces);
     const auto score = reader.Read<uint32_t>();
     const auto length = reader.Read<uint32_t>();
     if (length > kMaxPieceBytes) FailLength(count, reader.offset() - sizeof(length), length);
@@ -262,19 +233,28 @@ void SwapLlama2c(Bytes file, const Sink& sink) {
   const Header header = ReadHeader(file);
   const Layout layout = LayOut(header, file.size());
 
-  Swapper swapper(file, sink);
+  // The file is passed on in stretches, each as it is or with its 32-bit words reversed.
+  Reader reader(file, kNativeOrder);
+  const auto copy_to = [&](uint64_t end) { sink(reader.Take(end - reader.offset())); };
+  const auto swap_to = [&](uint64_t end) {
+    for (std::vector<std::byte> piece; reader.offset() < end; sink(piece)) {
+      const Bytes words = reader.Take(std::min<uint64_t>(end - reader.offset(), kSinkPieceBytes));
+      piece.assign(words.begin(), words.end());
+      SwapBlocks(TensorType::kF32, piece);
+    }
+  };
   if (header.version != 0) {
-    swapper.SwapTo(kTiedOffset);
-    swapper.CopyTo(kTiedOffset + 1);
-    if (header.version == 2) swapper.SwapTo(kTiedOffset + 1 + sizeof(int32_t));
-    swapper.CopyTo(kV1HeaderBytes);
+    swap_to(kTiedOffset);
+    copy_to(kTiedOffset + 1);
+    if (header.version == 2) swap_to(kTiedOffset + 1 + sizeof(int32_t));
+    copy_to(kV1HeaderBytes);
   }
   for (const Placement& placement : layout.placements) {
     if (placement.int8_values == 0) continue;
-    swapper.SwapTo(placement.offset);
-    swapper.CopyTo(placement.offset + placement.int8_values);
+    swap_to(placement.offset);
+    copy_to(placement.offset + placement.int8_values);
   }
-  swapper.SwapTo(file.size());
+  swap_to(file.size());
 }
 
 bool LooksLikeTokenizerBin(Bytes file) { return FindOrder(file).has_value(); }
@@ -286,7 +266,7 @@ Vocabulary ReadTokenizerBin(Bytes file) {
 
   TextStore store(vocabulary);
   ForEachToken(file, [&](uint32_t score, std::string_view text) {
-    pieces.push_back({store.KeepMarkingSpaces(text), std::bit_cast<float>(score),
+    pieces.push_back({store.Keep(text, /*mark_spaces=*/true), std::bit_cast<float>(score),
                       ParseBytePiece(text) ? PieceKind::kByte : PieceKind::kNormal});
   });
   if (pieces[kUnknownId].text == "!") {

@@ -1,5 +1,6 @@
 #include "ullm/formats/load.h"
 
+#include <array>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -56,7 +57,7 @@ Source Open(const std::string& given, Access access) {
   if (kind == Kind::kFolder) return {path, kind, {}, FolderOf(path), name};
   std::vector<std::string> parts = gguf::PartPaths(path);
   if (kind == Kind::kGguf && parts.size() > 1 &&
-      InModelFile(path, file.bytes, [&] { return gguf::PartCount(file.bytes); }) > 1) {
+      InModelFile(path, file.bytes, [&] { return gguf::Container(file.bytes).part_count(); }) > 1) {
     const Blob first = parts[0] == path ? file : LoadPart(parts, 0, access);
     return {parts[0], kind, first, FolderOf(path), {}, parts};
   }
@@ -83,51 +84,39 @@ Source Open(const std::string& given, Access access) {
        head.starts_with('{') ? "JSON that " : "", Quote(head));
 }
 
-std::string WithoutExtension(const std::string& name) { return name.substr(0, name.rfind('.')); }
-
-Checkpoint ReadFolder(const Source& source, const LoadOptions& options) {
-  Checkpoint checkpoint = huggingface::ReadFolder(source.folder, source.weights, options);
-  checkpoint.name = huggingface::ModelNameOfFolder(source.folder);
-  if (options.tokenizer_path.empty() && HasVocabulary(source.folder)) {
-    checkpoint.vocabulary = ReadFolderVocabulary(source.folder);
-    InFile(source.folder, [&] { FitVocabulary(checkpoint.shape.vocab, checkpoint.vocabulary); });
-  }
-  return checkpoint;
-}
-
 Checkpoint ReadFile(const Source& source, const LoadOptions& options) {
   const Blob& file = source.file;
-  std::vector<Blob> later_parts;
+  std::vector<Blob> parts = {file};
   for (size_t i = 0; i < source.parts.size(); ++i) {
-    if (i > 0) later_parts.push_back(LoadPart(source.parts, i, options.access));
-    const Bytes part = i > 0 ? later_parts.back().bytes : file.bytes;
-    InModelFile(source.parts[i], part, [&] { gguf::RequirePart(part, i, file.bytes); });
+    if (i > 0) parts.push_back(LoadPart(source.parts, i, options.access));
+    InModelFile(source.parts[i], parts[i].bytes,
+                [&] { gguf::RequirePart(parts[i].bytes, i, file.bytes); });
   }
   Checkpoint checkpoint = InModelFile(source.path, file.bytes, [&] {
     if (source.kind == Kind::kOther) RefuseAsModel(file.bytes);
     if (source.kind == Kind::kLlama2c) return ReadLlama2c(file);
-    return gguf::ReadCheckpoint(file, options.tokenizer_path.empty(), later_parts);
+    return gguf::ReadCheckpoint(parts, options.tokenizer_path.empty());
   });
-  if (checkpoint.name.empty()) checkpoint.name = WithoutExtension(BaseName(source.path));
+  const std::string name = BaseName(source.path);
+  if (checkpoint.name.empty()) checkpoint.name = name.substr(0, name.rfind('.'));
   checkpoint.files = source.parts.empty() ? std::vector{source.path} : source.parts;
   return checkpoint;
 }
 
 // From anything that holds a vocabulary of its own.
 Vocabulary ReadVocabulary(const Source& source) {
-  if (source.kind == Kind::kGguf) {
-    return InFile(source.path, [&] { return gguf::ReadVocabulary(source.file); });
+  if (source.kind == Kind::kFolder) {
+    Vocabulary vocabulary = ReadFolderVocabulary(source.folder);
+    huggingface::AddFolderTokens(source.folder, vocabulary);
+    return vocabulary;
   }
-  if (source.kind == Kind::kLlama2c) {
-    Fail(Fault::kMalformed, "{}: it is a llama2.c model, not a tokenizer; give its tokenizer.bin",
-         source.path);
-  }
-  if (source.kind != Kind::kFolder) {
-    return InFile(source.path, [&] { return ReadTokenizer(source.file); });
-  }
-  Vocabulary vocabulary = ReadFolderVocabulary(source.folder);
-  huggingface::AddFolderTokens(source.folder, vocabulary);
-  return vocabulary;
+  return InFile(source.path, [&] {
+    if (source.kind == Kind::kLlama2c) {
+      Fail(Fault::kMalformed, "it is a llama2.c model, not a tokenizer; give its tokenizer.bin");
+    }
+    if (source.kind == Kind::kOther) return ReadTokenizer(source.file);
+    return gguf::ReadVocabulary(gguf::Container(source.file.bytes), source.file.owner);
+  });
 }
 
 void UseTokenizer(const std::string& path, bool exact_size, Checkpoint& checkpoint) {
@@ -143,40 +132,42 @@ void UseTokenizer(const std::string& path, bool exact_size, Checkpoint& checkpoi
   checkpoint.files.push_back(path);
 }
 
-// llama2.c calls a tokenizer that it has trained after its size.
-std::vector<std::string> TokenizerCandidates(const Source& model, size_t vocab) {
-  std::vector<std::string> paths;
-  for (const std::string& folder : {model.folder, std::string(".")}) {
-    for (const std::string& name :
-         {std::string("tokenizer.bin"), Format("tok{}.bin", vocab), std::string("tokenizer.model"),
-          Format("tok{}.model", vocab), std::string("tokenizer.json")}) {
-      if (std::string path = JoinPath(folder, name); Exists(path)) paths.push_back(std::move(path));
-    }
-  }
-  return paths;
-}
-
 // Only its size shows that an unnamed tokenizer belongs to the model, so that must be exact. If no
 // candidate fits, the first one's error is reported.
 void SeekTokenizer(const Source& model, bool needed, Checkpoint& checkpoint) {
+  // llama2.c's users keep theirs in the working folder, and it names a trained one after its size.
+  std::vector<std::string> folders = {model.folder};
+  if (model.kind == Kind::kLlama2c) folders.emplace_back(".");
+  const size_t size = checkpoint.shape.vocab;
+  const std::array<std::string, 5> names = {"tokenizer.bin", Format("tok{}.bin", size),
+                                            "tokenizer.model", Format("tok{}.model", size),
+                                            "tokenizer.json"};
   std::optional<Error> first_fault;
-  for (const std::string& path : TokenizerCandidates(model, checkpoint.shape.vocab)) {
-    try {
-      return UseTokenizer(path, /*exact_size=*/true, checkpoint);
-    } catch (const Error& error) {
-      if (!first_fault) first_fault = error;
+  for (const std::string& folder : folders) {
+    for (const std::string& name : names) {
+      try {
+        if (!Exists(JoinPath(folder, name))) continue;
+        UseTokenizer(JoinPath(folder, name), /*exact_size=*/true, checkpoint);
+        if (folder == model.folder) return;
+        return checkpoint.vocabulary.warnings.push_back(
+            "it is used as the tokenizer, as there is none beside the model");
+      } catch (const Error& error) {
+        if (!first_fault) first_fault = error;
+      }
     }
   }
   if (!needed) return;
   if (first_fault) throw Error(*first_fault);
   Fail(Fault::kIo, Setting::kTokenizer,
        "{}: it needs a tokenizer of {} tokens, and there is no tokenizer.bin, tok{}.bin, "
-       "tokenizer.model or tokenizer.json beside it or in the working folder",
-       model.path, checkpoint.shape.vocab, checkpoint.shape.vocab);
+       "tokenizer.model or tokenizer.json beside it{}",
+       model.path, size, size, folders.size() > 1 ? " or in the working folder" : "");
 }
 
 Checkpoint Load(const Source& model, const LoadOptions& options) {
-  Checkpoint checkpoint = (model.kind == Kind::kFolder ? ReadFolder : ReadFile)(model, options);
+  Checkpoint checkpoint = model.kind == Kind::kFolder
+                              ? huggingface::ReadFolder(model.folder, model.weights, options)
+                              : ReadFile(model, options);
   checkpoint.path = model.path;
   if (!options.tokenizer_path.empty()) {
     UseTokenizer(options.tokenizer_path, model.kind == Kind::kLlama2c, checkpoint);
@@ -205,7 +196,10 @@ Checkpoint LoadCheckpoint(const std::string& path, const LoadOptions& options) {
 
 Vocabulary LoadVocabulary(const std::string& path) {
   const Source source = Open(path, Access::kMap);
-  return source.kind == Kind::kLlama2c ? Load(source, {}).vocabulary : ReadVocabulary(source);
+  if (source.kind != Kind::kLlama2c) return ReadVocabulary(source);
+  Checkpoint checkpoint = Load(source, {});
+  checkpoint.vocabulary.warnings = checkpoint.warnings;
+  return std::move(checkpoint.vocabulary);
 }
 
 }  // namespace ullm

@@ -10,7 +10,8 @@
 namespace ullm {
 
 struct LoadOptions {
-  // If empty, the tokenizer is sought in the model, then beside it, then in the working folder.
+  // If empty, the tokenizer is sought in the model, then beside it. A llama2.c checkpoint also
+  // looks in the working folder, and a warning names the file that it takes there.
   std::string tokenizer_path;
   Access access = Access::kMap;
   bool needs_vocabulary = true;  // If not, a model whose tokenizer is missing gets no pieces.

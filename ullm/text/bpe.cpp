@@ -31,7 +31,29 @@ class PairMerger {
   explicit PairMerger(Ranker ranker) : ranker_(std::move(ranker)) {}
 
   // The parts of `text` that are left when no more can join. Valid until the next call.
-  const std::vector<std::string_view>& Merge(std::string_view text);
+  const std::vector<std::string_view>& Merge(std::string_view text) {
+    if (!std::in_range<int32_t>(text.size())) {
+      Fail(Fault::kArgument, "{} is too much text to tokenize at once", FormatBytes(text.size()));
+    }
+    text_ = text;
+    symbols_.assign(text_.size() + 1, {});
+    uint32_t previous = 0;
+    for (uint32_t at = 0; at < text_.size(); at += symbols_[at].size) {
+      symbols_[at] = {FirstCharacter(text_.substr(at)).size, previous};
+      if (at != 0) Offer(previous);
+      previous = at;
+    }
+    while (!pairs_.empty()) {
+      const Pair best = pairs_.top();
+      pairs_.pop();
+      Join(best);
+    }
+    parts_.clear();
+    for (size_t at = 0; at < text.size(); at += symbols_[at].size) {
+      parts_.push_back(text.substr(at, symbols_[at].size));
+    }
+    return parts_;
+  }
 
  private:
   // A symbol is known by the offset of its first byte.
@@ -50,9 +72,25 @@ class PairMerger {
     }
   };
 
-  void CutIntoCharacters();
-  void Offer(uint32_t left);
-  void Join(const Pair& pair);
+  void Offer(uint32_t left) {
+    const uint32_t left_size = symbols_[left].size;
+    const uint32_t right_size = symbols_[left + left_size].size;
+    if (right_size == 0) return;
+    const auto rank =
+        ranker_(text_.substr(left, left_size), text_.substr(left + left_size, right_size));
+    if (rank) pairs_.push({*rank, left, left_size + right_size});
+  }
+
+  void Join(const Pair& pair) {
+    Symbol& left = symbols_[pair.left];
+    Symbol& right = symbols_[pair.left + left.size];
+    if (right.size == 0 || left.size + right.size != pair.size) return;
+    left.size = pair.size;
+    right.size = 0;
+    symbols_[pair.left + pair.size].previous = pair.left;
+    if (pair.left != 0) Offer(left.previous);
+    Offer(pair.left);
+  }
 
   Ranker ranker_;
   std::string_view text_;
@@ -60,54 +98,6 @@ class PairMerger {
   std::priority_queue<Pair, std::vector<Pair>, std::greater<>> pairs_;
   std::vector<std::string_view> parts_;
 };
-
-const std::vector<std::string_view>& PairMerger::Merge(std::string_view text) {
-  if (!std::in_range<int32_t>(text.size())) {
-    Fail(Fault::kArgument, "{} is too much text to tokenize at once", FormatBytes(text.size()));
-  }
-  text_ = text;
-  CutIntoCharacters();
-  while (!pairs_.empty()) {
-    const Pair best = pairs_.top();
-    pairs_.pop();
-    Join(best);
-  }
-  parts_.clear();
-  for (size_t at = 0; at < text.size(); at += symbols_[at].size) {
-    parts_.push_back(text.substr(at, symbols_[at].size));
-  }
-  return parts_;
-}
-
-void PairMerger::CutIntoCharacters() {
-  symbols_.assign(text_.size() + 1, {});
-  uint32_t previous = 0;
-  for (uint32_t at = 0; at < text_.size(); at += symbols_[at].size) {
-    symbols_[at] = {FirstCharacter(text_.substr(at)).size, previous};
-    if (at != 0) Offer(previous);
-    previous = at;
-  }
-}
-
-void PairMerger::Offer(uint32_t left) {
-  const uint32_t left_size = symbols_[left].size;
-  const uint32_t right_size = symbols_[left + left_size].size;
-  if (right_size == 0) return;
-  const auto rank =
-      ranker_(text_.substr(left, left_size), text_.substr(left + left_size, right_size));
-  if (rank) pairs_.push({*rank, left, left_size + right_size});
-}
-
-void PairMerger::Join(const Pair& pair) {
-  Symbol& left = symbols_[pair.left];
-  Symbol& right = symbols_[pair.left + left.size];
-  if (right.size == 0 || left.size + right.size != pair.size) return;
-  left.size = pair.size;
-  right.size = 0;
-  symbols_[pair.left + pair.size].previous = pair.left;
-  if (pair.left != 0) Offer(left.previous);
-  Offer(pair.left);
-}
 
 std::string MarkSpaces(const Vocabulary& vocabulary, std::string_view text, bool starts_text) {
   std::string marked;
@@ -208,56 +198,6 @@ class SentencePieceEncoder {
   std::vector<std::string_view> waiting_;
 };
 
-class ByteLevelEncoder {
- public:
-  ByteLevelEncoder(const TextPieces& pieces, const MergeTable& merges, std::vector<Token>& tokens)
-      : pieces_(pieces),
-        merges_(merges),
-        tokens_(tokens),
-        merger_([this](auto left, auto right) { return Rank(left, right); }) {}
-
-  void Encode(std::string_view text) {
-    while (!text.empty()) EncodeWord(TakeWord(pieces_.table.vocabulary().splitter, text));
-  }
-
- private:
-  std::optional<PairMerger::Rank> Rank(std::string_view left, std::string_view right) {
-    return merges_.Find(merge_.assign(left).append(1, ' ').append(right));
-  }
-
-  void EncodeWord(std::string_view word) {
-    if (pieces_.table.vocabulary().ignore_merges && Emit(SpellByteLevel(word))) return;
-    const std::string spelt = SpellKnownBytes(word);
-    for (const std::string_view part : merger_.Merge(spelt)) {
-      if (Emit(part)) continue;
-      // The merges have led to a control token, or to no piece at all.
-      for (const char byte : DecodeByteLevel(part)) Emit(SpellByteLevel({&byte, 1}));
-    }
-  }
-
-  // SmolLM2 has no piece for some bytes. As in the tokenizers library, they are dropped first.
-  std::string SpellKnownBytes(std::string_view word) const {
-    std::string spelt;
-    for (const char byte : word) {
-      const std::string character = SpellByteLevel({&byte, 1});
-      if (pieces_.Find(character) != kNoToken) spelt += character;
-    }
-    return spelt;
-  }
-
-  bool Emit(std::string_view piece) {
-    const Token token = pieces_.Find(piece);
-    if (token != kNoToken) tokens_.push_back(token);
-    return token != kNoToken;
-  }
-
-  const TextPieces& pieces_;
-  const MergeTable& merges_;
-  std::vector<Token>& tokens_;
-  PairMerger merger_;
-  std::string merge_;
-};
-
 }  // namespace
 
 void EncodeSentencePiece(const TextPieces& pieces, std::string_view text, bool starts_text,
@@ -268,9 +208,33 @@ void EncodeSentencePiece(const TextPieces& pieces, std::string_view text, bool s
 
 void EncodeByteLevel(const TextPieces& pieces, const MergeTable& merges, std::string_view text,
                      std::vector<Token>& tokens) {
-  ByteLevelEncoder encoder(pieces, merges, tokens);
-  if (pieces.table.vocabulary().nfc) return encoder.Encode(ToNfc(text));
-  encoder.Encode(text);
+  const Vocabulary& vocabulary = pieces.table.vocabulary();
+  const std::string normal = vocabulary.nfc ? ToNfc(text) : "";
+  if (vocabulary.nfc) text = normal;
+  std::string merge;
+  PairMerger merger([&](std::string_view left, std::string_view right) {
+    return merges.Find(merge.assign(left).append(1, ' ').append(right));
+  });
+  const auto emit = [&](std::string_view piece) {
+    const Token token = pieces.Find(piece);
+    if (token != kNoToken) tokens.push_back(token);
+    return token != kNoToken;
+  };
+  while (!text.empty()) {
+    const std::string_view word = TakeWord(vocabulary.splitter, text);
+    if (vocabulary.ignore_merges && emit(SpellByteLevel(word))) continue;
+    // SmolLM2 has no piece for some bytes. As in the tokenizers library, they are dropped first.
+    std::string spelt;
+    for (const char byte : word) {
+      const std::string character = SpellByteLevel({&byte, 1});
+      if (pieces.Find(character) != kNoToken) spelt += character;
+    }
+    for (const std::string_view part : merger.Merge(spelt)) {
+      if (emit(part)) continue;
+      // The merges have led to a control token, or to no piece at all.
+      for (const char byte : DecodeByteLevel(part)) emit(SpellByteLevel({&byte, 1}));
+    }
+  }
 }
 
 TokenMatcher::TokenMatcher(std::vector<Entry> entries) : entries_(std::move(entries)) {

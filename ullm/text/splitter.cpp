@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <utility>
 
 #include "ullm/base/utf8.h"
 #include "ullm/text/bpe.h"
@@ -124,29 +125,17 @@ class Scanner {
   std::string_view text_;
 };
 
-size_t WordSize(Splitter splitter, const Scanner& scanner) {
-  switch (splitter) {
-    case Splitter::kGpt2:
-      return scanner.Gpt2();
-    case Splitter::kSmolLm:
-      return scanner.SmolLm();
-    case Splitter::kLlama3:
-      return scanner.Llama3(/*max_digits=*/3);
-    case Splitter::kQwen2:
-      return scanner.Llama3(/*max_digits=*/1);
-    case Splitter::kDefault:
-      break;
-  }
-  return scanner.Default();
-}
-
 }  // namespace
 
 std::string_view TakeWord(Splitter splitter, std::string_view& text) {
-  const size_t size = WordSize(splitter, Scanner(text));
-  const std::string_view word = text.substr(0, size);
-  text.remove_prefix(size);
-  return word;
+  const Scanner scanner(text);
+  size_t size = 0;
+  if (splitter == Splitter::kGpt2) size = scanner.Gpt2();
+  if (splitter == Splitter::kSmolLm) size = scanner.SmolLm();
+  if (splitter == Splitter::kLlama3) size = scanner.Llama3(/*max_digits=*/3);
+  if (splitter == Splitter::kQwen2) size = scanner.Llama3(/*max_digits=*/1);
+  if (splitter == Splitter::kDefault) size = scanner.Default();
+  return std::exchange(text, text.substr(size)).substr(0, size);
 }
 
 }  // namespace ullm

@@ -19,68 +19,42 @@ Token FindMarker(const PieceTable& pieces, std::string_view marker) {
 
 }  // namespace
 
-// Cuts text at its added tokens, and gives what lies between them to BPE.
-class Tokenizer::Encoder {
- public:
-  // `trusted` says for each byte of `text` whether it is; empty means that none is.
-  Encoder(const Tokenizer& tokenizer, std::string_view text, std::vector<bool> trusted = {},
-          std::vector<Token> markers = {})
-      : tokenizer_(tokenizer),
-        text_(text),
-        trusted_(std::move(trusted)),
-        markers_(std::move(markers)) {}
-
-  // Encodes as if the text followed `previous`, an added token or kNoToken.
-  std::vector<Token> Encode(bool starts_text, Token previous, const TokenMatcher& added) && {
-    const auto allowed = [&](const Match& match) {
-      return pieces_.Allows(match.token) || IsTrusted(match);
-    };
-    for (size_t at = 0; at < text_.size();) {
-      const Match match = added.Find(text_, at, allowed);
-      std::string_view before = text_.substr(at, match.begin - at);
-      if (previous != kNoToken) {
-        starts_text = pieces_.table.vocabulary().prefix_after_added;
-        if (pieces_.table[previous].rstrip) before.remove_prefix(SkipSpaces(before, 0));
-      }
-      const bool strips = match.token != kNoToken && pieces_.table[match.token].lstrip;
-      EncodePlain(strips ? WithoutFinalSpaces(before) : before, starts_text);
-      if (match.token != kNoToken) tokens_.push_back(match.token);
-      previous = match.token;
-      at = match.end;
-    }
-    return std::move(tokens_);
-  }
-
- private:
-  bool IsTrusted(const Match& match) const {
-    for (size_t at = match.begin; at < match.end; ++at) {
-      if (trusted_.empty() || !trusted_[at]) return false;
-    }
-    return true;
-  }
-
-  void EncodePlain(std::string_view text, bool starts_text) {
-    if (text.empty()) return;
-    if (tokenizer_.vocabulary().algorithm == Algorithm::kByteLevel) {
-      EncodeByteLevel(pieces_, tokenizer_.merges_, text, tokens_);
-    } else {
-      EncodeSentencePiece(pieces_, text, starts_text, tokens_);
-    }
-  }
-
-  const Tokenizer& tokenizer_;
-  std::string_view text_;
-  std::vector<bool> trusted_;
-  std::vector<Token> markers_;
-  TextPieces pieces_{tokenizer_.pieces_, markers_};
-  std::vector<Token> tokens_;
-};
-
 Tokenizer::Tokenizer(const Vocabulary& vocabulary)
     : pieces_(vocabulary), merges_(vocabulary.merges) {}
 
 std::vector<Token> Tokenizer::Encode(std::string_view text, bool starts_text) const {
-  return Encoder(*this, text).Encode(starts_text, kNoToken, pieces_.added());
+  return EncodeAround(pieces_.added(), {pieces_, {}}, text, {}, starts_text, kNoToken);
+}
+
+// Cuts `text` at its `added` tokens, and gives what lies between them to BPE. `trusted` says for
+// each byte whether it is; empty means that none is. `previous` is an added token before the text.
+std::vector<Token> Tokenizer::EncodeAround(const TokenMatcher& added, const TextPieces& pieces,
+                                           std::string_view text, const std::vector<bool>& trusted,
+                                           bool starts_text, Token previous) const {
+  const auto allowed = [&](const Match& match) {
+    size_t at = match.begin;
+    while (at < match.end && at < trusted.size() && trusted[at]) ++at;
+    return at == match.end || pieces.Allows(match.token);
+  };
+  std::vector<Token> tokens;
+  for (size_t at = 0; at < text.size();) {
+    const Match match = added.Find(text, at, allowed);
+    std::string_view before = text.substr(at, match.begin - at);
+    if (previous != kNoToken) {
+      starts_text = vocabulary().prefix_after_added;
+      if (pieces_[previous].rstrip) before.remove_prefix(SkipSpaces(before, 0));
+    }
+    if (match.token != kNoToken && pieces_[match.token].lstrip) before = WithoutFinalSpaces(before);
+    if (vocabulary().algorithm == Algorithm::kByteLevel) {
+      EncodeByteLevel(pieces, merges_, before, tokens);
+    } else {
+      EncodeSentencePiece(pieces, before, starts_text, tokens);
+    }
+    if (match.token != kNoToken) tokens.push_back(match.token);
+    previous = match.token;
+    at = match.end;
+  }
+  return tokens;
 }
 
 std::vector<Token> Tokenizer::EncodeSegments(std::span<const Segment> segments,
@@ -106,8 +80,8 @@ std::vector<Token> Tokenizer::EncodeSegments(std::span<const Segment> segments,
   }
   const TokenMatcher& added = extended ? *extended : pieces_.added();
   const bool after_added = Has(after) && added.Contains(pieces_[after].text);
-  return Encoder(*this, text, std::move(trusted), std::move(marker_tokens))
-      .Encode(after == kNoToken, after_added ? after : kNoToken, added);
+  return EncodeAround(added, {pieces_, marker_tokens}, text, trusted, after == kNoToken,
+                      after_added ? after : kNoToken);
 }
 
 bool Tokenizer::FarExceeds(std::string_view text, size_t limit) const {

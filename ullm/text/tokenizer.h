@@ -56,8 +56,9 @@ class Tokenizer {
   const Vocabulary& vocabulary() const { return pieces_.vocabulary(); }
 
  private:
-  class Encoder;
-
+  std::vector<Token> EncodeAround(const TokenMatcher& added, const TextPieces& pieces,
+                                  std::string_view text, const std::vector<bool>& trusted,
+                                  bool starts_text, Token previous) const;
   bool Has(Token token) const;
 
   PieceTable pieces_;

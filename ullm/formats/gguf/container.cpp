@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <iterator>
 #include <limits>
 #include <utility>
 #include <vector>
@@ -16,26 +17,38 @@ namespace {
 
 using enum ValueType;
 
+constexpr uint64_t kMaxKeys = 1 << 16;
+constexpr uint64_t kMaxTensors = 1 << 16;
+constexpr uint64_t kMaxArrayLength = 1 << 22;
+constexpr uint64_t kMaxMetadataBytes = 1 << 27;
+constexpr uint64_t kMaxNameBytes = 1 << 10;
+constexpr uint64_t kMaxAlignment = 1 << 20;
+constexpr uint64_t kMaxRank = 4;
+
+// The bytes of one number or bool; 0 for a string or an array.
+size_t WidthOf(ValueType type) {
+  constexpr std::array<uint8_t, 13> kWidths = {1, 1, 2, 2, 4, 4, 4, 1, 0, 0, 8, 8, 8};
+  return kWidths[static_cast<size_t>(type)];
+}
+
 // The types that ggml has and ullm lacks, so that a refusal can name them.
-constexpr std::array<std::pair<uint32_t, std::string_view>, 17> kOtherTypes = {{
-    {9, "Q8_1"},
-    {15, "Q8_K"},
-    {16, "IQ2_XXS"},
-    {17, "IQ2_XS"},
-    {18, "IQ3_XXS"},
-    {19, "IQ1_S"},
-    {21, "IQ3_S"},
-    {22, "IQ2_S"},
-    {24, "I8"},
-    {25, "I16"},
-    {26, "I32"},
-    {27, "I64"},
-    {28, "F64"},
-    {29, "IQ1_M"},
-    {34, "TQ1_0"},
-    {35, "TQ2_0"},
-    {39, "MXFP4"},
-}};
+constexpr auto kOtherTypes = std::to_array<std::pair<uint32_t, std::string_view>>({{9, "Q8_1"},
+                                                                                   {15, "Q8_K"},
+                                                                                   {16, "IQ2_XXS"},
+                                                                                   {17, "IQ2_XS"},
+                                                                                   {18, "IQ3_XXS"},
+                                                                                   {19, "IQ1_S"},
+                                                                                   {21, "IQ3_S"},
+                                                                                   {22, "IQ2_S"},
+                                                                                   {24, "I8"},
+                                                                                   {25, "I16"},
+                                                                                   {26, "I32"},
+                                                                                   {27, "I64"},
+                                                                                   {28, "F64"},
+                                                                                   {29, "IQ1_M"},
+                                                                                   {34, "TQ1_0"},
+                                                                                   {35, "TQ2_0"},
+                                                                                   {39, "MXFP4"}});
 
 // The magic is the same in both orders, but the version is a small number.
 ByteOrder OrderOf(Bytes file) {
@@ -44,16 +57,8 @@ ByteOrder OrderOf(Bytes file) {
   return (reader.Read<uint32_t>() & 0xffff) == 0 ? ByteOrder::kBig : ByteOrder::kLittle;
 }
 
-size_t Limited(std::string_view what, uint64_t count, uint64_t limit) {
-  if (count > limit) {
-    Fail(Fault::kMalformed, "it claims {} {}, over the limit of {}; download it again", count, what,
-         limit);
-  }
-  return static_cast<size_t>(count);
-}
-
 std::string_view ReadName(Reader& reader) {
-  const size_t size = Limited("bytes in a name", reader.Read<uint64_t>(), kMaxNameBytes);
+  const size_t size = RequireAtMost("bytes in a name", reader.Read<uint64_t>(), kMaxNameBytes);
   if (size == 0) {
     Fail(Fault::kMalformed, "the name before offset {} is empty; download it again",
          reader.offset());
@@ -85,7 +90,7 @@ Entry ReadEntry(Reader& reader) {
     if (entry.type == kArray) {
       Fail(Fault::kUnsupported, "the key {} holds nested arrays; remove it", Quote(key));
     }
-    entry.count = Limited("elements in an array", reader.Read<uint64_t>(), kMaxArrayLength);
+    entry.count = RequireAtMost("elements in an array", reader.Read<uint64_t>(), kMaxArrayLength);
   }
   entry.elements = entry.type == kString ? TakeStrings(reader, entry.count)
                                          : reader.Take(entry.count * WidthOf(entry.type));
@@ -148,11 +153,11 @@ struct Record {
 Record ReadRecord(Reader& reader, size_t alignment) {
   StoredTensor tensor;
   tensor.name = ReadName(reader);
-  tensor.extents.resize(Limited("dimensions in a tensor", reader.Read<uint32_t>(), kMaxRank));
+  tensor.extents.resize(RequireAtMost("dimensions in a tensor", reader.Read<uint32_t>(), kMaxRank));
   uint64_t values = 1;
   for (uint64_t& extent : tensor.extents) {
-    extent = Limited("values along a tensor", reader.Read<uint64_t>(),
-                     std::numeric_limits<int32_t>::max());
+    extent = RequireAtMost("values along a tensor", reader.Read<uint64_t>(),
+                           std::numeric_limits<int32_t>::max());
     values = CheckedMultiply(values, extent);
   }
   std::ranges::reverse(tensor.extents);  // The file has the fastest first.
@@ -175,11 +180,6 @@ Record ReadRecord(Reader& reader, size_t alignment) {
 
 }  // namespace
 
-size_t WidthOf(ValueType type) {
-  constexpr std::array<uint8_t, 13> kWidths = {1, 1, 2, 2, 4, 4, 4, 1, 0, 0, 8, 8, 8};
-  return kWidths[static_cast<size_t>(type)];
-}
-
 Container::Container(Bytes file) : file_(file), after_keys_(file, OrderOf(file)) {
   Reader& reader = after_keys_;
   reader.Take(kMagic.size());
@@ -187,11 +187,11 @@ Container::Container(Bytes file) : file_(file), after_keys_(file, OrderOf(file))
   if (version_ != 2 && version_ != 3) {
     Fail(Fault::kUnsupported, "it is GGUF version {}; download one of version 2 or 3", version_);
   }
-  tensor_count_ = Limited("tensors", reader.Read<uint64_t>(), kMaxTensors);
-  const size_t key_count = Limited("keys", reader.Read<uint64_t>(), kMaxKeys);
+  tensor_count_ = RequireAtMost("tensors", reader.Read<uint64_t>(), kMaxTensors);
+  const size_t key_count = RequireAtMost("keys", reader.Read<uint64_t>(), kMaxKeys);
   for (size_t i = 0; i < key_count; ++i) {
     entries_.push_back(ReadEntry(reader));
-    Limited("bytes of metadata", reader.offset(), kMaxMetadataBytes);
+    RequireAtMost("bytes of metadata", reader.offset(), kMaxMetadataBytes);
   }
   RefuseRepeatedKeys(entries_);
 }
@@ -265,7 +265,7 @@ const Entry* Container::FindArray(std::string_view key, ValueType type) const {
   return entry;
 }
 
-std::vector<StoredTensor> Container::ReadTensors() const {
+std::vector<StoredTensor> Container::ReadTensors(std::span<const Bytes> later_parts) const {
   const size_t step = alignment();
   Reader reader = after_keys_;
   std::vector<Record> records;
@@ -286,6 +286,8 @@ std::vector<StoredTensor> Container::ReadTensors() const {
                                        static_cast<size_t>(record.end - record.begin));
     tensors.push_back(std::move(record.tensor));
   }
+  for (const Bytes part : later_parts)
+    std::ranges::move(Container(part).ReadTensors(), std::back_inserter(tensors));
   return tensors;
 }
 

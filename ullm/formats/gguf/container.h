@@ -3,6 +3,7 @@
 #ifndef ULLM_FORMATS_GGUF_CONTAINER_H_
 #define ULLM_FORMATS_GGUF_CONTAINER_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -50,14 +51,6 @@ inline constexpr std::string_view kChatTemplate = "tokenizer.chat_template";
 inline constexpr std::string_view kMagic = "GGUF";
 inline constexpr size_t kDefaultAlignment = 32;
 
-inline constexpr uint64_t kMaxKeys = 1 << 16;
-inline constexpr uint64_t kMaxTensors = 1 << 16;
-inline constexpr uint64_t kMaxArrayLength = 1 << 22;
-inline constexpr uint64_t kMaxMetadataBytes = 1 << 27;
-inline constexpr uint64_t kMaxNameBytes = 1 << 10;
-inline constexpr uint64_t kMaxAlignment = 1 << 20;
-inline constexpr uint64_t kMaxRank = 4;
-
 // The values are those in the file.
 enum class ValueType : uint8_t {
   kU8,
@@ -75,9 +68,6 @@ enum class ValueType : uint8_t {
   kF64,
 };
 
-// The bytes of one number or bool; 0 for a string or an array.
-size_t WidthOf(ValueType type);
-
 // A key, and its value as it is stored. Anything but an array has one element.
 struct Entry {
   std::string_view key;
@@ -86,6 +76,8 @@ struct Entry {
   size_t count;
   Bytes elements;
 };
+
+inline bool HasMagic(Bytes file) { return AsText(file).starts_with(kMagic); }
 
 inline std::string_view ReadString(Reader& reader) {
   return reader.TakeText(reader.Read<uint64_t>());
@@ -111,11 +103,14 @@ class Container {
   // For a key that has one value, or one for each layer. A bool counts as 0 or 1.
   std::vector<int64_t> FindIntegers(std::string_view key) const;
 
-  uint64_t tensor_count() const { return tensor_count_; }
+  // 1 unless it is a part of a split GGUF. A file that llama-gguf-split has merged says 0.
+  int64_t part_count() const {
+    return std::max<int64_t>(FindInteger(key::kSplitCount).value_or(1), 1);
+  }
 
   // In the file's order. The constructor skips them, so that the vocabulary of an unsupported model
   // can be read, and its architecture is reported before its tensor types.
-  std::vector<StoredTensor> ReadTensors() const;
+  std::vector<StoredTensor> ReadTensors(std::span<const Bytes> later_parts = {}) const;
 
  private:
   const Entry* Find(std::string_view key) const;

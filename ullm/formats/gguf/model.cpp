@@ -4,7 +4,6 @@
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <iterator>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -167,6 +166,22 @@ void ReadLayers(const Container& file, const Architecture& architecture, Checkpo
   }
 }
 
+// Refuses a model that ullm cannot run, by the name of its architecture or of what it uses.
+const Architecture& ReadArchitecture(const Container& file) {
+  const Keys keys = {Required(file.FindString(key::kArchitecture), key::kArchitecture)};
+  // A Granite 4 that has only attention layers is called "granite", yet keeps Mamba's keys.
+  if (file.FindInteger(keys[kMambaState]) && keys.architecture != "granite") {
+    RefuseUnsupported(kMambaLayers);
+  }
+  if (file.FindInteger(keys[kExpertCount]).value_or(0) != 0) RefuseUnsupported(kExperts);
+  const Architecture& architecture = ArchitectureOfGguf(keys.architecture);
+  if (file.FindBoolean(keys[kCausal]) == false) RefuseUnsupported(kNonCausalAttention);
+  if (file.FindNumber(keys[kSoftCap]).value_or(0) != 0) {
+    RefuseUnsupported(Format("soft capping ({})", keys[kSoftCap]));
+  }
+  return architecture;
+}
+
 void WriteWindows(const Checkpoint& checkpoint, const Architecture& architecture,
                   Metadata& metadata) {
   const Keys keys = {architecture.gguf};
@@ -217,23 +232,6 @@ void WriteRopes(const Checkpoint& checkpoint, const Architecture& architecture,
   if (!uses_rope) metadata.AddBoolean(keys[kGraniteUsesRope], false);
 }
 
-// A file that llama-gguf-split has merged has a count of 0.
-int64_t PartCountOf(const Container& file) {
-  return std::max<int64_t>(file.FindInteger(key::kSplitCount).value_or(1), 1);
-}
-
-std::vector<StoredTensor> ReadAllTensors(const Container& first,
-                                         std::span<const Blob> later_parts) {
-  std::vector<StoredTensor> tensors = first.ReadTensors();
-  for (const Blob& part : later_parts) {
-    std::ranges::move(Container(part.bytes).ReadTensors(), std::back_inserter(tensors));
-  }
-  if (tensors.empty()) {
-    Fail(Fault::kMalformed, "it has no tensors, only a vocabulary at most; give a model");
-  }
-  return tensors;
-}
-
 // Whether a tensor that has no Role would change the logits in llama.cpp. Others are harmless.
 bool AffectsLogits(std::string_view name) {
   if (name == kRopeDivisorsTensor || name.ends_with(".attn_rot_embd")) return false;
@@ -254,36 +252,6 @@ size_t NumberAt(std::string_view text) {
 }
 
 }  // namespace
-
-const Architecture& ReadArchitecture(const Container& file) {
-  const Keys keys = {Required(file.FindString(key::kArchitecture), key::kArchitecture)};
-  // A Granite 4 that has only attention layers is called "granite", yet keeps Mamba's keys.
-  if (file.FindInteger(keys[kMambaState]) && keys.architecture != "granite") {
-    RefuseUnsupported(kMambaLayers);
-  }
-  if (file.FindInteger(keys[kExpertCount]).value_or(0) != 0) RefuseUnsupported(kExperts);
-  const Architecture& architecture = ArchitectureOfGguf(keys.architecture);
-  if (file.FindBoolean(keys[kCausal]) == false) RefuseUnsupported(kNonCausalAttention);
-  if (file.FindNumber(keys[kSoftCap]).value_or(0) != 0) {
-    RefuseUnsupported(Format("soft capping ({})", keys[kSoftCap]));
-  }
-  return architecture;
-}
-
-Checkpoint ReadSettings(const Container& file, const Architecture& architecture,
-                        const TensorIndex& tensors) {
-  const Keys keys = {architecture.gguf};
-  Checkpoint checkpoint;
-  checkpoint.name = file.FindString(key::kName).value_or("");
-  checkpoint.architecture = architecture.gguf;
-  checkpoint.shape = ReadShape(file, keys, tensors);
-  ReadRopes(file, architecture, tensors, checkpoint);
-  checkpoint.activation = architecture.activation;
-  checkpoint.scales = ReadScales(file, architecture, checkpoint.shape);
-  checkpoint.norm_epsilon = ValidEpsilon(Required(file.FindNumber(keys[kEpsilon]), keys[kEpsilon]));
-  ReadLayers(file, architecture, checkpoint);
-  return checkpoint;
-}
 
 void WriteSettings(const Checkpoint& checkpoint, Metadata& metadata) {
   const Architecture& architecture = ArchitectureOfGguf(checkpoint.architecture);
@@ -320,48 +288,46 @@ float ImpliedAttentionScale(const Architecture& architecture, const Shape& shape
   return 1 / std::sqrt(static_cast<float>(size));
 }
 
-bool HasMagic(Bytes file) { return AsText(file).starts_with(kMagic); }
-
-int64_t PartCount(Bytes file) { return PartCountOf(Container(file)); }
-
-Checkpoint ReadCheckpoint(const Blob& file, bool with_vocabulary,
-                          std::span<const Blob> later_parts) {
-  const Container container(file.bytes);
-  if (const int64_t parts = PartCountOf(container);
-      std::cmp_not_equal(parts, later_parts.size() + 1)) {
+Checkpoint ReadCheckpoint(std::span<const Blob> parts, bool with_vocabulary) {
+  const Container file(parts.front().bytes);
+  if (const int64_t count = file.part_count(); std::cmp_not_equal(count, parts.size())) {
     Fail(Fault::kMalformed,
          "it is one of {} parts of a split GGUF; keep them in one folder, with their names as "
          "downloaded, from NAME-00001-of-{:05}.gguf on",
-         parts, parts);
+         count, count);
   }
-  const Architecture& architecture = ReadArchitecture(container);
-  const TensorIndex tensors(ReadAllTensors(container, later_parts));
+  const Architecture& architecture = ReadArchitecture(file);
+  Checkpoint checkpoint;
+  checkpoint.owners.assign(parts.begin(), parts.end());
+  for (const Blob& part : parts) checkpoint.gguf.push_back(part.bytes);
+  std::vector<StoredTensor> stored = file.ReadTensors(std::span(checkpoint.gguf).subspan(1));
+  if (stored.empty()) {
+    Fail(Fault::kMalformed, "it has no tensors, only a vocabulary at most; give a model");
+  }
+  const TensorIndex tensors(std::move(stored));
 
-  Checkpoint checkpoint = ReadSettings(container, architecture, tensors);
-  checkpoint.format = Format("GGUF v{}", container.version());
-  checkpoint.order = container.order();
-  checkpoint.owners = {file};
-  checkpoint.owners.insert(checkpoint.owners.end(), later_parts.begin(), later_parts.end());
-  for (const Blob& part : checkpoint.owners) checkpoint.gguf.push_back(part.bytes);
+  const Keys keys = {architecture.gguf};
+  checkpoint.format = Format("GGUF v{}", file.version());
+  checkpoint.name = file.FindString(key::kName).value_or("");
+  checkpoint.architecture = architecture.gguf;
+  checkpoint.order = file.order();
+  checkpoint.shape = ReadShape(file, keys, tensors);
+  ReadRopes(file, architecture, tensors, checkpoint);
+  checkpoint.activation = architecture.activation;
+  checkpoint.scales = ReadScales(file, architecture, checkpoint.shape);
+  checkpoint.norm_epsilon = ValidEpsilon(Required(file.FindNumber(keys[kEpsilon]), keys[kEpsilon]));
+  ReadLayers(file, architecture, checkpoint);
 
   const bool tied = tensors.Find(NameOf({Role::kClassifier}, Naming::kGguf)) == nullptr;
   for (const std::string_view name :
        tensors.Bind(checkpoint, Naming::kGguf, tied, architecture.tensors)) {
     if (AffectsLogits(name)) RefuseTensor(name);
   }
-  if (with_vocabulary && HasVocabulary(container)) {
-    checkpoint.vocabulary = ReadVocabulary(container, file.owner);
+  if (with_vocabulary && file.FindArray(key::kPieces, ValueType::kString) != nullptr) {
+    checkpoint.vocabulary = ReadVocabulary(file, parts.front().owner);
     FitVocabulary(checkpoint.shape.vocab, checkpoint.vocabulary);
   }
   return checkpoint;
-}
-
-Vocabulary ReadVocabulary(const Blob& file) {
-  const Container container(file.bytes);
-  if (!HasVocabulary(container)) {
-    Fail(Fault::kMalformed, "it has no vocabulary; give the model's tokenizer file instead");
-  }
-  return ReadVocabulary(container, file.owner);
 }
 
 std::vector<std::string> PartPaths(const std::string& path) {
@@ -380,7 +346,7 @@ std::vector<std::string> PartPaths(const std::string& path) {
 }
 
 void RequirePart(Bytes part, size_t index, Bytes first) {
-  if (!AsText(part).starts_with(kMagic)) RefuseWrongFile(part);
+  if (!HasMagic(part)) RefuseWrongFile(part);
   const Container container(part);
   const Container head(first);
   const auto agrees = [&](std::string_view key) {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "ullm/base/error.h"
+#include "ullm/formats/checks.h"
 #include "ullm/formats/gguf/container.h"
 #include "ullm/formats/gguf/model.h"
 #include "ullm/formats/vocabulary/read.h"
@@ -109,15 +110,8 @@ PieceKind ToKind(uint32_t id) {
   return static_cast<PieceKind>(id);
 }
 
-void RequireAtMost(const Entry& array, size_t limit) {
-  if (array.count > limit) {
-    Fail(Fault::kUnsupported, "{} has {} entries, over the limit of {}; choose another model",
-         Quote(array.key), array.count, limit);
-  }
-}
-
 std::vector<Piece> ReadPieces(const Container& file, const Entry& texts, Algorithm algorithm) {
-  RequireAtMost(texts, kMaxPieces);
+  RequireAtMost("tokens", texts.count, kMaxPieces);
   const std::byte* scores = FindColumn(file, key::kScores, ValueType::kF32, texts.count);
   const std::byte* kinds = FindColumn(file, key::kKinds, ValueType::kI32, texts.count);
   const ByteOrder order = file.order();
@@ -150,7 +144,7 @@ std::vector<std::string_view> ReadMerges(const Container& file) {
   if (array == nullptr) {
     Fail(Fault::kMalformed, "the key {} is missing; convert the model again", Quote(key::kMerges));
   }
-  RequireAtMost(*array, kMaxMerges);
+  RequireAtMost("merges", array->count, kMaxMerges);
   Reader reader(array->elements, file.order());
   std::vector<std::string_view> merges(array->count);
   for (std::string_view& merge : merges) merge = ReadString(reader);
@@ -189,7 +183,7 @@ void ReadSpecialTokens(const Container& file, Vocabulary& vocabulary) {
     if (end != kNoToken && std::ranges::count(ends, end) == 0) ends.push_back(end);
   }
   if (const Entry* array = file.FindArray(key::kEnds, ValueType::kI32)) {
-    RequireAtMost(*array, vocabulary.pieces.size());
+    RequireAtMost("end tokens", array->count, vocabulary.pieces.size());
     Reader reader(array->elements, file.order());
     while (reader.remaining() > 0) ends.push_back(reader.Read<Token>());
   }
@@ -287,11 +281,11 @@ void WriteSpecialTokens(const Vocabulary& vocabulary, Metadata& metadata) {
 
 }  // namespace
 
-bool HasVocabulary(const Container& file) {
-  return file.FindArray(key::kPieces, ValueType::kString) != nullptr;
-}
-
 Vocabulary ReadVocabulary(const Container& file, std::shared_ptr<const void> owner) {
+  const Entry* texts = file.FindArray(key::kPieces, ValueType::kString);
+  if (texts == nullptr) {
+    Fail(Fault::kMalformed, "it has no vocabulary; give the model's tokenizer file instead");
+  }
   Vocabulary vocabulary;
   vocabulary.algorithm = ReadAlgorithm(file);
   if (vocabulary.algorithm == Algorithm::kByteLevel) {
@@ -299,8 +293,7 @@ Vocabulary ReadVocabulary(const Container& file, std::shared_ptr<const void> own
   } else {
     ReadSentencePieceRules(file, vocabulary);
   }
-  vocabulary.pieces =
-      ReadPieces(file, *file.FindArray(key::kPieces, ValueType::kString), vocabulary.algorithm);
+  vocabulary.pieces = ReadPieces(file, *texts, vocabulary.algorithm);
   vocabulary.chat_template = file.FindString(key::kChatTemplate).value_or("");
   ReadSpecialTokens(file, vocabulary);
   vocabulary.add_bos =

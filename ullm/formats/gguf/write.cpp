@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <iterator>
 #include <map>
 #include <utility>
 #include <vector>
@@ -149,11 +148,7 @@ void PlanFromGguf(const Checkpoint& checkpoint, const ConvertOptions& options, P
 
   std::map<std::string_view, const PlannedTensor*> by_name;
   for (const PlannedTensor& tensor : weights.tensors) by_name.emplace(tensor.name, &tensor);
-  std::vector<StoredTensor> all = source.ReadTensors();
-  for (const Bytes part : std::span(checkpoint.gguf).subspan(1)) {
-    std::ranges::move(Container(part).ReadTensors(), std::back_inserter(all));
-  }
-  for (StoredTensor& stored : all) {
+  for (StoredTensor& stored : source.ReadTensors(std::span(checkpoint.gguf).subspan(1))) {
     const auto found = by_name.find(stored.name);
     PlannedTensor copy = PlanCopy(std::move(stored), source.order());
     if (found != by_name.end()) {
@@ -179,9 +174,13 @@ size_t PaddingAfter(uint64_t size, const Plan& plan) {
   return static_cast<size_t>(-size % plan.alignment);
 }
 
-// All that comes between the keys and the data.
-std::vector<std::byte> TensorRecords(const Plan& plan) {
+std::vector<std::byte> Header(const Plan& plan) {
   Writer writer(plan.order);
+  writer.Append(AsBytes(kMagic));
+  writer.Write(kVersion);
+  writer.Write<uint64_t>(plan.tensors.size());
+  writer.Write(plan.metadata.count());
+  writer.Append(plan.metadata.bytes());
   uint64_t offset = 0;
   for (const PlannedTensor& tensor : plan.tensors) {
     WriteString(writer, tensor.name);
@@ -192,17 +191,6 @@ std::vector<std::byte> TensorRecords(const Plan& plan) {
     writer.Write(offset);
     offset += DataBytes(tensor) + PaddingAfter(DataBytes(tensor), plan);
   }
-  return std::move(writer).Release();
-}
-
-std::vector<std::byte> Header(const Plan& plan) {
-  Writer writer(plan.order);
-  writer.Append(AsBytes(kMagic));
-  writer.Write(kVersion);
-  writer.Write<uint64_t>(plan.tensors.size());
-  writer.Write(plan.metadata.count());
-  writer.Append(plan.metadata.bytes());
-  writer.Append(TensorRecords(plan));
   writer.AppendZeros(PaddingAfter(writer.bytes().size(), plan));
   return std::move(writer).Release();
 }

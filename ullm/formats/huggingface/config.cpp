@@ -252,7 +252,9 @@ Config ReadConfig(const Value& file) {
   return {&architecture, FindBoolean(config, "tie_word_embeddings"), std::move(checkpoint)};
 }
 
-void AddSpecialTokens(const Value& config, const Value& generation_config, Vocabulary& vocabulary) {
+void AddFolderTokens(const std::string& folder, Vocabulary& vocabulary) {
+  const Value config = ReadSettingsFile(JoinPath(folder, "config.json"));
+  const Value generation_config = ReadSettingsFile(JoinPath(folder, "generation_config.json"));
   const auto is_known = [&](int64_t id) {
     return id >= 0 && std::cmp_less(id, vocabulary.pieces.size());
   };

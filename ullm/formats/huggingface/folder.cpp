@@ -19,12 +19,11 @@
 #include "ullm/base/utf8.h"
 #include "ullm/formats/checks.h"
 #include "ullm/formats/gguf/model.h"
+#include "ullm/formats/vocabulary/read.h"
 #include "ullm/tensor/type.h"
 
 namespace ullm::huggingface {
 namespace {
-
-constexpr std::string_view kNotATensor = "__metadata__";
 
 struct Entry {
   const std::string& name;
@@ -48,17 +47,6 @@ std::vector<uint64_t> ReadSizes(const Entry& entry, std::string_view field) {
   return sizes;
 }
 
-struct Offsets {
-  uint64_t begin;
-  uint64_t end;
-};
-
-Offsets ReadOffsets(const Entry& entry) {
-  const std::vector<uint64_t> offsets = ReadSizes(entry, "data_offsets");
-  if (offsets.size() != 2 || offsets[0] > offsets[1]) RefuseField(entry, "data_offsets");
-  return {offsets[0], offsets[1]};
-}
-
 TensorType ReadType(const Entry& entry) {
   const std::string_view name = json::FindString(entry.fields, "dtype").value_or("");
   if (name == "F32") return TensorType::kF32;
@@ -71,9 +59,11 @@ TensorType ReadType(const Entry& entry) {
 
 // The caller has checked that the offsets lie within `data`.
 StoredTensor ReadTensor(const Entry& entry, Bytes data) {
-  const auto [begin, end] = ReadOffsets(entry);
-  StoredTensor tensor = {entry.name, ReadSizes(entry, "shape"), ReadType(entry),
-                         data.first(static_cast<size_t>(end)).subspan(static_cast<size_t>(begin))};
+  const std::vector<uint64_t> offsets = ReadSizes(entry, "data_offsets");
+  if (offsets.size() != 2 || offsets[0] > offsets[1]) RefuseField(entry, "data_offsets");
+  StoredTensor tensor = {
+      entry.name, ReadSizes(entry, "shape"), ReadType(entry),
+      data.first(static_cast<size_t>(offsets[1])).subspan(static_cast<size_t>(offsets[0]))};
   uint64_t values = 1;
   for (const uint64_t extent : tensor.extents) values = CheckedMultiply(values, extent);
   if (const uint64_t bytes = StorageBytes(tensor.type, values); bytes != tensor.data.size()) {
@@ -130,22 +120,42 @@ bool AreEqual(const Matrix& a, const Matrix& b) {
   return a.type == b.type && std::memcmp(a.data, b.data, a.rows * RowBytes(a)) == 0;
 }
 
+// Points the matrices of config.checkpoint at `stored`. A stored classifier is always used, as in
+// transformers; with `tie_equal`, one that the config ties is dropped if it equals the embedding.
+void BindWeights(std::vector<StoredTensor> stored, bool tie_equal, Config& config) {
+  Checkpoint& checkpoint = config.checkpoint;
+  for (StoredTensor& tensor : stored) tensor.name = UsualName(tensor.name);
+  std::erase_if(stored, [](const StoredTensor& tensor) { return tensor.name.empty(); });
+  if (config.architecture->shared_mlp) SplitSharedMlp(checkpoint.shape, stored);
+
+  const auto find = [&](Role role) {
+    return std::ranges::find(stored, NameOf({role}, Naming::kHuggingFace), &StoredTensor::name);
+  };
+  const auto has = [&](Role role) { return find(role) != stored.end(); };
+  const bool may_tie = config.tie_word_embeddings.value_or(!has(Role::kClassifier));
+  if (may_tie && !has(Role::kEmbedding) && has(Role::kClassifier)) {
+    find(Role::kClassifier)->name = NameOf({Role::kEmbedding}, Naming::kHuggingFace);
+  }
+  const bool tied = may_tie && !has(Role::kClassifier);
+
+  const TensorIndex tensors(std::move(stored));
+  const auto left_over =
+      tensors.Bind(checkpoint, Naming::kHuggingFace, tied, config.architecture->tensors);
+  if (!left_over.empty()) RefuseTensor(left_over.front());
+  if (tie_equal && may_tie && !tied && AreEqual(checkpoint.embedding, checkpoint.classifier)) {
+    checkpoint.classifier = checkpoint.embedding;
+  }
+}
+
 constexpr std::string_view kConfig = "config.json";
-constexpr std::string_view kGenerationConfig = "generation_config.json";
 constexpr std::string_view kWeights = "model.safetensors";
 constexpr std::string_view kIndex = "model.safetensors.index.json";
 constexpr size_t kMaxShards = 1024;
 
 // The other files that belong to a model.
-constexpr std::array<std::string_view, 9> kSmallFiles = {kConfig,
-                                                         kGenerationConfig,
-                                                         kIndex,
-                                                         "added_tokens.json",
-                                                         "tokenizer.json",
-                                                         "tokenizer.model",
-                                                         "tokenizer_config.json",
-                                                         "special_tokens_map.json",
-                                                         "chat_template.jinja"};
+constexpr auto kSmallFiles = std::to_array<std::string_view>(
+    {kConfig, "generation_config.json", kIndex, "added_tokens.json", "tokenizer.json",
+     "tokenizer.model", "tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja"});
 
 std::vector<std::string> ChooseShards(const std::string& folder, const std::string& named) {
   const auto has = [&](std::string_view name) { return Exists(JoinPath(folder, name)); };
@@ -172,11 +182,6 @@ bool IsPlainName(std::string_view name) {
          PrintableText(name) == name;
 }
 
-std::vector<StoredTensor> ReadShard(Bytes shard) {
-  if (!LooksLikeSafetensors(shard)) RefuseWrongFile(shard);
-  return ReadSafetensors(shard);
-}
-
 constexpr std::string_view kSnapshots = "snapshots";
 
 // The one entry of `folder` that is `wanted`, or the folder itself if none is.
@@ -195,6 +200,16 @@ std::string OnlyEntry(const std::string& folder, std::string_view plural,
 
 bool IsSnapshot(const std::string& folder) { return BaseName(FolderOf(folder)) == kSnapshots; }
 
+// NAME for a snapshot, and otherwise the folder's own name. Empty if the path does not show it.
+std::string ModelNameOfFolder(const std::string& folder) {
+  const std::string repository = BaseName(FolderOf(FolderOf(folder)));
+  if (IsSnapshot(folder) && repository.starts_with("models--")) {
+    return repository.substr(repository.rfind("--") + 2);
+  }
+  const std::string name = BaseName(folder);
+  return name == "." || name == ".." ? "" : name;
+}
+
 }  // namespace
 
 // A 64-bit length, whose upper half is zero in any real file, and then a JSON object.
@@ -204,51 +219,28 @@ bool LooksLikeSafetensors(Bytes file) {
 }
 
 std::vector<StoredTensor> ReadSafetensors(Bytes file) {
+  if (!LooksLikeSafetensors(file)) RefuseWrongFile(file);
   Reader reader(file, ByteOrder::kLittle);
   const json::Value header = json::Parse(reader.Take(reader.Read<uint64_t>()));
   if (!header.is_object()) {
     Fail(Fault::kMalformed, "its header is not a list of tensors; download it again");
   }
+  std::vector<Entry> entries;
   uint64_t size = reader.offset();
-  for (const auto& [name, fields] : header.items()) {
-    if (name != kNotATensor) {
-      size = std::max(size, reader.offset() + ReadOffsets({name, fields}).end);
+  for (const auto& [name, fields] : header.get_ref<const json::Value::object_t&>()) {
+    if (name == "__metadata__") continue;
+    for (const uint64_t offset :
+         ReadSizes(entries.emplace_back(Entry{name, fields}), "data_offsets")) {
+      size = std::max(size, reader.offset() + offset);
     }
   }
   if (size > file.size()) RefuseSize(size, file.size());
 
   std::vector<StoredTensor> tensors;
-  for (const auto& [name, fields] : header.items()) {
-    if (name != kNotATensor) {
-      tensors.push_back(ReadTensor({name, fields}, file.subspan(reader.offset())));
-    }
-  }
+  tensors.reserve(entries.size());
+  for (const Entry& entry : entries)
+    tensors.push_back(ReadTensor(entry, file.subspan(reader.offset())));
   return tensors;
-}
-
-void BindWeights(std::vector<StoredTensor> stored, bool tie_equal, Config& config) {
-  Checkpoint& checkpoint = config.checkpoint;
-  for (StoredTensor& tensor : stored) tensor.name = UsualName(tensor.name);
-  std::erase_if(stored, [](const StoredTensor& tensor) { return tensor.name.empty(); });
-  if (config.architecture->shared_mlp) SplitSharedMlp(checkpoint.shape, stored);
-
-  const auto find = [&](Role role) {
-    return std::ranges::find(stored, NameOf({role}, Naming::kHuggingFace), &StoredTensor::name);
-  };
-  const auto has = [&](Role role) { return find(role) != stored.end(); };
-  const bool may_tie = config.tie_word_embeddings.value_or(!has(Role::kClassifier));
-  if (may_tie && !has(Role::kEmbedding) && has(Role::kClassifier)) {
-    find(Role::kClassifier)->name = NameOf({Role::kEmbedding}, Naming::kHuggingFace);
-  }
-  const bool tied = may_tie && !has(Role::kClassifier);
-
-  const TensorIndex tensors(std::move(stored));
-  const auto left_over =
-      tensors.Bind(checkpoint, Naming::kHuggingFace, tied, config.architecture->tensors);
-  if (!left_over.empty()) RefuseTensor(left_over.front());
-  if (tie_equal && may_tie && !tied && AreEqual(checkpoint.embedding, checkpoint.classifier)) {
-    checkpoint.classifier = checkpoint.embedding;
-  }
 }
 
 bool StandsForFolder(std::string_view name) { return name == kConfig || name == kIndex; }
@@ -268,18 +260,23 @@ Checkpoint ReadFolder(const std::string& folder, const std::string& weights,
   Config config = InFile(config_path, [&] { return ReadConfig(config_file); });
   Checkpoint& checkpoint = config.checkpoint;
   checkpoint.format = "safetensors";
+  checkpoint.name = ModelNameOfFolder(folder);
 
   std::vector<StoredTensor> tensors;
   for (const std::string& name : ChooseShards(folder, weights)) {
     const std::string& path = checkpoint.files.emplace_back(JoinPath(folder, name));
     const Bytes shard = checkpoint.owners.emplace_back(LoadFile(path, options.access)).bytes;
-    std::ranges::move(InModelFile(path, shard, [&] { return ReadShard(shard); }),
+    std::ranges::move(InModelFile(path, shard, [&] { return ReadSafetensors(shard); }),
                       std::back_inserter(tensors));
   }
   InFile(checkpoint.files.size() == 1 ? checkpoint.files.front() : folder,
          [&] { BindWeights(std::move(tensors), options.tie_equal_classifier, config); });
   for (const std::string_view name : kSmallFiles) {
     checkpoint.files.push_back(JoinPath(folder, name));
+  }
+  if (options.tokenizer_path.empty() && HasVocabulary(folder)) {
+    checkpoint.vocabulary = ReadFolderVocabulary(folder);
+    InFile(folder, [&] { FitVocabulary(checkpoint.shape.vocab, checkpoint.vocabulary); });
   }
   return std::move(checkpoint);
 }
@@ -300,16 +297,8 @@ std::vector<std::string> ShardNames(const json::Value& index) {
   }
   std::ranges::sort(names);
   names.erase(std::unique(names.begin(), names.end()), names.end());
-  if (names.size() > kMaxShards) {
-    Fail(Fault::kUnsupported, "it lists {} shards, over the limit of {}; save the model in fewer",
-         names.size(), kMaxShards);
-  }
+  RequireAtMost("shards", names.size(), kMaxShards);
   return names;
-}
-
-void AddFolderTokens(const std::string& folder, Vocabulary& vocabulary) {
-  AddSpecialTokens(ReadSettingsFile(JoinPath(folder, kConfig)),
-                   ReadSettingsFile(JoinPath(folder, kGenerationConfig)), vocabulary);
 }
 
 std::string ResolveCacheFolder(const std::string& folder) {
@@ -327,15 +316,6 @@ std::string ResolveCacheFolder(const std::string& folder) {
     return entry.name.ends_with(".gguf") && !entry.name.starts_with("mmproj") &&
            gguf::PartPaths(entry.name).front() == entry.name;
   });
-}
-
-std::string ModelNameOfFolder(const std::string& folder) {
-  const std::string repository = BaseName(FolderOf(FolderOf(folder)));
-  if (IsSnapshot(folder) && repository.starts_with("models--")) {
-    return repository.substr(repository.rfind("--") + 2);
-  }
-  const std::string name = BaseName(folder);
-  return name == "." || name == ".." ? "" : name;
 }
 
 }  // namespace ullm::huggingface

@@ -17,8 +17,9 @@ namespace ullm::huggingface {
 // Whether a file of this name stands for the folder that it is in.
 bool StandsForFolder(std::string_view name);
 
-// The result has no vocabulary. `weights` is the name of a safetensors file in the folder, or empty
-// for the usual one; one shard stands for them all. Errors name the file.
+// With the folder's vocabulary, if it has one and `options` names no other. `weights` is the name
+// of a safetensors file in the folder, or empty for the usual one; one shard stands for them all.
+// Errors name the file.
 Checkpoint ReadFolder(const std::string& folder, const std::string& weights,
                       const LoadOptions& options);
 
@@ -33,9 +34,6 @@ void AddFolderTokens(const std::string& folder, Vocabulary& vocabulary);
 // If there are several, an Error lists them. Any other folder is returned as it is.
 std::string ResolveCacheFolder(const std::string& folder);
 
-// NAME for a snapshot, and otherwise the folder's own name. Empty if the path does not show it.
-std::string ModelNameOfFolder(const std::string& folder);
-
 bool LooksLikeSafetensors(Bytes file);
 
 // The tensors are views into `file`, and always little-endian.
@@ -49,14 +47,6 @@ struct Config {
 
 // Of a multimodal model, this describes the language model.
 Config ReadConfig(const json::Value& file);
-
-// Adds the BOS and end ids that the two files give. Either may be null.
-void AddSpecialTokens(const json::Value& config, const json::Value& generation_config,
-                      Vocabulary& vocabulary);
-
-// Points the matrices of config.checkpoint at `stored`. A stored classifier is always used, as in
-// transformers; with `tie_equal`, one that the config ties is dropped if it equals the embedding.
-void BindWeights(std::vector<StoredTensor> stored, bool tie_equal, Config& config);
 
 }  // namespace ullm::huggingface
 

@@ -34,11 +34,10 @@ std::string_view ChooseTemplate(const Value& config) {
 
 std::string ReadTemplateFile(const std::string& path) {
   const Blob file = LoadFile(path);
-  if (file.bytes.size() > kMaxTemplateBytes) {
-    Fail(Fault::kUnsupported, "{}: it is {}, and the limit for a chat template is {}", path,
-         FormatBytes(file.bytes.size()), FormatBytes(kMaxTemplateBytes));
-  }
-  return InFile(path, [&] { return CleanText(file.bytes).text; });
+  return InFile(path, [&] {
+    RequireAtMost("bytes of chat template", file.bytes.size(), kMaxTemplateBytes);
+    return CleanText(file.bytes).text;
+  });
 }
 
 // A file that the folder may lack.
@@ -88,13 +87,17 @@ class FolderReader {
 
   // tokenizer.json comes first, unless it is a failed download such as a Git LFS pointer.
   void ReadPieces() {
-    const std::string model = JoinPath(folder_, kTokenizerModel);
-    const std::string path = JoinPath(folder_, kTokenizerJson);
-    const Blob file = Exists(path) ? LoadFile(path) : Blob();
+    std::string path = JoinPath(folder_, kTokenizerJson);
+    Blob file = Exists(path) ? LoadFile(path) : Blob();
     from_json_ = LooksLikeTokenizerJson(file.bytes);
     llama_ = UsesLlamaTokenizer();
-    vocabulary_ = from_json_ ? InFile(path, [&] { return ReadTokenizerJson(file.bytes, llama_); })
-                             : ReadTokenizerFile(Exists(model) ? model : path);
+    if (const std::string model = JoinPath(folder_, kTokenizerModel);
+        !from_json_ && Exists(model)) {
+      file = LoadFile(path = model);
+    }
+    vocabulary_ = InFile(path, [&] {
+      return from_json_ ? ReadTokenizerJson(file.bytes, llama_) : ReadTokenizer(file);
+    });
   }
 
   void ReadRules(const Value& config) {
@@ -153,9 +156,7 @@ class FolderReader {
     for (const std::string_view key : {"additional_special_tokens", "extra_special_tokens"}) {
       const Value& tokens = json::Member(file, key);
       constexpr size_t kMaxNames = 4096;  // Each takes a search of the vocabulary.
-      if (tokens.size() > kMaxNames) {
-        Fail(Fault::kUnsupported, "{} has more than {} entries", Quote(key), kMaxNames);
-      }
+      RequireAtMost(key, tokens.size(), kMaxNames);
       for (const Value& token : tokens) ReadSpecial(token, /*may_be_normal=*/false);
     }
   }

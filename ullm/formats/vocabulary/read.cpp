@@ -24,13 +24,6 @@ Vocabulary ReadByContent(const Blob& file) {
        "it is not a tokenizer; give a tokenizer.bin, tokenizer.model or tokenizer.json");
 }
 
-void CheckLimit(std::string_view what, size_t count, size_t limit) {
-  if (count <= limit) [[likely]] {
-    return;
-  }
-  Fail(Fault::kUnsupported, "its vocabulary has {} {}, and the limit is {}", count, what, limit);
-}
-
 void CheckId(std::string_view name, Token id, size_t count) {
   if (id == kNoToken || (id >= 0 && std::cmp_less(id, count))) return;
   Fail(Fault::kMalformed, "its {} token id is {}, but it has only {} tokens; download it again",
@@ -52,22 +45,17 @@ Vocabulary ReadTokenizer(const Blob& file) {
   return vocabulary;
 }
 
-Vocabulary ReadTokenizerFile(const std::string& path) {
-  const Blob file = LoadFile(path);
-  return InFile(path, [&] { return ReadTokenizer(file); });
-}
-
 void Validate(const Vocabulary& vocabulary) {
   const size_t count = vocabulary.pieces.size();
   if (count == 0) Fail(Fault::kMalformed, "its vocabulary is empty; download it again");
-  CheckLimit("tokens", count, kMaxPieces);
-  CheckLimit("merges", vocabulary.merges.size(), kMaxMerges);
-  CheckLimit("bytes of chat template", vocabulary.chat_template.size(), kMaxTemplateBytes);
+  RequireAtMost("tokens", count, kMaxPieces);
+  RequireAtMost("merges", vocabulary.merges.size(), kMaxMerges);
+  RequireAtMost("bytes of chat template", vocabulary.chat_template.size(), kMaxTemplateBytes);
   for (const Piece& piece : vocabulary.pieces) {
-    CheckLimit("bytes in one token", piece.text.size(), kMaxPieceBytes);
+    RequireAtMost("bytes in one token", piece.text.size(), kMaxPieceBytes);
   }
   for (const std::string_view merge : vocabulary.merges) {
-    CheckLimit("bytes in one merge", merge.size(), kMaxMergeBytes);
+    RequireAtMost("bytes in one merge", merge.size(), kMaxMergeBytes);
   }
   CheckId("BOS", vocabulary.bos, count);
   CheckId("EOS", vocabulary.eos, count);
@@ -75,23 +63,7 @@ void Validate(const Vocabulary& vocabulary) {
   for (const Token end : vocabulary.other_ends) CheckId("end-of-turn", end, count);
 }
 
-std::string_view TextStore::Keep(std::string_view text) {
-  return KeepUpTo(std::ranges::copy(text, MakeRoomFor(text)).out);
-}
-
-std::string_view TextStore::KeepMarkingSpaces(std::string_view text) {
-  char* end = MakeRoomFor(text);
-  for (const char c : text) {
-    if (c == ' ') {
-      end = std::ranges::copy(kSpaceMark, end).out;
-    } else {
-      *end++ = c;
-    }
-  }
-  return KeepUpTo(end);
-}
-
-char* TextStore::MakeRoomFor(std::string_view text) {
+std::string_view TextStore::Keep(std::string_view text, bool mark_spaces) {
   constexpr size_t kBlockBytes = size_t{256} << 10;
   static_assert(kBlockBytes >= kMaxMergeBytes * kSpaceMark.size());
   if (text.size() > kMaxMergeBytes) {
@@ -103,11 +75,15 @@ char* TextStore::MakeRoomFor(std::string_view text) {
     vocabulary_->owners.push_back(block);
     free_ = block->span();
   }
-  return free_.data();
-}
-
-std::string_view TextStore::KeepUpTo(const char* end) {
-  const std::string_view kept(free_.data(), static_cast<size_t>(end - free_.data()));
+  char* end = free_.data();
+  for (const char c : text) {
+    if (mark_spaces && c == ' ') {
+      end = std::ranges::copy(kSpaceMark, end).out;
+    } else {
+      *end++ = c;
+    }
+  }
+  const std::string_view kept(free_.data(), end);
   free_ = free_.subspan(kept.size());
   return kept;
 }
@@ -151,8 +127,7 @@ void AddToken(int64_t id, const json::Value& token, bool normalizer_prepends,
   }
   piece.kind = is_control ? PieceKind::kControl : PieceKind::kUserDefined;
   piece.normalized = !is_control && normalizer_prepends && flag("normalized");
-  piece.text =
-      piece.normalized ? store.KeepMarkingSpaces(Format(" {}", *content)) : store.Keep(*content);
+  piece.text = store.Keep(piece.normalized ? Format(" {}", *content) : *content, piece.normalized);
 }
 
 void ReadStripFlags(const json::Value& token, Piece& piece) {

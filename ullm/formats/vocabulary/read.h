@@ -2,14 +2,11 @@
 #ifndef ULLM_FORMATS_VOCABULARY_READ_H_
 #define ULLM_FORMATS_VOCABULARY_READ_H_
 
-#include <cstddef>
 #include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
-#include "ullm/base/bytes.h"
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
 #include "ullm/base/json.h"
@@ -19,7 +16,6 @@ namespace ullm {
 
 // A tokenizer.bin, a tokenizer.model or a tokenizer.json, recognised by content, and validated.
 Vocabulary ReadTokenizer(const Blob& file);
-Vocabulary ReadTokenizerFile(const std::string& path);  // Errors name the file.
 
 // Whether a Hugging Face folder has a tokenizer.model or a tokenizer.json.
 bool HasVocabulary(const std::string& folder);
@@ -33,8 +29,6 @@ void Validate(const Vocabulary& vocabulary);
 
 bool LooksLikeTokenizerModel(Bytes file);
 Vocabulary ReadTokenizerModel(const Blob& file);
-
-inline constexpr size_t kMaxTokenizerJsonBytes = size_t{64} << 20;  // Gemma 3's is 33 MB.
 
 bool LooksLikeTokenizerJson(Bytes file);
 
@@ -53,13 +47,10 @@ class TextStore {
  public:
   explicit TextStore(Vocabulary& vocabulary) : vocabulary_(&vocabulary) {}
 
-  std::string_view Keep(std::string_view text);
-  std::string_view KeepMarkingSpaces(std::string_view text);  // With U+2581 for each space.
+  // With `mark_spaces`, each space becomes U+2581.
+  std::string_view Keep(std::string_view text, bool mark_spaces = false);
 
  private:
-  char* MakeRoomFor(std::string_view text);
-  std::string_view KeepUpTo(const char* end);
-
   Vocabulary* vocabulary_;
   std::span<char> free_;
 };

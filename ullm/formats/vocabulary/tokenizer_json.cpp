@@ -10,174 +10,19 @@
 #include "ullm/base/error.h"
 #include "ullm/base/json.h"
 #include "ullm/base/text_index.h"
-#include "ullm/base/utf8.h"
+#include "ullm/formats/checks.h"
 #include "ullm/formats/vocabulary/read.h"
 
 namespace ullm {
 namespace {
-
-constexpr json::Options kLimits;
-
-// The public methods in lower case are nlohmann/json's SAX interface.
-class Streamer {
- public:
-  Streamer(std::string_view text, Vocabulary& vocabulary, TextStore& store)
-      : text_(text), vocabulary_(vocabulary), store_(store) {}
-
-  // The text, with the two large members left empty.
-  std::string Run() && {
-    json::Value::sax_parse(input_.begin(), input_.end(), this);
-    KeepUpTo(text_.size());
-    return std::move(rest_);
-  }
-
-  bool null() { return Scalar(); }
-  bool boolean(bool /*value*/) { return Scalar(); }
-  bool number_integer(int64_t /*value*/) { return Number(); }
-  bool number_float(double /*value*/, const std::string& /*text*/) { return Number(); }
-  bool binary(json::Value::binary_t& /*value*/) { return Scalar(); }
-
-  bool number_unsigned(uint64_t id) {
-    input_.Extend();
-    if (member_ != Member::kVocab) return Scalar();
-    // An id must be paid for in bytes of the file before room is made for it.
-    if (id >= text_.size()) FailMember();
-    Piece& piece = PieceAt(static_cast<int64_t>(id), vocabulary_);
-    if (piece.kind != PieceKind::kUnused) Fail(Fault::kMalformed, "two tokens have the id {}", id);
-    piece = {store_.Keep(key_)};
-    return true;
-  }
-
-  bool string(const std::string& text) {
-    input_.Extend();
-    if (member_ != Member::kMerges) return Scalar();
-    if (depth_ == kMemberDepth) return AddMerge(text);
-    if (++halves_ > 2) FailMember();
-    pair_.append(halves_ == 2 ? " " : "").append(text);
-    return true;
-  }
-
-  bool key(const std::string& key) {
-    input_.Extend();
-    if (depth_ == 1) in_model_ = key == "model";
-    key_ = key;
-    return true;
-  }
-
-  bool start_object(size_t /*size*/) {
-    if (member_ != Member::kNone) FailMember();
-    return Enter("vocab", Member::kVocab);
-  }
-
-  bool start_array(size_t /*size*/) {
-    if (member_ == Member::kVocab || (member_ == Member::kMerges && depth_ > kMemberDepth)) {
-      FailMember();
-    }
-    // Only a unigram model lists its vocabulary, and the list may be too long for a tree.
-    if (IsAt("vocab")) RefuseFeature("a 'Unigram' model");
-    pair_.clear();
-    halves_ = 0;
-    return Enter("merges", Member::kMerges);
-  }
-
-  bool end_object() { return Leave(); }
-
-  bool end_array() {
-    if (member_ == Member::kMerges && depth_ > kMemberDepth) {
-      if (halves_ != 2) FailMember();
-      AddMerge(pair_);
-    }
-    return Leave();
-  }
-
-  bool parse_error(size_t offset, const std::string& /*token*/, const std::exception& /*error*/) {
-    Fail(Fault::kMalformed, "it is cut short or is not JSON, at offset {}; download it again",
-         offset);
-  }
-
- private:
-  enum class Member : uint8_t { kNone, kVocab, kMerges };
-  static constexpr size_t kMemberDepth = 3;  // The file, the model, the member.
-
-  bool IsAt(std::string_view key) const {
-    return in_model_ && depth_ == kMemberDepth - 1 && key_ == key;
-  }
-
-  bool Enter(std::string_view key, Member member) {
-    if (IsAt(key)) {
-      member_ = member;
-      KeepUpTo(input_.offset());
-    }
-    if (++depth_ > kLimits.max_depth) {
-      Fail(Fault::kMalformed, "it is nested more than {} deep", kLimits.max_depth);
-    }
-    return true;
-  }
-
-  bool Leave() {
-    if (depth_-- == kMemberDepth && member_ != Member::kNone) {
-      member_ = Member::kNone;
-      unkept_ = input_.offset() - 1;  // The closing bracket.
-    }
-    return true;
-  }
-
-  bool Number() {
-    input_.Extend();
-    return Scalar();
-  }
-
-  bool Scalar() const {
-    if (member_ != Member::kNone) FailMember();
-    CheckRoom(input_.offset());
-    return true;
-  }
-
-  bool AddMerge(std::string_view merge) {
-    if (vocabulary_.merges.size() == kMaxMerges) {
-      Fail(Fault::kUnsupported, "it has more than {} merges", kMaxMerges);
-    }
-    vocabulary_.merges.push_back(store_.Keep(merge));
-    return true;
-  }
-
-  void CheckRoom(size_t end) const {
-    if (rest_.size() + (end - unkept_) > kLimits.max_bytes) {
-      Fail(Fault::kUnsupported, "its settings take more than {}", FormatBytes(kLimits.max_bytes));
-    }
-  }
-
-  void KeepUpTo(size_t end) {
-    CheckRoom(end);
-    rest_.append(text_, unkept_, end - unkept_);
-  }
-
-  [[noreturn]] void FailMember() const {
-    Fail(Fault::kMalformed, "model.{} has a wrong entry before offset {}; download it again",
-         member_ == Member::kVocab ? "vocab" : "merges", input_.offset());
-  }
-
-  std::string_view text_;
-  Vocabulary& vocabulary_;
-  TextStore& store_;
-
-  json::Input input_{text_};
-  size_t unkept_ = 0;  // Where the text not yet in `rest_` begins.
-  std::string rest_;
-
-  size_t depth_ = 0;
-  bool in_model_ = false;
-  Member member_ = Member::kNone;
-  std::string key_;
-  std::string pair_;  // Of a merge written as ["left", "right"].
-  int halves_ = 0;
-};
 
 using json::FindBoolean;
 using json::FindString;
 using json::Member;
 using json::Value;
 using Steps = std::span<const Value>;
+
+constexpr size_t kMaxFileBytes = size_t{64} << 20;  // Gemma 3's is 33 MB.
 
 // The normalizer and the pre-tokenizer come before BPE. ullm does not run their steps one by one;
 // it recognises the combinations that it has code for, and refuses the rest.
@@ -338,7 +183,8 @@ void CheckModel(const Value& model) {
   if (Member(model, "vocab").is_null()) {
     Fail(Fault::kMalformed, "it is JSON, but has no model.vocab; give a tokenizer.json");
   }
-  const std::string_view type = FindString(model, "type").value_or("BPE");
+  const std::string_view type =
+      Member(model, "vocab").is_array() ? "Unigram" : FindString(model, "type").value_or("BPE");
   if (type != "BPE") RefuseFeature(Format("a {} model", Quote(type)));
   if (json::FindNumber(model, "dropout").value_or(0) != 0) RefuseFeature("BPE dropout");
   for (const std::string_view affix : {"continuing_subword_prefix", "end_of_word_suffix"}) {
@@ -383,14 +229,42 @@ void ReadBos(const Value& post_processor, Vocabulary& vocabulary) {
   vocabulary.add_bos = vocabulary.bos != kNoToken;
 }
 
-// Parses a tokenizer.json. Its two large members, model.vocab and model.merges, are streamed into
-// `vocabulary`, as a tree of them would take ten times the memory. Returns all the rest.
-json::Value StreamTokenizerJson(std::string_view text, Vocabulary& vocabulary, TextStore& store) {
+// A merge is "left right", or ["left", "right"].
+std::string JoinMerge(const Value& merge) {
+  if (merge.is_string()) return merge.get<std::string>();
+  if (!merge.is_array() || merge.size() != 2 || !merge[0].is_string() || !merge[1].is_string()) {
+    Fail(Fault::kMalformed, "model.merges has the wrong entry {}", Quote(json::Dump(merge)));
+  }
+  return merge[0].get<std::string>() + ' ' + merge[1].get_ref<const std::string&>();
+}
+
+// model.vocab and model.merges go straight into `vocabulary`, as a tree of them would take ten
+// times the memory. Returns all the rest.
+Value ReadLists(Bytes file, Vocabulary& vocabulary, TextStore& store) {
   // Growing by doubling would touch twice the memory. What stays unused here is never touched.
   constexpr size_t kUsualBytesForEntry = 16;
-  vocabulary.pieces.reserve(std::min(text.size() / kUsualBytesForEntry, kMaxPieces / 4));
-  vocabulary.merges.reserve(std::min(text.size() / kUsualBytesForEntry, kMaxMerges / 2));
-  return json::Parse(AsBytes(Streamer(text, vocabulary, store).Run()));
+  vocabulary.pieces.reserve(std::min(file.size() / kUsualBytesForEntry, kMaxPieces / 4));
+  vocabulary.merges.reserve(std::min(file.size() / kUsualBytesForEntry, kMaxMerges / 2));
+  const auto take = [&](const json::Path& path, const Value& entry) {
+    const auto& [section, list, key] = path;
+    if (section != "model" || (list != "vocab" && list != "merges")) return false;
+    if (list == "merges") {
+      RequireAtMost("merges", vocabulary.merges.size() + 1, kMaxMerges);
+      vocabulary.merges.push_back(store.Keep(JoinMerge(entry)));
+    } else if (!key.empty() || !entry.is_array()) {  // CheckModel() refuses a unigram model's list.
+      // An id must be paid for in bytes of the file before room is made for it.
+      if (!entry.is_number_unsigned() || entry.get<uint64_t>() >= file.size()) {
+        Fail(Fault::kMalformed, "model.vocab has a wrong id for {}", Quote(key));
+      }
+      const auto id = entry.get<int64_t>();
+      Piece& piece = PieceAt(id, vocabulary);
+      if (piece.kind != PieceKind::kUnused)
+        Fail(Fault::kMalformed, "two tokens have the id {}", id);
+      piece = {store.Keep(key)};
+    }
+    return true;
+  };
+  return ParseModelJson(file, {.max_bytes = kMaxFileBytes}, take);
 }
 
 }  // namespace
@@ -407,16 +281,9 @@ bool LooksLikeTokenizerJson(Bytes file) {
 }
 
 Vocabulary ReadTokenizerJson(Bytes file, bool llama_tokenizer) {
-  if (file.size() > kMaxTokenizerJsonBytes) {
-    Fail(Fault::kUnsupported, "it is {}, and the limit for a tokenizer.json is {}",
-         FormatBytes(file.size()), FormatBytes(kMaxTokenizerJsonBytes));
-  }
-  // DecodeText() copies, so it is kept for the files that it converts or refuses.
-  const bool is_wide = IsUtf16(file) || AsText(file).substr(0, 2).find('\0') != std::string::npos;
-  const std::string converted = is_wide ? DecodeText(file).text : "";
   Vocabulary vocabulary;
   TextStore store(vocabulary);
-  const Value settings = StreamTokenizerJson(is_wide ? converted : AsText(file), vocabulary, store);
+  const Value settings = ReadLists(file, vocabulary, store);
   const Value& model = Member(settings, "model");
   CheckModel(model);
   if (FindBoolean(model, "byte_fallback") == true) {

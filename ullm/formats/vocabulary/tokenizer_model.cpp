@@ -5,6 +5,7 @@
 #include <protozero/pbf_reader.hpp>
 
 #include "ullm/base/error.h"
+#include "ullm/formats/checks.h"
 #include "ullm/formats/vocabulary/read.h"
 
 namespace ullm {
@@ -128,9 +129,7 @@ Vocabulary ReadTokenizerModel(const Blob& file) {
   std::optional<Bytes> trainer;
   std::optional<Bytes> normalizer;
   ForEachField(file.bytes, [&](const Field& field) {
-    if (field.number == kPiece && ++count > kMaxPieces) {
-      Fail(Fault::kUnsupported, "it has more than {} tokens", kMaxPieces);
-    }
+    if (field.number == kPiece) RequireAtMost("tokens", ++count, kMaxPieces);
     if (field.number == kTrainer) trainer = field.bytes;
     if (field.number == kNormalizer) normalizer = field.bytes;
   });
