@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(ullm VERSION 1.0.0 LANGUAGES C CXX
+project(ullm VERSION 1.1.0 LANGUAGES C CXX
         DESCRIPTION "Llama models on big-endian PowerPC")
 
 option(ULLM_TESTS "Build the test suites" OFF)

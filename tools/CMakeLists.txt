@@ -1,8 +1,15 @@
 add_compile_definitions(ULLM_VERSION="${PROJECT_VERSION}")
 
+set(commit ${PROJECT_BINARY_DIR}/commit.cpp)
+set(write_commit ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DOUTPUT=${commit}
+                 -P ${PROJECT_SOURCE_DIR}/cmake/Commit.cmake)
+execute_process(COMMAND ${write_commit})  # For the linter, which only configures.
+add_custom_target(ullm_commit ${write_commit} BYPRODUCTS ${commit} VERBATIM)
+
 # What the programs share: the terminal, the command line and error reporting.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS console/*.cpp)
-add_library(ullm_console STATIC ${sources})
+add_library(ullm_console STATIC ${sources} ${commit})
+add_dependencies(ullm_console ullm_commit)
 target_link_libraries(ullm_console PUBLIC ullm $<$<BOOL:${ULLM_STATIC_GOMP}>:${ULLM_STATIC_GOMP}>)
 
 add_executable(ullm_eswap eswap/main.cpp)

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
-#include <initializer_list>
 #include <string_view>
 
 #include "platform/platform.h"
@@ -72,14 +71,6 @@ void RunOnTeam(int threads, int shares, bool is_static, PartFunction function, c
 // What common/ itself supplies --------------------------------------------------------------------
 
 inline std::atomic<int> interrupted{0};  // Set by a caught Ctrl-C.
-
-// Set by terminal.cpp. A handler calls the first before the process ends, and the second after it
-// has set a flag.
-inline std::atomic<void (*)()> restore_terminal{nullptr};
-inline std::atomic<void (*)()> wake_waiter{nullptr};
-
-// Makes these signals clean up before they end the process, unless they are ignored or handled.
-void CleanUpOn(std::initializer_list<Signal> signals);
 
 // How long one thread would have taken for all of a region's shares. The longest may include a wait
 // for a CPU, so it counts as no longer than the next.

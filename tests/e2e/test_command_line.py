@@ -11,7 +11,13 @@ def commands(ullm):
 
 
 def test_version(ullm):
-    assert re.fullmatch(r"ullm \d+\.\d+\.\d+\n", ullm("--version"))
+    assert re.fullmatch(r"ullm \d+\.\d+\.\d+ \(([0-9a-f]{7,}(-dirty)?|unknown)\)\n", ullm("--version"))
+
+
+def test_the_man_page_is_up_to_date(ullm):
+    page = ullm("--man")
+    assert r"\-t, \-\-temperature T" in page
+    assert page == (ROOT / "tools/ullm/ullm.1").read_text(), "run: ullm --man > tools/ullm/ullm.1"
 
 
 def test_help_fits_80_columns_and_the_manuals_name_all_of_it(ullm):

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "platform/platform.h"
+#include "platform/terminal.h"
 #include "ullm/base/bytes.h"
 #include "ullm/base/error.h"
 #include "ullm/base/format.h"
@@ -28,11 +28,6 @@ bool TakesColour(platform::Handle destination) {
   return platform::IsTerminal(destination) &&
          platform::Environment("NO_COLOR").value_or("").empty() &&
          platform::Environment("TERM") != "dumb";
-}
-
-std::string_view CodeOf(Style style) {
-  if (style == Style::kBold) return "1";
-  return style == Style::kDim ? "2" : "1;36";
 }
 
 constexpr double kSecondsBetweenRedraws = 0.1;
@@ -75,10 +70,19 @@ void PrintNotice(std::string_view message) {
   PrintStatus(line);
 }
 
+size_t WindowRows() {
+  const int rows = platform::TerminalSize(platform::kStandardError).rows;
+  return rows > 0 ? static_cast<size_t>(rows) : 24;
+}
+
+size_t WindowColumns() {
+  const int columns = platform::TerminalSize(platform::kStandardError).columns;
+  return columns > 0 ? static_cast<size_t>(columns) : 80;
+}
+
 void ShowTransient(std::string_view line) {
   // A line that wrapped could not be drawn over.
-  const int columns = platform::TerminalColumns(platform::kStandardError);
-  line = line.substr(0, static_cast<size_t>(columns > 0 ? columns : 80) - 1);
+  line = line.substr(0, WindowColumns() - 1);
   transient_width = std::max(transient_width, line.size());
   WriteToStandardError(Format("\r{:{}}", line, transient_width));
 }
@@ -96,8 +100,9 @@ void ClearTransient() noexcept {
 }
 
 std::string Paint(Style style, std::string_view text, platform::Handle destination) {
+  constexpr std::string_view kCodes[] = {"1", "2", "1;36"};  // In the order of Style.
   if (!TakesColour(destination)) return std::string(text);
-  return Format("\x1b[{}m{}\x1b[0m", CodeOf(style), text);
+  return Format("\x1b[{}m{}\x1b[0m", kCodes[static_cast<size_t>(style)], text);
 }
 
 Progress::Progress(std::string label)

@@ -22,6 +22,10 @@ void PrintPrompt(std::string_view text);
 // A warning or an error: "ullm: message" on standard error, always on one line.
 void PrintNotice(std::string_view message);
 
+// The size of the window on standard error; 24 by 80 if it is unknown.
+size_t WindowRows();
+size_t WindowColumns();
+
 // Shows `line` on standard error, which must be a terminal, until anything else is printed.
 void ShowTransient(std::string_view line);
 void ClearTransient() noexcept;

@@ -55,22 +55,48 @@ std::string_view WithoutSigils(std::string_view word) {
 
 constexpr size_t kHelpColumn = 27;
 
+std::string Flags(const Option& option) {
+  return Format("{}{}{}{}{}", option.letter, option.letter.empty() ? "" : ", ", option.name,
+                option.value.empty() ? "" : " ", option.value);
+}
+
+std::string Help(const Option& option) {
+  return std::string(option.help) +
+         (option.fallback ? Format(" (default {})", *option.fallback) : "");
+}
+
 std::string HelpEntry(const Option& option) {
-  const std::string letter = option.letter.empty() ? "" : Format("{},", option.letter);
-  const std::string flags = Format("  {:3} {} {}", letter, option.name, option.value);
-  std::string entry = Format("{:{}} ", flags, kHelpColumn - 1);
-  for (const char c : option.help) {
+  std::string entry =
+      Format("{:{}} ", (option.letter.empty() ? "      " : "  ") + Flags(option), kHelpColumn - 1);
+  for (const char c : Help(option)) {
     entry += c;
     if (c == '\n') entry.append(kHelpColumn, ' ');
   }
-  if (option.fallback) entry += Format(" (default {})", *option.fallback);
   return entry + '\n';
+}
+
+// One line of text in which roff finds no request or escape.
+std::string Roff(std::string_view text) {
+  std::string line = "\\&";
+  for (const char c : text) {
+    if (c == '-' || c == '\\') line += '\\';
+    line += c == '\n' ? ' ' : c;
+  }
+  return line;
 }
 
 std::string UsageLine(const Syntax& syntax) {
   std::string line(syntax.name);
   for (const std::string_view operand : syntax.operands) line += Format(" {}", operand);
   return syntax.groups.empty() ? line : line + " [OPTIONS]";
+}
+
+std::vector<const Option*> OptionsOf(const Syntax& syntax) {
+  std::vector<const Option*> options;
+  for (const OptionGroup& group : syntax.groups) {
+    for (const Option& option : group.options) options.push_back(&option);
+  }
+  return options;
 }
 
 const Alias* FindAlias(const Syntax& syntax, std::string_view flag,
@@ -88,9 +114,7 @@ const Option& LookUp(const Syntax& syntax, std::span<const Alias> aliases, std::
     Fail(Fault::kArgument, "unknown option {}; {}", Quote(flag), alias->advice);
   }
   std::vector<std::string_view> names = {"--help"};
-  for (const OptionGroup& group : syntax.groups) {
-    for (const Option& option : group.options) names.push_back(option.name);
-  }
+  for (const Option* option : OptionsOf(syntax)) names.push_back(option->name);
   if (const std::string meant = Suggest(flag, names); !meant.empty()) {
     Fail(Fault::kArgument, "unknown option {}; did you mean {}?", Quote(flag), meant);
   }
@@ -138,6 +162,10 @@ int RunProgram(int argc, char** argv, void (*body)(Words)) {
   return kFailure;
 }
 
+std::string Version(std::string_view program) {
+  return Format("{} {} ({})", program, ULLM_VERSION, Commit());
+}
+
 void ExitIfFileShrinks(const std::string& path) {
   static std::string message;
   message = Format(
@@ -172,12 +200,18 @@ std::string HelpText(const Syntax& syntax) {
   return text;
 }
 
+std::string ManSection(const Syntax& syntax) {
+  std::string page = Format(".SS {}\n{}.\n", Roff(UsageLine(syntax)), Roff(syntax.summary));
+  for (const Option* option : OptionsOf(syntax)) {
+    page += Format(".TP\n.B {}\n{}\n", Roff(Flags(*option)), Roff(Help(*option)));
+  }
+  return page;
+}
+
 const Option* FindOption(const Syntax& syntax, std::string_view flag,
                          std::span<const Alias> aliases) {
-  for (const OptionGroup& group : syntax.groups) {
-    for (const Option& option : group.options) {
-      if (flag == option.name || flag == option.letter) return &option;
-    }
+  for (const Option* option : OptionsOf(syntax)) {
+    if (flag == option->name || flag == option->letter) return option;
   }
   const Alias* alias = FindAlias(syntax, flag, aliases);
   return alias != nullptr && alias->advice.empty() ? FindOption(syntax, alias->name) : nullptr;
@@ -226,14 +260,12 @@ const Arguments::Typed* Arguments::Find(const Option& option) const {
 
 std::optional<std::string> Arguments::Spelling(const Option& option) const {
   const Typed* typed = Find(option);
-  if (typed == nullptr) return std::nullopt;
-  return typed->spelling;
+  return typed != nullptr ? std::optional(typed->spelling) : std::nullopt;
 }
 
 std::optional<std::string> Arguments::Text(const Option& option) const {
   const Typed* typed = Find(option);
-  if (typed == nullptr) return std::nullopt;
-  return typed->value;
+  return typed != nullptr ? std::optional(typed->value) : std::nullopt;
 }
 
 std::vector<std::string> Arguments::Texts(const Option& option) const {

@@ -21,6 +21,9 @@ using Words = std::span<const std::string>;
 // and status 1, or 2 for Fault::kArgument, which is a wrong command line.
 int RunProgram(int argc, char** argv, void (*body)(Words));
 
+const char* Commit();  // Of the source, or "unknown". cmake/Commit.cmake writes this function.
+std::string Version(std::string_view program);  // "ullm 1.1.0 (8259f7a)"
+
 // Call before mapping `path`: if the file then shrinks, the program says so instead of crashing.
 void ExitIfFileShrinks(const std::string& path);
 
@@ -58,6 +61,7 @@ struct Alias {
 };
 
 std::string HelpText(const Syntax& syntax);
+std::string ManSection(const Syntax& syntax);  // The same, in roff.
 
 // The option that `flag` or an accepted alias names, or null.
 const Option* FindOption(const Syntax& syntax, std::string_view flag,

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "platform/terminal.h"
 #include "tools/console/console.h"
 #include "ullm/base/format.h"
 #include "ullm/base/utf8.h"
@@ -24,6 +23,12 @@ bool IsSpace(char32_t code) { return ClassOf(code) == UnicodeClass::kSpace; }
 
 bool IsInWord(char32_t code) {
   return !IsSpace(code) && (ClassOf(code) != UnicodeClass::kOther || CellWidth(code) == 0);
+}
+
+size_t StartOfLast(std::u32string_view text, size_t position, bool (*is_in_word)(char32_t)) {
+  while (position > 0 && !is_in_word(text[position - 1])) --position;
+  while (position > 0 && is_in_word(text[position - 1])) --position;
+  return position;
 }
 
 constexpr size_t kTabWidth = 8;
@@ -64,25 +69,16 @@ size_t Line::CharacterAfter(size_t position) const {
   return position;
 }
 
-size_t Line::WordBefore() const {
-  size_t position = cursor;
-  while (position > 0 && !IsInWord(text[position - 1])) --position;
-  while (position > 0 && IsInWord(text[position - 1])) --position;
-  return position;
-}
+size_t Line::WordBefore() const { return StartOfLast(text, cursor, IsInWord); }
 
 size_t Line::WordAfter() const {
-  size_t position = cursor;
-  while (position < text.size() && !IsInWord(text[position])) ++position;
-  while (position < text.size() && IsInWord(text[position])) ++position;
-  return position;
+  const auto word =
+      std::find_if(text.begin() + static_cast<ptrdiff_t>(cursor), text.end(), IsInWord);
+  return static_cast<size_t>(std::find_if_not(word, text.end(), IsInWord) - text.begin());
 }
 
 size_t Line::SpaceBefore() const {
-  size_t position = cursor;
-  while (position > 0 && IsSpace(text[position - 1])) --position;
-  while (position > 0 && !IsSpace(text[position - 1])) --position;
-  return position;
+  return StartOfLast(text, cursor, [](char32_t code) { return !IsSpace(code); });
 }
 
 size_t Line::RowStart(size_t position) const {
@@ -118,16 +114,6 @@ size_t CellsOf(std::u32string_view text) {
   size_t cells = 0;
   for (const char32_t code : text) cells += CellWidth(code);
   return cells;
-}
-
-size_t WindowRows() {
-  const int rows = platform::TerminalSize(platform::kStandardError).rows;
-  return rows > 0 ? static_cast<size_t>(rows) : 24;
-}
-
-size_t WindowColumns() {
-  const int columns = platform::TerminalSize(platform::kStandardError).columns;
-  return columns > 0 ? static_cast<size_t>(columns) : 80;
 }
 
 void Screen::Draw(std::string_view prompt, const Line& line) {

@@ -68,10 +68,6 @@ class Screen {
 
 size_t CellsOf(std::u32string_view text);
 
-// The size of the window on standard error; 24 by 80 if it is unknown.
-size_t WindowRows();
-size_t WindowColumns();
-
 }  // namespace ullm::cli
 
 #endif  // TOOLS_CONSOLE_SCREEN_H_

@@ -50,7 +50,7 @@ void Main(Words words) {
                          {{"Options", {kCheckpoint, kTokenizer, kVersion}}}};
   const Arguments arguments(syntax, words);
   if (arguments.wants_help()) return Print(HelpText(syntax));
-  if (arguments.Has(kVersion)) return Print("ullm_eswap " ULLM_VERSION "\n");
+  if (arguments.Has(kVersion)) return Print(Version("ullm_eswap") + "\n");
   arguments.RefuseTogether(kCheckpoint, kTokenizer);
   const auto path = arguments.Text(arguments.Has(kCheckpoint) ? kCheckpoint : kTokenizer);
   if (!path) {

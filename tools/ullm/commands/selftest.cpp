@@ -193,7 +193,7 @@ void CheckModel(Verdicts& verdicts, Activation activation, KvType kv) {
 }
 
 void Selftest(const Arguments& /*arguments*/) {
-  Print(Format("ullm {} on {}, {}\n", ULLM_VERSION, platform::CpuName(), platform::SystemName()));
+  Print(Format("{} on {}, {}\n", Version("ullm"), platform::CpuName(), platform::SystemName()));
   Print(Format("{:7} {:7} {:54} {}\n", "", "kernels", "check", "error"));
   Verdicts verdicts;
   CheckProducts(verdicts);
