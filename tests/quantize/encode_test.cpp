@@ -5,7 +5,6 @@
 #include <cmath>
 #include <vector>
 
-#include "ullm/tensor/encode_grid.h"
 #include "ullm/tensor/random.h"
 #include "ullm/tensor/type.h"
 

@@ -8,7 +8,6 @@
 
 #include "tests/support/expect_error.h"
 #include "ullm/tensor/encode.h"
-#include "ullm/tensor/encode_grid.h"
 #include "ullm/tensor/random.h"
 #include "ullm/tensor/type.h"
 

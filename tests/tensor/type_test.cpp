@@ -8,7 +8,6 @@
 
 #include "ullm/tensor/encode.h"
 #include "ullm/tensor/half.h"
-#include "ullm/tensor/matrix.h"
 
 namespace ullm {
 namespace {

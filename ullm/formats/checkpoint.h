@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "ullm/base/file.h"
-#include "ullm/tensor/matrix.h"
+#include "ullm/tensor/type.h"
 #include "ullm/text/vocabulary.h"
 
 namespace ullm {

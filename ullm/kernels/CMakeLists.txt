@@ -1,6 +1,6 @@
 include(CheckCXXSourceCompiles)
 
-target_sources(ullm PRIVATE kernels.cpp product.cpp)
+target_sources(ullm PRIVATE kernels.cpp)
 
 # Adds NAME.cpp with its own flags. It is always optimised, so that nothing inline is emitted.
 function(ullm_add_kernels name)

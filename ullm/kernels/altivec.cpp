@@ -40,6 +40,10 @@ constexpr bool kNeedsPrefetch = true;
 }  // namespace
 }  // namespace ullm
 
-#include "ullm/kernels/vector/set.h"
+// These are written for any Loader.
+#include "ullm/kernels/vector/attend.h"
+#include "ullm/kernels/vector/float_product.h"
+// The table names what they define.
+#include "ullm/kernels/table.h"
 
 constinit const ullm::Kernels ullm::kAltivecKernels = MakeTable("altivec");

@@ -1,8 +1,5 @@
-#include "ullm/kernels/scalar/set.h"
-#include "ullm/kernels/sets.h"
+// The scalar set: plain loops, for a G3 and for every CPU that is no PowerPC.
+#include "ullm/kernels/scalar/attend.h"
+#include "ullm/kernels/table.h"
 
-namespace ullm {
-
-constinit const Kernels kScalarKernels = MakeTable("scalar");
-
-}  // namespace ullm
+constinit const ullm::Kernels ullm::kScalarKernels = MakeTable("scalar");

@@ -1,4 +1,4 @@
-// A set's table. scalar/ and vector/ give their functions and types the same names, and each set.h
+// A set's table. scalar/ and vector/ give their functions and types the same names, and each set
 // includes this after them.
 #ifndef ULLM_KERNELS_TABLE_H_
 #define ULLM_KERNELS_TABLE_H_

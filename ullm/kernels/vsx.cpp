@@ -48,6 +48,10 @@ constexpr bool kNeedsPrefetch = false;
 }  // namespace
 }  // namespace ullm
 
-#include "ullm/kernels/vector/set.h"
+// These are written for any Loader.
+#include "ullm/kernels/vector/attend.h"
+#include "ullm/kernels/vector/float_product.h"
+// The table names what they define.
+#include "ullm/kernels/table.h"
 
 constinit const ullm::Kernels ullm::kVsxKernels = MakeTable("vsx");

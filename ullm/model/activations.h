@@ -2,7 +2,7 @@
 #define ULLM_MODEL_ACTIVATIONS_H_
 
 #include "ullm/base/pages.h"
-#include "ullm/kernels/product.h"
+#include "ullm/kernels/kernels.h"
 
 namespace ullm {
 

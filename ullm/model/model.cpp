@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "ullm/formats/checkpoint.h"
-#include "ullm/kernels/product.h"
+#include "ullm/kernels/kernels.h"
 
 namespace ullm {
 namespace {

@@ -177,7 +177,6 @@ std::vector<TokenSequence> GenerateCalibrationText(const LoadedModel& loaded,
   const std::optional<ChatLayout> layout = LayoutOf(loaded.tokenizer);
   SessionOptions batch_options = options;
   batch_options.context = length;
-  batch_options.kv = KvType::kQ8;
   const SessionPlan plan = PlanSession(loaded.model.checkpoint(), batch_options);
   // Sequences are written side by side, so that they share each pass over the weights.
   const auto most =

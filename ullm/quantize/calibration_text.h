@@ -8,7 +8,7 @@
 
 #include "ullm/engine/loaded_model.h"
 #include "ullm/model/plan.h"
-#include "ullm/quantize/workers.h"
+#include "ullm/quantize/gptq.h"
 
 namespace ullm {
 

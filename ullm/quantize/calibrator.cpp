@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "ullm/formats/gguf/write.h"
+#include "ullm/tensor/encode.h"
+
 namespace ullm {
 namespace {
 
@@ -31,9 +34,9 @@ MatrixInput InputOf(Role role) {
   }
 }
 
-size_t StageOf(TensorId slot, const Shape& shape) {
-  if (!IsInLayer(slot.role)) return 2 * shape.layers;
-  return 2 * slot.layer + (slot.role > Role::kOutput ? 1 : 0);
+size_t StageOf(TensorId id, const Shape& shape) {
+  if (!IsInLayer(id.role)) return 2 * shape.layers;
+  return 2 * id.layer + (id.role > Role::kOutput ? 1 : 0);
 }
 
 uint64_t ValuesIn(const Matrix& matrix) { return uint64_t{matrix.rows} * matrix.columns; }
@@ -55,11 +58,10 @@ SessionOptions ForCalibration(SessionOptions options) {
 }  // namespace
 
 std::vector<TensorId> Calibrator::Order(const Checkpoint& checkpoint) {
-  std::vector<TensorId> slots = TensorsOf(checkpoint);
-  std::erase_if(slots, [](TensorId slot) { return IsVector(slot.role); });
-  std::ranges::stable_sort(slots, {},
-                           [&](TensorId slot) { return StageOf(slot, checkpoint.shape); });
-  return slots;
+  std::vector<TensorId> ids = TensorsOf(checkpoint);
+  std::erase_if(ids, [](TensorId id) { return IsVector(id.role); });
+  std::ranges::stable_sort(ids, {}, [&](TensorId id) { return StageOf(id, checkpoint.shape); });
+  return ids;
 }
 
 Calibrator::Calibrator(const Model& model, const SessionOptions& options,
@@ -76,17 +78,17 @@ Calibrator::Calibrator(const Model& model, const SessionOptions& options,
     runner_.Embed(checkpoint.embedding, sequence, rest);
     rest = rest.subspan(sequence.size() * checkpoint.shape.dim);
   }
-  for (const TensorId slot : Order(checkpoint)) {
-    const uint64_t uses = IsInLayer(slot.role) ? tokens_ : 0;
-    work_total_ += ValuesIn(WeightsOf(checkpoint, slot)) * (uses + kRoundingCost);
+  for (const TensorId id : Order(checkpoint)) {
+    const uint64_t uses = IsInLayer(id.role) ? tokens_ : 0;
+    work_total_ += ValuesIn(WeightsOf(checkpoint, id)) * (uses + kRoundingCost);
   }
 }
 
-QuantizedMatrix Calibrator::Quantize(TensorId slot, TensorType type, size_t step) {
+QuantizedMatrix Calibrator::Quantize(TensorId id, TensorType type, size_t step) {
   const Checkpoint& checkpoint = model_.checkpoint();
-  while (stages_run_ <= StageOf(slot, checkpoint.shape)) RunStage();
+  while (stages_run_ <= StageOf(id, checkpoint.shape)) RunStage();
 
-  const Matrix& source = WeightsOf(checkpoint, slot);
+  const Matrix& source = WeightsOf(checkpoint, id);
   const uint64_t row_cost = source.columns * kRoundingCost;
   const auto quantize = [&](const Feedback& feedback) {
     return QuantizeWithFeedback(workers(), source, feedback, type, step,
@@ -94,9 +96,9 @@ QuantizedMatrix Calibrator::Quantize(TensorId slot, TensorType type, size_t step
   };
   // An embedding that is only looked up has no input, so all its columns count the same.
   QuantizedMatrix result =
-      slot.role == Role::kEmbedding && !checkpoint.tied()
+      id.role == Role::kEmbedding && !checkpoint.tied()
           ? quantize(Feedback(workers(), Covariance(workers(), source.columns)))
-          : quantize(feedback_.at(InputOf(slot.role)));
+          : quantize(feedback_.at(InputOf(id.role)));
   work_done_ += result.matrix.rows * row_cost;
   return result;
 }
@@ -136,6 +138,29 @@ void Calibrator::RunStage() {
 
 void Calibrator::Report(uint64_t work) const {
   if (on_progress_) on_progress_(std::min(work_done_ + work, work_total_), work_total_);
+}
+
+void WriteCalibrated(const Model& model, const SessionOptions& options,
+                     std::span<const TokenSequence> text, gguf::Plan plan, const Sink& sink,
+                     const WorkProgress& on_progress) {
+  const auto in_layer = [](const gguf::PlannedTensor& tensor) {
+    return tensor.id && IsInLayer(tensor.id->role);
+  };
+  std::ranges::stable_sort(plan.tensors, {}, [&](const gguf::PlannedTensor& tensor) {
+    return in_layer(tensor) ? std::pair(tensor.id->layer, tensor.id->role)
+                            : std::pair(model.shape().layers, Role::kEmbedding);
+  });
+
+  Calibrator calibrator(model, options, text, on_progress);
+  QuantizedMatrix current;
+  gguf::Write(plan, sink, [&](const gguf::PlannedTensor& tensor) {
+    current = {};
+    if (!tensor.id || tensor.type == tensor.source.type || GridOf(tensor.type) == nullptr) {
+      return tensor.source;
+    }
+    current = calibrator.Quantize(*tensor.id, tensor.type);
+    return current.matrix;
+  });
 }
 
 }  // namespace ullm

@@ -5,7 +5,9 @@
 #include <span>
 #include <vector>
 
+#include "ullm/base/bytes.h"
 #include "ullm/formats/checkpoint.h"
+#include "ullm/formats/gguf/write.h"
 #include "ullm/model/layer_runner.h"
 #include "ullm/quantize/calibration_text.h"
 #include "ullm/quantize/gptq.h"
@@ -25,7 +27,7 @@ class Calibrator {
              WorkProgress on_progress);
 
   // As QuantizeWithFeedback. Tensors must come in Order(), but may be repeated or left out.
-  QuantizedMatrix Quantize(TensorId slot, TensorType type, size_t step = 1);
+  QuantizedMatrix Quantize(TensorId id, TensorType type, size_t step = 1);
 
   LayerRunner& runner() { return runner_; }
 
@@ -47,6 +49,13 @@ class Calibrator {
   uint64_t work_done_ = 0;
   uint64_t work_total_ = 0;
 };
+
+// As gguf::Write, with each matrix that changes to a quantised type calibrated on `text`. Tensors
+// are written in the order in which they are ready, so only one is in memory at a time. The weights
+// must have passed gguf::RequireEncodable.
+void WriteCalibrated(const Model& model, const SessionOptions& options,
+                     std::span<const TokenSequence> text, gguf::Plan plan, const Sink& sink,
+                     const WorkProgress& on_progress);
 
 }  // namespace ullm
 

@@ -6,10 +6,97 @@
 
 #include "ullm/formats/gguf/write.h"
 #include "ullm/quantize/calibrator.h"
+#include "ullm/quantize/perplexity.h"
+#include "ullm/tensor/encode.h"
 #include "ullm/tensor/type.h"
 
 namespace ullm {
 namespace {
+
+constexpr TensorType kProbeType = TensorType::kIq4Nl;
+constexpr size_t kPassages = 4;
+constexpr size_t kPassageTokens = 48;
+constexpr size_t kSampledRows = 24;
+
+// Runs a few passages through the model with one matrix replaced.
+class Probe {
+ public:
+  Probe(const Model& model, LayerRunner& runner, std::span<const TokenSequence> text)
+      : checkpoint_(model.checkpoint()), runner_(runner) {
+    const size_t length = std::min(kPassageTokens, text.front().size());
+    for (size_t i = 0; i < kPassages; ++i) {
+      const std::span<const Token> sequence = text[i * (text.size() + 1) / kPassages % text.size()];
+      if (sequence.size() < length) continue;
+      const TokenSequence passage = StartSequence(model.vocabulary(), sequence.last(length));
+      tokens_.insert(tokens_.end(), passage.begin(), passage.end());
+      passage_floats_ = passage.size() * checkpoint_.shape.dim;
+    }
+    entering_ = Embed(checkpoint_.embedding);
+    original_.resize(tokens_.size());
+    Finish(entering_, 0, checkpoint_.classifier, [&](size_t t, std::span<const float> logits) {
+      original_[t].assign(logits.begin(), logits.end());
+    });
+  }
+
+  // The mean KL divergence from the original. Tensors must come in Calibrator::Order().
+  double Divergence(TensorId id, const Matrix& replacement) {
+    const size_t layer = IsInLayer(id.role) ? id.layer : checkpoint_.layers.size();
+    for (; layer_ < layer; ++layer_) RunLayer(layer_, checkpoint_.layers[layer_], entering_);
+
+    double sum = 0;
+    Distribution expected(runner_.kernels());
+    Distribution found(runner_.kernels());
+    const auto compare = [&](size_t t, std::span<const float> logits) {
+      expected.Assign(original_[t]);
+      found.Assign(logits);
+      sum += found.DivergenceFrom(expected);
+    };
+    if (id.role == Role::kEmbedding) {
+      Finish(Embed(replacement), 0, checkpoint_.tied() ? replacement : checkpoint_.classifier,
+             compare);
+    } else if (id.role == Role::kClassifier) {
+      Finish(entering_, layer, replacement, compare);
+    } else {
+      Checkpoint changed;
+      changed.layers = {checkpoint_.layers[layer]};
+      WeightsOf(changed, {id.role, 0}) = replacement;
+      std::vector<float> residual = entering_;
+      RunLayer(layer, changed.layers.front(), residual);
+      Finish(std::move(residual), layer + 1, checkpoint_.classifier, compare);
+    }
+    return sum / static_cast<double>(tokens_.size());
+  }
+
+ private:
+  std::vector<float> Embed(const Matrix& embedding) {
+    std::vector<float> residual(tokens_.size() * checkpoint_.shape.dim);
+    runner_.Embed(embedding, tokens_, residual);
+    return residual;
+  }
+
+  void RunLayer(size_t layer, const LayerWeights& weights, std::span<float> residual) {
+    for (size_t at = 0; at < residual.size(); at += passage_floats_) {
+      runner_.SelfAttention(layer, weights, residual.subspan(at, passage_floats_));
+    }
+    runner_.FeedForward(layer, weights, residual);
+  }
+
+  void Finish(std::vector<float> residual, size_t layer, const Matrix& classifier,
+              const LogitsCallback& callback) {
+    for (; layer < checkpoint_.layers.size(); ++layer) {
+      RunLayer(layer, checkpoint_.layers[layer], residual);
+    }
+    runner_.Classify(classifier, residual, callback);
+  }
+
+  const Checkpoint& checkpoint_;
+  LayerRunner& runner_;
+  std::vector<Token> tokens_;  // The passages, which are of one length.
+  size_t passage_floats_ = 0;
+  std::vector<std::vector<float>> original_;  // Logits.
+  size_t layer_ = 0;
+  std::vector<float> entering_;  // The residual stream before `layer_`.
+};
 
 using enum TensorType;
 
@@ -37,6 +124,40 @@ uint64_t SmallestBytes(std::span<const MatrixOptions> matrices) {
 }
 
 }  // namespace
+
+void MeasureLosses(const Model& model, const SessionOptions& options,
+                   std::span<const TokenSequence> text, std::span<MatrixOptions> matrices,
+                   const WorkProgress& on_progress) {
+  // Every other sequence calibrates, and the passages come from the rest.
+  std::array<std::vector<TokenSequence>, 2> halves;
+  for (size_t i = 0; i < text.size(); ++i) halves[i % 2].push_back(text[i]);
+
+  // Probes get shorter with each layer, so the early layers are more than their share of the work.
+  constexpr uint64_t kWhole = 1 << 20;
+  Calibrator calibrator(model, options, halves[0], [&](uint64_t done, uint64_t total) {
+    const double share = static_cast<double>(done) / static_cast<double>(total);
+    if (on_progress) {
+      on_progress(static_cast<uint64_t>(share * (1.2 - 0.2 * share) * kWhole), kWhole);
+    }
+  });
+  Probe probe(model, calibrator.runner(), halves[text.size() > 2 ? 1 : 0]);
+
+  for (auto& [id, choices] : matrices) {
+    const Matrix& source = WeightsOf(model.checkpoint(), id);
+    if (source.columns % GridOf(kProbeType)->block() != 0) continue;
+    const double divergence = probe.Divergence(id, calibrator.Quantize(id, kProbeType).matrix);
+    const auto error_of = [&, id = id](TensorType type) {
+      return calibrator.Quantize(id, type, DivideUp(source.rows, kSampledRows) | 1).loss;
+    };
+    const double probe_error = error_of(kProbeType);
+    for (TypeOption& option : choices) {
+      if (GridOf(option.type) == nullptr || option.type == source.type || probe_error == 0) {
+        continue;
+      }
+      option.loss = divergence * error_of(option.type) / probe_error;
+    }
+  }
+}
 
 TensorType FitToRows(TensorType type, size_t columns) {
   const size_t block = InfoOf(type).block_values;
@@ -86,11 +207,11 @@ SizeFitter::SizeFitter(const Model& model, ByteOrder order, uint64_t file_bytes,
                        std::optional<TensorType> embedding_type)
     : model_(model), order_(order) {
   const size_t alignment = gguf::PlanConversion(model.checkpoint(), {}).alignment;
-  for (const TensorId slot : Calibrator::Order(model.checkpoint())) {
-    const Matrix& matrix = WeightsOf(model.checkpoint(), slot);
-    matrices_.push_back({slot, {}});
+  for (const TensorId id : Calibrator::Order(model.checkpoint())) {
+    const Matrix& matrix = WeightsOf(model.checkpoint(), id);
+    matrices_.push_back({id, {}});
     for (const TensorType type :
-         TypesFor(matrix, IsInLayer(slot.role) ? std::nullopt : embedding_type)) {
+         TypesFor(matrix, IsInLayer(id.role) ? std::nullopt : embedding_type)) {
       const uint64_t bytes = StorageBytes(type, uint64_t{matrix.rows} * matrix.columns);
       matrices_.back().options.push_back({type, bytes + -bytes % alignment});
     }
@@ -112,8 +233,8 @@ gguf::Plan SizeFitter::Fit(const SessionOptions& options, std::span<const TokenS
 }
 
 gguf::Plan SizeFitter::PlanWith(std::span<const size_t> choices) const {
-  const auto choose = [&](TensorId slot) {
-    const auto matrix = std::ranges::find(matrices_, slot, &MatrixOptions::slot);
+  const auto choose = [&](TensorId id) {
+    const auto matrix = std::ranges::find(matrices_, id, &MatrixOptions::id);
     return matrix->options[choices[static_cast<size_t>(matrix - matrices_.begin())]].type;
   };
   return gguf::PlanConversion(model_.checkpoint(), {std::nullopt, order_, choose});

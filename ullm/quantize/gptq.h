@@ -2,10 +2,94 @@
 #ifndef ULLM_QUANTIZE_GPTQ_H_
 #define ULLM_QUANTIZE_GPTQ_H_
 
-#include "ullm/quantize/feedback.h"
-#include "ullm/tensor/matrix.h"
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "ullm/kernels/kernels.h"
+#include "ullm/model/activations.h"
+#include "ullm/model/thread_pool.h"
+#include "ullm/tensor/type.h"
 
 namespace ullm {
+
+// Called often, on the caller's thread. It may throw to stop the work.
+using WorkProgress = std::function<void(uint64_t done, uint64_t total)>;
+
+// Rows of floats, `stride` apart, each aligned for a vector.
+struct FloatRows {
+  float* data;
+  size_t count;
+  size_t stride;
+};
+
+// The threads and kernels that calibration's linear algebra runs on.
+struct Workers {
+  // Rows in a tile: a multiple of the tokens that each set of kernels multiplies at once.
+  static constexpr size_t kTileRows = 48;
+
+  const ThreadPool& pool;
+  const Kernels& kernels;
+
+  // out[i * out_stride + j] = left[i] . right[j], on the calling thread. The rows of `right` are
+  // contiguous, so its stride, a multiple of kRowGroup, is the length of the dot products.
+  void Multiply(Task task, FloatRows left, FloatRows right, float* out, size_t out_stride) const;
+};
+
+// The sum of x x^T over the inputs x of a matrix: GPTQ's Hessian. The mean is not subtracted.
+class Covariance {
+ public:
+  // `width` is a multiple of kRowGroup.
+  Covariance(const Workers& workers, size_t width);
+
+  // Adds the first `count` of `inputs`. One that is not finite is an Error, here or in Flush.
+  void Add(const Activations& inputs, size_t count);
+
+  // Call it after the last Add.
+  void Flush();
+
+  float operator()(size_t i, size_t j) const { return sums_[std::max(i, j)][std::min(i, j)]; }
+  size_t width() const { return sums_.width(); }
+  size_t samples() const { return samples_; }
+
+ private:
+  Workers workers_;
+  Activations sums_;       // The lower triangle.
+  Buffer<float> pending_;  // Inputs not yet in the sums, transposed.
+  size_t waiting_ = 0;     // How many of those there are.
+  size_t samples_ = 0;
+};
+
+// How a rounding error in one column of a matrix is best made up for in the columns after it.
+//
+// The damped covariance, with its columns in rounding order, as U D U^T: U is upper triangular with
+// ones on its diagonal. For a row of errors e, the mean squared error of the output is then
+//   sum over j of D[j] * (e[j] + sum over i < j of U[i][j] * e[i])^2
+// so each value should be rounded as if that inner sum had been added to it.
+class Feedback {
+ public:
+  static constexpr size_t kPanel = 32;
+
+  // Any covariance will do: one that is singular or empty is damped until it is not.
+  Feedback(const Workers& workers, const Covariance& covariance);
+
+  // The columns in rounding order. Each run of 16, and each panel, is a run in the matrix too.
+  const std::vector<uint32_t>& order() const { return order_; }
+  const std::vector<float>& weights() const { return weights_; }  // D
+
+  // Row j has U[i][first + j] for each i before `first`, which is a multiple of kPanel.
+  FloatRows BeforePanel(size_t first) const;
+
+  // U[i][j] for each i before j in j's panel. Successive j are kPanel apart.
+  const float* WithinPanel(size_t j) const { return &within_[j * kPanel]; }
+
+ private:
+  std::vector<uint32_t> order_;
+  std::vector<float> weights_;
+  std::vector<float> within_;
+  Buffer<float> before_;
+};
 
 struct QuantizedMatrix {
   Buffer<std::byte> storage;

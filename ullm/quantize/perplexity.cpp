@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "ullm/base/error.h"
-#include "ullm/quantize/divergence.h"
 
 namespace ullm {
 namespace {
@@ -99,6 +98,24 @@ class Scorer {
 };
 
 }  // namespace
+
+void Distribution::Assign(std::span<const float> logits) {
+  logits_ = logits;
+  probabilities_.resize(logits.size());
+  kernels_->softmax(logits.data(), logits.size(), 1, probabilities_.data());
+  // By way of the likeliest token, whose probability cannot have underflowed.
+  likeliest_ = kernels_->argmax(logits.data(), logits.size());
+  log_sum_ = logits[likeliest_] - std::log(double{probabilities_[likeliest_]});
+}
+
+double Distribution::DivergenceFrom(const Distribution& original) const {
+  double sum = 0;
+  for (size_t token = 0; token < logits_.size(); ++token) {
+    sum +=
+        original.probabilities_[token] * (original.LogProbability(token) - LogProbability(token));
+  }
+  return std::max(sum, 0.0);
+}
 
 Perplexity MeasurePerplexity(Session& session, std::span<const Token> tokens, Session* original,
                              const PerplexityProgress& on_progress) {

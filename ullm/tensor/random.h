@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <span>
 
-#include "ullm/tensor/matrix.h"
+#include "ullm/tensor/type.h"
 
 namespace ullm {
 

@@ -1,17 +1,39 @@
-// The table of tensor types: all that the rest of ullm needs to know to read or swap one.
+// The tensor types, with all that is needed to read or swap one, and a matrix of weights.
 #ifndef ULLM_TENSOR_TYPE_H_
 #define ULLM_TENSOR_TYPE_H_
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <span>
 #include <string_view>
 
 #include "ullm/base/bytes.h"
-#include "ullm/tensor/type_id.h"
 
 namespace ullm {
+
+// An index into the table in type.cpp.
+enum class TensorType : uint8_t {
+  kF32,
+  kF16,
+  kBf16,
+  kQ8_0,
+  kQ4_0,
+  kQ4_1,
+  kQ5_0,
+  kQ5_1,
+  kIq4Nl,
+  kIq4Xs,
+  kQ2K,
+  kQ3K,
+  kQ4K,
+  kQ5K,
+  kQ6K,
+  kInt8,  // llama2.c's v2: plain bytes, whose scales lie elsewhere. See Matrix.
+};
+
+inline constexpr size_t kTensorTypeCount = static_cast<size_t>(TensorType::kInt8) + 1;
 
 // A multi-byte number inside a block. A width of 0 marks an unused entry.
 struct Field {
@@ -45,6 +67,26 @@ uint64_t StorageBytes(TensorType type, uint64_t values);
 
 // Turns whole blocks into the other byte order.
 void SwapBlocks(TensorType type, std::span<std::byte> blocks);
+
+// A view of weights where they lie in a file, at any alignment. A row holds one output's weights,
+// in whole blocks; a vector is a matrix of one row.
+struct Matrix {
+  TensorType type = TensorType::kF32;
+  ByteOrder order = kNativeOrder;
+  const std::byte* data = nullptr;
+  size_t rows = 0;
+  size_t columns = 0;
+
+  // kInt8 only: an F32 scale for every `group` values. Groups run on from one row into the next.
+  const std::byte* scales = nullptr;
+  size_t group = 0;
+};
+
+size_t RowBytes(const Matrix& matrix);
+uint64_t StorageBytes(const Matrix& matrix);  // With any separate scales.
+
+// Fills `values` from column `first` on. Both ends must lie on block boundaries.
+void DecodeRow(const Matrix& matrix, size_t row, std::span<float> values, size_t first = 0);
 
 }  // namespace ullm
 

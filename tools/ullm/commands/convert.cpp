@@ -12,8 +12,8 @@
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
 #include "ullm/formats/gguf/write.h"
+#include "ullm/quantize/calibrator.h"
 #include "ullm/quantize/choose_types.h"
-#include "ullm/quantize/write_calibrated.h"
 #include "ullm/tensor/encode.h"
 #include "ullm/tensor/type.h"
 
@@ -41,7 +41,7 @@ constexpr Option kCalibrationTokens = {"", "--calibration-tokens", "N", "fewer a
 
 constexpr std::string_view kSelf = "self";
 
-struct Job {
+struct Conversion {
   std::string input;
   std::string output;
   ByteOrder order;
@@ -78,20 +78,21 @@ std::optional<uint64_t> ReadSize(const Arguments& arguments) {
   return (static_cast<uint64_t>(double{*megabytes} * 2000) + 1) / 2 * 1000;
 }
 
-Job ReadJob(const Arguments& arguments) {
+Conversion ReadConversion(const Arguments& arguments) {
   constexpr size_t kMostTokens = size_t{1} << 20;
   arguments.RefuseTogether(kSize, kType);
   const bool big = arguments.Choice(kEndian, {"little", "big"}) == size_t{1};
-  Job job = {.input = arguments.operands()[0],
-             .output = arguments.operands()[1],
-             .order = big ? ByteOrder::kBig : ByteOrder::kLittle,
-             .type = ReadType(arguments, kType),
-             .embedding_type = ReadType(arguments, kEmbeddingType),
-             .size = ReadSize(arguments),
-             .calibration = arguments.Text(kCalibrate),
-             .tokens = arguments.Whole(kCalibrationTokens, kFewestCalibrationTokens, kMostTokens)
-                           .value_or(kDefaultCalibrationTokens),
-             .engine = ReadSessionOptions(arguments)};
+  Conversion job = {
+      .input = arguments.operands()[0],
+      .output = arguments.operands()[1],
+      .order = big ? ByteOrder::kBig : ByteOrder::kLittle,
+      .type = ReadType(arguments, kType),
+      .embedding_type = ReadType(arguments, kEmbeddingType),
+      .size = ReadSize(arguments),
+      .calibration = arguments.Text(kCalibrate),
+      .tokens = arguments.Whole(kCalibrationTokens, kFewestCalibrationTokens, kMostTokens)
+                    .value_or(kDefaultCalibrationTokens),
+      .engine = ReadSessionOptions(arguments)};
   if (job.size && !job.calibration) job.calibration = kSelf;
   if (job.calibration && !job.size && !IsQuantized(job.type) && !IsQuantized(job.embedding_type)) {
     Fail(Fault::kArgument, "--calibrate needs --size or a quantised --type, such as iq4_nl");
@@ -103,7 +104,7 @@ Job ReadJob(const Arguments& arguments) {
 }
 
 // A GGUF may replace itself when only its byte order changes, since that can be undone.
-void RefuseToLoseInput(const Job& job, const Checkpoint& checkpoint) {
+void RefuseToLoseInput(const Conversion& job, const Checkpoint& checkpoint) {
   if (checkpoint.gguf.size() == 1 && !job.changes_types() && checkpoint.tokenizer_path.empty()) {
     return;
   }
@@ -116,13 +117,13 @@ void RefuseToLoseInput(const Job& job, const Checkpoint& checkpoint) {
 }
 
 // The plan for --type and --embedding-type.
-gguf::Plan PlanAskedTypes(const Job& job, const Checkpoint& checkpoint) {
+gguf::Plan PlanAskedTypes(const Conversion& job, const Checkpoint& checkpoint) {
   gguf::ConvertOptions options = {job.type, job.order};
   if (job.embedding_type || (job.type && FitToRows(*job.type, 1) != job.type)) {
-    options.choose_type = [&](TensorId slot) {
-      const Matrix& source = WeightsOf(checkpoint, slot);
-      const TensorType usual = gguf::DefaultType(slot.role, source.type, job.type);
-      return FitToRows(IsInLayer(slot.role) ? usual : job.embedding_type.value_or(usual),
+    options.choose_type = [&](TensorId id) {
+      const Matrix& source = WeightsOf(checkpoint, id);
+      const TensorType usual = gguf::DefaultType(id.role, source.type, job.type);
+      return FitToRows(IsInLayer(id.role) ? usual : job.embedding_type.value_or(usual),
                        source.columns);
     };
   }
@@ -142,7 +143,7 @@ void WarnOfRequantizing(const gguf::Plan& plan) {
              InfoOf(tensor->source.type).name));
 }
 
-void NoteFallbacks(const Job& job, const gguf::Plan& plan) {
+void NoteFallbacks(const Conversion& job, const gguf::Plan& plan) {
   const auto note = [&](size_t block, const auto& fell_back) {
     const auto first = std::ranges::find_if(plan.tensors, fell_back);
     if (first == plan.tensors.end()) return;
@@ -179,7 +180,7 @@ std::string DescribeTypes(const gguf::Plan& plan) {
 
 // Runs work(on_progress) with a progress line. Ctrl-C is an Error there, which removes the output.
 template <class Work>
-auto WithProgress(const Job& job, const std::string& label, const Work& work) {
+auto WithProgress(const Conversion& job, const std::string& label, const Work& work) {
   Progress progress(label);
   return work([&](uint64_t done, uint64_t total) {
     progress.Update(done, total);
@@ -196,14 +197,14 @@ void EvictWeights(const Checkpoint& checkpoint) {
   }
 }
 
-void Finish(const Job& job, const gguf::Plan& plan, OutputFile& output) {
+void Finish(const Conversion& job, const gguf::Plan& plan, OutputFile& output) {
   output.Commit();
   NoteFallbacks(job, plan);
   PrintStatus(Format("Wrote {}: {}, {} tensors, {}-endian", job.output,
                      FormatBytes(gguf::SizeOf(plan)), plan.tensors.size(), NameOf(plan.order)));
 }
 
-void ConvertPlain(const Job& job, const Checkpoint& checkpoint) {
+void ConvertPlain(const Conversion& job, const Checkpoint& checkpoint) {
   constexpr size_t kPiecesBetweenEvictions = 16;
   const gguf::Plan plan = PlanAskedTypes(job, checkpoint);
   WarnOfRequantizing(plan);
@@ -222,7 +223,7 @@ void ConvertPlain(const Job& job, const Checkpoint& checkpoint) {
   Finish(job, plan, output);
 }
 
-std::vector<TokenSequence> ReadCalibrationText(const Job& job, const LoadedModel& loaded) {
+std::vector<TokenSequence> ReadCalibrationText(const Conversion& job, const LoadedModel& loaded) {
   constexpr size_t kFewTokens = 2048;
   const std::string text = ReadTextFile(*job.calibration, "the calibration text");
   std::vector<TokenSequence> sequences = InFile(NameOfInput(*job.calibration), [&] {
@@ -235,7 +236,7 @@ std::vector<TokenSequence> ReadCalibrationText(const Job& job, const LoadedModel
   return sequences;
 }
 
-void ConvertCalibrated(const Job& job, const LoadedModel& loaded) {
+void ConvertCalibrated(const Conversion& job, const LoadedModel& loaded) {
   // Whatever can be refused is refused before the long steps.
   const Model& model = loaded.model;
   std::optional<SizeFitter> fitter;
@@ -272,7 +273,7 @@ void ConvertCalibrated(const Job& job, const LoadedModel& loaded) {
 }
 
 void Convert(const Arguments& arguments) {
-  const Job job = ReadJob(arguments);
+  const Conversion job = ReadConversion(arguments);
   LoadOptions load = ReadLoadOptions(arguments);
   load.tie_equal_classifier = true;
   Checkpoint checkpoint = OpenCheckpoint(job.input, load);
@@ -282,7 +283,8 @@ void Convert(const Arguments& arguments) {
     ConvertCalibrated(job, LoadedModel(std::move(checkpoint)));
   } catch (const Error& error) {
     if (error.fault() != Fault::kNumeric) throw;
-    Fail(error.fault(), "{}: {}", job.input, error.what());  // A bad weight is the input's fault.
+    Fail(error.fault(), "{}: {}", job.input,
+         error.what());  // A bad weight is the input's fault.
   }
 }
 

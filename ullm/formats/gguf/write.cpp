@@ -12,7 +12,6 @@
 #include "ullm/formats/gguf/container.h"
 #include "ullm/formats/gguf/model.h"
 #include "ullm/tensor/encode.h"
-#include "ullm/tensor/encode_search.h"
 #include "ullm/tensor/half.h"
 #include "ullm/tensor/layout.h"
 #include "ullm/tensor/type.h"

@@ -1,8 +1,8 @@
 #ifndef ULLM_KERNELS_SCALAR_ATTEND_H_
 #define ULLM_KERNELS_SCALAR_ATTEND_H_
 
-#include "ullm/kernels/attention.h"
-#include "ullm/kernels/scalar/integer_product.h"
+#include "ullm/kernels/kernels.h"
+#include "ullm/kernels/scalar/product.h"
 
 namespace ullm {
 namespace {

@@ -3,7 +3,7 @@
 #define ULLM_KERNELS_VECTOR_ELEMENTWISE_H_
 
 #include "ullm/kernels/kernels.h"
-#include "ullm/kernels/vector/math.h"
+#include "ullm/kernels/vector/types.h"
 
 namespace ullm {
 namespace {

@@ -5,7 +5,7 @@
 #ifndef ULLM_KERNELS_VECTOR_FLOAT_PRODUCT_H_
 #define ULLM_KERNELS_VECTOR_FLOAT_PRODUCT_H_
 
-#include "ullm/kernels/vector/row_loops.h"
+#include "ullm/kernels/vector/rows.h"
 
 namespace ullm {
 namespace {
@@ -204,6 +204,9 @@ class FloatProduct {
     }
   }
 };
+
+template <class Type>
+constexpr ProductKernels kFloats = {nullptr, FloatProduct<Type>::Multiply};
 
 }  // namespace
 }  // namespace ullm

@@ -1,8 +1,8 @@
-#include "ullm/tensor/encode_search.h"
-
+// The search for a block's scales and levels.
 #include <algorithm>
 #include <cmath>
 
+#include "ullm/tensor/encode.h"
 #include "ullm/tensor/half.h"
 #include "ullm/tensor/layout.h"
 
