@@ -192,7 +192,7 @@ TEST(Product, Int8GroupsMayStraddleRows) {
 void SetHalves(const GuardedMatrix& weights, const auto& next_half) {
   const TypeInfo& info = InfoOf(weights.matrix.type);
   for (size_t block = 0; block < weights.storage.span().size(); block += info.block_bytes) {
-    for (const Field field : info.fields) {
+    for (const BlockField field : info.fields) {
       if (!field.is_half) continue;
       Store<uint16_t>(&weights.storage[block + field.offset], next_half(), weights.matrix.order);
     }

@@ -14,7 +14,7 @@ namespace ullm {
 namespace {
 
 void StoreHalves(const TypeInfo& info, ByteOrder order, float value, std::byte* block) {
-  for (const Field field : info.fields) {
+  for (const BlockField field : info.fields) {
     if (field.is_half) Store(block + field.offset, FloatToHalf(value), order);
   }
 }

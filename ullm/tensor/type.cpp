@@ -136,7 +136,7 @@ using enum TensorType;
 
 template <class BlockLayout, auto kFormula>
 constexpr TypeInfo Blocks(TensorType type, std::string_view name, uint32_t gguf_id) {
-  std::array<Field, 3> fields = {Field{BlockLayout::kScale, 2, true}};
+  std::array<BlockField, 3> fields = {BlockField{BlockLayout::kScale, 2, true}};
   if constexpr (requires { BlockLayout::kMin; }) fields[1] = {BlockLayout::kMin, 2, true};
   // ggml reads the fifth bits of a 32-value block as one native word; the K types read bytes.
   if constexpr (BlockLayout::kValues == 32 && requires { BlockLayout::kHigh; }) {
@@ -150,9 +150,9 @@ constexpr TypeInfo Blocks(TensorType type, std::string_view name, uint32_t gguf_
 }
 
 constexpr std::array<TypeInfo, kTensorTypeCount> kTypes = {{
-    {kF32, "F32", 0, 1, 4, {Field{0, 4}}, DecodeNumbers<float>},
-    {kF16, "F16", 1, 1, 2, {Field{0, 2, true}}, DecodeNumbers<uint16_t, HalfToFloat>},
-    {kBf16, "BF16", 30, 1, 2, {Field{0, 2}}, DecodeNumbers<uint16_t, BrainToFloat>},
+    {kF32, "F32", 0, 1, 4, {BlockField{0, 4}}, DecodeNumbers<float>},
+    {kF16, "F16", 1, 1, 2, {BlockField{0, 2, true}}, DecodeNumbers<uint16_t, HalfToFloat>},
+    {kBf16, "BF16", 30, 1, 2, {BlockField{0, 2}}, DecodeNumbers<uint16_t, BrainToFloat>},
     Blocks<layout::Q8_0, Q8_0>(kQ8_0, "Q8_0", 8),
     Blocks<layout::Q4_0, Q4_0>(kQ4_0, "Q4_0", 2),
     Blocks<layout::Q4_1, Q4_1>(kQ4_1, "Q4_1", 3),
@@ -211,7 +211,7 @@ uint64_t StorageBytes(TensorType type, uint64_t values) {
 void SwapBlocks(TensorType type, std::span<std::byte> blocks) {
   const TypeInfo& info = InfoOf(type);
   for (; !blocks.empty(); blocks = blocks.subspan(info.block_bytes)) {
-    for (const Field field : info.fields) {
+    for (const BlockField field : info.fields) {
       std::ranges::reverse(blocks.subspan(field.offset, field.width));
     }
   }

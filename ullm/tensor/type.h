@@ -36,7 +36,7 @@ enum class TensorType : uint8_t {
 inline constexpr size_t kTensorTypeCount = static_cast<size_t>(TensorType::kInt8) + 1;
 
 // A multi-byte number inside a block. A width of 0 marks an unused entry.
-struct Field {
+struct BlockField {
   uint8_t offset = 0;
   uint8_t width = 0;
   bool is_half = false;  // A half float, as opposed to packed bits or another float.
@@ -51,7 +51,7 @@ struct TypeInfo {
   std::optional<uint32_t> gguf_id;
   size_t block_values;
   size_t block_bytes;
-  std::array<Field, 3> fields;
+  std::array<BlockField, 3> fields;
   DecodeFunction decode;
 };
 
