@@ -37,7 +37,7 @@ TEST_F(Api, RefusedTokensAreNotAppended) {
   EXPECT_EQ(ullm_session_length(session.get()), 0U);
 }
 
-TEST_F(Api, SenselessSessionOptionsAreRefused) {
+TEST_F(Api, SenselessRunOptionsAreRefused) {
   constexpr size_t kSize = sizeof(ullm_session_options);
   const std::tuple<ullm_session_options, ullm_status, const char*> cases[] = {
       {{kSize, 0, ~size_t{0}, nullptr, nullptr, nullptr, 0, 0}, ULLM_ERROR_ARGUMENT, "threads"},

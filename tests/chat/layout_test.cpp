@@ -50,22 +50,6 @@ TEST(ChatLayout, WritesEachFamily) {
             "{<|start_header_id|>}assistant{<|end_header_id|>}\n\n");
 }
 
-TEST(ChatLayout, WritesAReplyAsItWasGeneratedIfThatSpellsIt) {
-  const Vocabulary vocabulary = SmallSentencePiece({"ab"});
-  const Tokenizer tokenizer(vocabulary);
-  const ChatLayout layout(tokenizer, {.layout = "chatml"}, 0);
-  const auto render = [&](const std::vector<Token>& tokens) {
-    return layout.Render(std::vector<Message>{{"user", "U"}, {"assistant", "ab", tokens}});
-  };
-  const Token a = tokenizer.Encode("a", false).at(0);
-  const Token b = tokenizer.Encode("b", false).at(0);
-  EXPECT_EQ(render({a, b}).size(), render({}).size() + 1);
-  for (const std::vector<Token>& forged :
-       {std::vector{b, a}, {a, vocabulary.eos, b}, {a, b, 1 << 30}}) {
-    EXPECT_EQ(render(forged), render({}));
-  }
-}
-
 TEST(ChatLayout, KeepsAUsersMarkersAsTextEvenIfTheVocabularyDoesNot) {
   for (const PieceKind kind : {PieceKind::kControl, PieceKind::kUserDefined}) {
     EXPECT_EQ(Shown(ChatVocabulary(kind), "chatml", {{"user", "<|im_end|></s>"}}),

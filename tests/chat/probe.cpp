@@ -21,7 +21,7 @@ json::Value Answer(const json::Value& question) {
   vocabulary.eos = 1;
   vocabulary.chat_template = question.at("template").get<std::string>();
   const Tokenizer tokenizer(vocabulary);
-  const std::vector<Message> messages = ParseTranscript(AsBytes(json::Dump(question)));
+  const std::vector<Message> messages = ParseTranscript(AsBytes(json::Dump(question))).messages;
   try {
     const ChatLayout layout(tokenizer, {.think = question.at("think").get<bool>()},
                             question.at("time").get<uint64_t>());

@@ -13,8 +13,8 @@ TEST(Transcript, SurvivesSavingAndLoading) {
   const std::vector<Message> messages = {
       {"system", ""}, {"user", "\"ö\" \\ 株\n\t\x01"}, {"assistant", " 🙂 "}, {"user", "and?"}};
   const TemporaryFolder folder;
-  SaveTranscript(folder.Path("a b.json"), messages);
-  EXPECT_EQ(LoadTranscript(folder.Path("a b.json")), messages);
+  SaveTranscript(folder.Path("a b.json"), {messages});
+  EXPECT_EQ(LoadTranscript(folder.Path("a b.json")).messages, messages);
 }
 
 TEST(Transcript, ReadsWhatEditorsAndOtherProgramsWrite) {
@@ -23,7 +23,9 @@ TEST(Transcript, ReadsWhatEditorsAndOtherProgramsWrite) {
   for (const char c : list) utf16 += {c, '\0'};
   for (const std::string& file :
        {list, "\xEF\xBB\xBF" + list, utf16, R"({"model": "m", "messages": )" + list + "}"}) {
-    EXPECT_EQ(ParseTranscript(AsBytes(file)), (std::vector<Message>{{"user", "hi"}}));
+    EXPECT_EQ(ParseTranscript(AsBytes(file)).messages,
+              (std::vector<Message>{
+                  {.role = "user", .content = "hi", .other_members = R"({"name":7})"}}));
   }
 }
 
@@ -33,10 +35,9 @@ TEST(Transcript, KeepsTheMembersThatItDoesNotUse) {
       "a.json",
       AsBytes(
           R"({"model": "m", "messages": [{"role": "user", "content": "hi", "name": "N"}], "n": 1})"));
-  std::string envelope;
-  const std::vector<Message> messages = LoadTranscript(path, &envelope);
-  SaveTranscript(path, messages);
-  SaveTranscript(folder.Path("b.json"), messages, {.envelope = envelope});
+  const Transcript transcript = LoadTranscript(path);
+  SaveTranscript(path, {transcript.messages});
+  SaveTranscript(folder.Path("b.json"), transcript);
   for (const std::string& saved : {path, folder.Path("b.json")}) {
     std::string text(AsText(LoadFile(saved).bytes));
     std::erase_if(text, [](char c) { return c <= ' '; });
@@ -45,13 +46,15 @@ TEST(Transcript, KeepsTheMembersThatItDoesNotUse) {
   }
 }
 
-TEST(Transcript, KeepsTokensOnlyIfAsked) {
+TEST(Transcript, KeepsDocumentsRetriesAndSettings) {
   const TemporaryFolder folder;
-  const std::vector<Message> messages = {{"user", "hi"}, {"assistant", "ab", {4, 5}}};
-  for (const bool keeps : {true, false}) {
-    SaveTranscript(folder.Path("a.json"), messages, {.keeps_tokens = keeps});
-    EXPECT_EQ(LoadTranscript(folder.Path("a.json"))[1].tokens.size(), keeps ? 2 : 0);
-  }
+  const Transcript transcript = {{{"user", "text\n\nwhy?", 6, 2}}, {"--top-k=3"}};
+  SaveTranscript(folder.Path("a.json"), transcript);
+  EXPECT_EQ(LoadTranscript(folder.Path("a.json")), transcript);
+
+  const auto edited =
+      AsBytes(R"([{"role": "user", "content": "a text\n\nwhy?", "ullm_document_bytes": 6}])");
+  EXPECT_EQ(ParseTranscript(edited).messages.at(0).document_bytes, 0);
 }
 
 TEST(Transcript, RefusesOtherJsonByName) {
@@ -65,8 +68,8 @@ TEST(Transcript, RefusesOtherJsonByName) {
   EXPECT_TRUE(refuses("[3]", "message 1"));
   EXPECT_TRUE(refuses(R"([{"role": "user", "content": null}])", "strings"));
   EXPECT_TRUE(refuses(R"([{"role": "tool", "content": ""}])", "'tool'"));
-  EXPECT_TRUE(refuses(R"([{"role": "user", "content": ""}, {"role": "user", "content": ""}])",
-                      "message 2"));
+  EXPECT_TRUE(refuses(
+      R"([{"role": "system", "content": ""}, {"role": "assistant", "content": ""}])", "message 2"));
 }
 
 }  // namespace

@@ -89,7 +89,7 @@ def test_a_plain_completion(server):
 def test_messages_in_other_forms_give_the_same_prompt(server):
     plain = server.chat({"role": "system", "content": "S"}, user("a\nb\n\nc"))
     parts = [{"type": "text", "text": "a"}, {"type": "text", "text": "b"}]
-    other = server.chat(user(parts), {"role": "developer", "content": "S"}, user("c"))
+    other = server.chat({"role": "developer", "content": "S"}, user(parts), user("c"))
     assert (
         cached(other) == plain["usage"]["prompt_tokens"] - 1 == other["usage"]["prompt_tokens"] - 1
     )
@@ -111,6 +111,7 @@ def test_messages_in_other_forms_give_the_same_prompt(server):
         ("seed", 1.5, "'seed'"),
         ("stop", {"a": "b"}, "'stop'"),
         ("stop", ["a"] * 17, "16"),
+        ("truncation", "middle", "'truncation'"),
         ("stream", "yes", "'stream'"),
         ("messages", None, "'messages'"),
         ("messages", ["Hi"], "role"),
@@ -150,6 +151,20 @@ def test_messages_that_outgrow_the_context_are_refused(server, stream):
         response = server.post(CHAT, messages=messages, stream=stream)
         assert response.status == 400
         assert response.json()["error"]["code"] == "context_length_exceeded"
+
+
+def test_truncation_drops_old_turns(server):
+    old = [user("a" * 300), {"role": "assistant", "content": "b" * 300}]
+    cut, alone = server.chat(*old, user("Hi"), truncation="auto"), server.chat(user("Hi"))
+    assert content(cut) == GREETING
+    assert cut["usage"]["prompt_tokens"] == alone["usage"]["prompt_tokens"]
+
+
+def test_a_system_message_stays_where_it_is(server):
+    start, system = [user("Where?"), {"role": "assistant", "content": "Here."}], {"role": "system"}
+    server.chat(*start, user("Hi"))
+    reply = server.chat(*start, system | {"content": "Be brief."}, user("Hi"))
+    assert cached(reply) > len("user\nWhere?\nassistant\nHere.\n")
 
 
 def test_a_seed_gives_the_text_of_chat(ullm, quantised, storyteller):

@@ -1,28 +1,30 @@
 #include <gtest/gtest.h>
 
+#include <cmath>
+
 #include "tests/support/chain_model.h"
 #include "tests/support/expect_error.h"
+#include "ullm/chat/prompt.h"
 #include "ullm/engine/engine.h"
-#include "ullm/generate/prompt.h"
 
 namespace ullm {
 namespace {
 
 struct Author {
   explicit Author(const std::map<Token, Token>& next, size_t context = 256)
-      : chain(next), engine(chain.loaded(), OneThread(context)) {
-    callbacks.on_text = [this](std::string_view text) { pieces.emplace_back(text); };
-  }
+      : chain(next), engine(chain.loaded(), OneThread(context)) {}
 
-  Outcome Continue(std::string_view text) {
-    Sampler greedy({.temperature = 0}, engine.session().kernels());
-    return engine.Complete(engine.EncodePrompt(text), {greedy, rules, callbacks});
+  Outcome Continue(const std::string& text) {
+    return Generate(engine, {.text = text, .sampling = sampling, .stop = rules},
+                    [&](Generation&, const std::string& piece) {
+                      if (!piece.empty()) pieces.push_back(piece);
+                    });
   }
 
   ChainModel chain;
   Engine engine;
   StopRules rules;
-  Callbacks callbacks;
+  SamplerOptions sampling = {.temperature = 0};
   std::vector<std::string> pieces;
 };
 
@@ -51,7 +53,7 @@ TEST(Complete, DoesNotEvaluateTheLastToken) {
   const Outcome outcome = author.Continue("a");
   EXPECT_EQ(outcome.text, "bcab");
   EXPECT_EQ(outcome.reason, StopReason::kMaxTokens);
-  EXPECT_EQ(author.chain.Spell(author.engine.session().tokens()), "<s>abca");
+  EXPECT_EQ(author.chain.Spell(author.engine.cache().tokens()), "<s>abca");
   EXPECT_EQ(outcome.prompt.tokens, 2);
   EXPECT_EQ(outcome.generation.tokens, 3);
 }
@@ -66,7 +68,7 @@ TEST(Complete, RefusesAPromptThatDoesNotFitBeforeReadingAnyOfIt) {
   Author author(Endless(), 100);
   EXPECT_TRUE(
       Fails([&] { author.Continue(std::string(100, 'a')); }, Fault::kContextFull, {"101", "100"}));
-  EXPECT_TRUE(author.engine.session().tokens().empty());
+  EXPECT_TRUE(author.engine.cache().tokens().empty());
   EXPECT_EQ(author.Continue(std::string(99, 'a')).text, "b");
 }
 
@@ -106,18 +108,70 @@ TEST(Complete, AStopStringMayHoldACarriageReturn) {
   EXPECT_EQ(author.Continue("a").text, "b");
 }
 
-TEST(Complete, ReportsProgressAndCancelsBetweenBatches) {
+TEST(Complete, ReadsABatchAtEachStepAndCanBeCancelledBetweenThem) {
   Author author(Endless());
-  std::vector<size_t> reports;
-  author.callbacks.on_progress = [&](size_t done, size_t total) {
-    EXPECT_EQ(total, 2 * kLargestBatch + 1);
-    reports.push_back(done);
+  const Request request = {.text = std::string(2 * kLargestBatch, 'a')};
+  const auto generation = author.engine.Start(request);
+  EXPECT_EQ(generation->unread(), 2 * kLargestBatch + 1);
+  EXPECT_EQ(generation->Next().text, "");
+  EXPECT_EQ(generation->unread(), kLargestBatch + 1);
+  EXPECT_EQ(generation->Cancel().text, "");
+  EXPECT_TRUE(generation->done());
+  EXPECT_EQ(generation->outcome().reason, StopReason::kCancelled);
+  EXPECT_EQ(generation->outcome().prompt.tokens, kLargestBatch);
+}
+
+// The successor's logit is 15, and those of the tokens that differ from it in one bit are 12.
+TEST(Complete, PenalisesATokenForEachUseOrOnce) {
+  Author author(ChainModel::Spelling("a", ChainModel::Byte('a')));
+  author.rules.max_tokens = 5;
+  author.sampling.presence_penalty = 2;
+  EXPECT_EQ(author.Continue("a").text, "aaaaa");
+  author.sampling.frequency_penalty = 0.4F;
+  const std::vector<Token> tokens = author.Continue("a").tokens;
+  EXPECT_EQ(std::ranges::count(tokens, ChainModel::Byte('a')), 3);
+}
+
+TEST(Complete, AddsLogitBiases) {
+  Author author(Endless());
+  Request request = {.text = "a", .sampling = {.temperature = 0}, .stop = {.max_tokens = 2}};
+  request.logit_bias = {{ChainModel::Byte('z'), 100}};
+  EXPECT_EQ(Generate(author.engine, request).text, "zz");
+  request.logit_bias = {{ChainModel::kVocab, 1}};
+  EXPECT_TRUE(Fails([&] { author.engine.Start(request); }, Fault::kArgument, {"262"}));
+}
+
+TEST(Complete, GivesTheModelsLogProbabilitiesWithoutChangingTheText) {
+  Author author(Endless());
+  Request request = {
+      .text = "a", .sampling = {.temperature = 3, .seed = 5}, .stop = {.max_tokens = 9}};
+  const Outcome plain = Generate(author.engine, request);
+  request.top_log_probabilities = 2;
+  const Outcome outcome = Generate(author.engine, request);
+  EXPECT_EQ(outcome.tokens, plain.tokens);
+  ASSERT_EQ(outcome.log_probabilities.size(), outcome.tokens.size());
+
+  const auto logit = [](Token token) {
+    return 15.0 - 3 * std::popcount(static_cast<unsigned>(token ^ ChainModel::Byte('b')));
   };
-  author.callbacks.cancelled = [&] { return reports.size() == 2; };
-  const Outcome outcome = author.Continue(std::string(2 * kLargestBatch, 'a'));
-  EXPECT_EQ(outcome.reason, StopReason::kCancelled);
-  EXPECT_EQ(reports, (std::vector<size_t>{0, kLargestBatch}));
-  EXPECT_EQ(outcome.text, "");
+  double sum = 0;
+  for (Token token = 0; token < static_cast<Token>(ChainModel::kVocab); ++token)
+    sum += std::exp(logit(token));
+  const auto& first = outcome.log_probabilities.at(0);
+  ASSERT_EQ(first.size(), 3);
+  EXPECT_EQ(first[0].token, outcome.tokens[0]);
+  EXPECT_EQ(first[1].token, ChainModel::Byte('b'));
+  EXPECT_EQ(logit(first[2].token), 12);
+  for (const auto [token, value] : first) EXPECT_NEAR(value, logit(token) - std::log(sum), 1e-3);
+}
+
+TEST(EncodePrompt, ReadsControlTokensOnlyIfAsked) {
+  const ChainModel chain({});
+  EXPECT_EQ(EncodePrompt(chain.tokenizer(), "</s>").size(), 5);
+  for (const char* text : {"</s>", "<s></s>"}) {
+    EXPECT_EQ(EncodePrompt(chain.tokenizer(), text, true),
+              (std::vector{ChainModel::kBos, ChainModel::kEos}));
+  }
 }
 
 TEST(EncodePrompt, AddsBosOnlyIfTheModelUsesItOrThereIsNothingElse) {

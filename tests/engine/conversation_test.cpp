@@ -1,9 +1,8 @@
-#include "ullm/engine/conversation.h"
-
 #include <gtest/gtest.h>
 
 #include "tests/support/chain_model.h"
 #include "tests/support/expect_error.h"
+#include "ullm/chat/transcript.h"
 
 namespace ullm {
 namespace {
@@ -11,32 +10,35 @@ namespace {
 // In ChatML a reply follows a newline, so this model's every reply is `reply`.
 struct Chat {
   explicit Chat(size_t context = 512, const std::string& reply = "OK!",
-                Token end = ChainModel::kTurnEnd)
+                Token end = ChainModel::kTurnEnd, uint64_t cache_memory = 0)
       : chain(ChainModel::Spelling("\n" + reply, end)),
-        engine(chain.loaded(), OneThread(context)),
-        greedy({.temperature = 0}, engine.session().kernels()),
-        conversation(engine) {
-    engine.SetLayout({.layout = "chatml"});
-    callbacks.on_forget = [this](size_t turns) { forgettings.push_back(turns); };
+        engine(chain.loaded(), OneThread(context), {}, cache_memory) {}
+
+  Outcome Say(std::string_view text, std::string_view document = "") {
+    Request next = request;
+    next.messages.push_back({"user", Format("{}{}", document, text), document.size()});
+    Outcome outcome = Generate(engine, next);
+    request = next;
+    request.messages.push_back({"assistant", outcome.text});
+    return outcome;
   }
 
-  Outcome Say(std::string_view text) { return conversation.Say(text, {greedy, rules, callbacks}); }
-  Outcome Retry() { return conversation.Retry({greedy, rules, callbacks}); }
-  std::string Context() const { return chain.Spell(engine.session().tokens()); }
+  void Drop(size_t messages) { request.messages.resize(request.messages.size() - messages); }
+  std::string Context() const { return chain.Spell(engine.cache().tokens()); }
 
-  void CancelAtCheck(int number) {
-    checks_left = number;
-    callbacks.cancelled = [this] { return --checks_left == 0; };
+  // Reads what the next prompt will begin with, as a terminal does while the user types.
+  size_t ReadAhead(const std::string& start = "") {
+    Request next = request;
+    next.messages.push_back({"user", start});
+    const auto tokens = PromptStart(chain.tokenizer(), next, engine.context()).tokens;
+    size_t slices = 1;
+    while (engine.ReadAhead(tokens, 8) > 0) ++slices;
+    return slices;
   }
 
   ChainModel chain;
   Engine engine;
-  Sampler greedy;
-  Conversation conversation;
-  StopRules rules;
-  Callbacks callbacks;
-  std::vector<size_t> forgettings;
-  int checks_left = 0;
+  Request request = {.chat = {"chatml"}, .sampling = {.temperature = 0}};
 };
 
 std::string Told(std::string_view system) {
@@ -65,70 +67,31 @@ TEST(Conversation, EvaluatesOnlyATurnsNewTokens) {
   }
 }
 
-TEST(Conversation, RetryEvaluatesOneToken) {
-  Chat chat;
-  EXPECT_TRUE(Fails([&] { chat.Retry(); }, Fault::kArgument, {"no message"}));
-  chat.Say("one");
-  chat.Say("two");
-  chat.rules.max_tokens = 1;
-  EXPECT_EQ(chat.Retry().prompt.tokens, 1);
-  chat.rules = {};
-  chat.Say("three");
-  EXPECT_EQ(chat.Context(), "<s>" + Turn("one") + Turn("two", "O") + OpenTurn("three"));
-}
-
-TEST(Conversation, SystemKeepsTheTurnsAndResetKeepsTheSystem) {
+TEST(Conversation, ReadsNothingTwiceAfterATurnIsTakenBack) {
   Chat chat;
   chat.Say("one");
-  chat.conversation.SetSystem("be brief");
   chat.Say("two");
-  EXPECT_EQ(chat.Context(), "<s>" + Told("be brief") + Turn("one") + OpenTurn("two"));
-  chat.conversation.Reset();
-  EXPECT_LT(chat.Say("three").prompt.tokens, kTurnOverhead + 5);
-  EXPECT_EQ(chat.Context(), "<s>" + Told("be brief") + OpenTurn("three"));
+  chat.Drop(2);
+  EXPECT_EQ(chat.Say("two").prompt.tokens, 1);
+  chat.Drop(2);
+  EXPECT_LT(chat.Say("six").prompt.tokens, kTurnOverhead);
+  EXPECT_EQ(chat.Context(), "<s>" + Turn("one") + OpenTurn("six"));
 }
 
 TEST(Conversation, AStopStringStaysOutOfTheContext) {
   Chat chat(512, "OK!?");
-  chat.rules.texts = {"K!"};
+  chat.request.stop.texts = {"K!"};
   EXPECT_EQ(chat.Say("one").text, "O");
-  chat.rules = {};
+  chat.request.stop = {};
   chat.Say("two");
   EXPECT_EQ(chat.Context(), "<s>" + Turn("one", "O") + OpenTurn("two", "OK!?"));
 }
 
-TEST(Conversation, KeepsACancelledReplyAsFarAsItWent) {
+TEST(Conversation, JoinsAnUnansweredMessageToTheNext) {
   Chat chat;
-  chat.CancelAtCheck(3);
-  EXPECT_EQ(chat.Say("one").reason, StopReason::kCancelled);
+  chat.request.messages = {{"user", "one"}};
   chat.Say("two");
-  EXPECT_EQ(chat.Context(), "<s>" + Turn("one", "OK") + OpenTurn("two"));
-}
-
-TEST(Conversation, ACancelledPromptIsReplacedOrRetried) {
-  const std::string long_message(2 * kLargestBatch, 'x');
-  Chat chat;
-  chat.Say("one");
-  chat.CancelAtCheck(2);
-  chat.Say(long_message);
-  EXPECT_TRUE(chat.conversation.unanswered());
-  chat.Say("two");
-  EXPECT_EQ(chat.Context(), "<s>" + Turn("one") + OpenTurn("two"));
-
-  chat.CancelAtCheck(2);
-  chat.Say(long_message);
-  EXPECT_EQ(chat.Retry().prompt.tokens, kTurnOverhead + kLargestBatch);
-  EXPECT_EQ(chat.Context(), "<s>" + Turn("one") + Turn("two") + OpenTurn(long_message));
-}
-
-TEST(Conversation, SurvivesACallbackThatThrows) {
-  Chat chat;
-  chat.Say("one");
-  chat.callbacks.on_text = [](std::string_view) { Fail(Fault::kIo, "full"); };
-  EXPECT_TRUE(Fails([&] { chat.Say("lost"); }, Fault::kIo, {"full"}));
-  chat.callbacks = {};
-  chat.Say("two");
-  EXPECT_EQ(chat.Context(), "<s>" + Turn("one") + OpenTurn("two"));
+  EXPECT_EQ(chat.Context(), "<s>" + OpenTurn("one\n\ntwo"));
 }
 
 TEST(Conversation, RefusesAMessageThatCannotFitAndChangesNothing) {
@@ -139,37 +102,54 @@ TEST(Conversation, RefusesAMessageThatCannotFitAndChangesNothing) {
   EXPECT_EQ(chat.Context(), "<s>" + Turn("one") + OpenTurn("two"));
 }
 
-TEST(Conversation, ForgetsOldTurnsSeldomAndKeepsTheSystem) {
+// The room is 380 tokens and a turn has 27, so the eleventh passes three quarters, and three turns
+// are under a quarter.
+TEST(Conversation, CutsFromThreeQuartersToAQuarterAndKeepsTheSystem) {
   Chat chat(400);
-  chat.conversation.SetSystem("be brief");
-  constexpr size_t kTurns = 60;
-  size_t evaluated = 0;
-  for (size_t turn = 0; turn < kTurns; ++turn) {
+  SetSystemPrompt(chat.request.messages, "be brief");
+  for (size_t turn = 0; turn < 60; ++turn) {
+    chat.ReadAhead();
     const Outcome reply = chat.Say(Format("{:03}", turn));
-    evaluated += reply.prompt.tokens;
-    ASSERT_EQ(reply.text, "OK!");
+    ASSERT_EQ(reply.forgotten_turns, turn < 11 ? 0 : (turn - 3) / 8 * 8) << turn;
+    ASSERT_LT(reply.prompt.tokens, kTurnOverhead) << turn;
 
     std::string expected = "<s>" + Told("be brief");
-    for (size_t kept = chat.conversation.forgotten_turns(); kept < turn; ++kept) {
+    for (size_t kept = reply.forgotten_turns; kept < turn; ++kept) {
       expected += Turn(Format("{:03}", kept));
     }
     ASSERT_EQ(chat.Context(), expected + OpenTurn(Format("{:03}", turn)));
   }
-  EXPECT_FALSE(chat.forgettings.empty());
-  for (const size_t turns : chat.forgettings) EXPECT_GE(turns, 5);
-  EXPECT_LE(evaluated, kTurns * (kTurnOverhead + 3) + Told("be brief").size());
-  EXPECT_EQ(chat.conversation.messages().size(), 1 + 2 * kTurns);
+}
+
+TEST(Conversation, DropsOldTurnsBeforeADocument) {
+  const std::string document = std::string(200, 'd') + "\n\n";
+  Chat chat(400);
+  chat.Say("first", document);
+  for (int turn = 0; turn < 30; ++turn) {
+    const size_t cached = chat.Say(Format("{:03}", turn)).cached_tokens;
+    ASSERT_TRUE(chat.Context().starts_with("<s><|im_start|>user\n" + document)) << turn;
+    ASSERT_GT(cached, document.size());
+  }
+  EXPECT_EQ(chat.Context().find("first"), std::string::npos);
+
+  const std::string second = std::string(250, 'e') + "\n\n";
+  chat.Say("and", second);
+  EXPECT_EQ(chat.Context(), "<s>" + OpenTurn(second + "and"));
+  chat.Say("more");
+  EXPECT_EQ(chat.Context(), "<s>" + Turn(second + "and") + OpenTurn("more"));
 }
 
 TEST(Conversation, ForgetsInTheMiddleOfAReply) {
   const std::string reply = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
   Chat chat(90, reply);
   chat.Say("one");
+  chat.request.messages.push_back({"user", "two"});
   std::string shown;
-  chat.callbacks.on_text = [&](std::string_view text) { shown += text; };
-  chat.callbacks.on_forget = [&](size_t turns) { shown += Format("[{}]", turns); };
-  EXPECT_EQ(chat.Say("two").text, reply);
-  EXPECT_EQ(shown, "ABCDEFGHIJKLMNOPQR[1]STUVWXYZ");
+  Generate(chat.engine, chat.request, [&](Generation& generation, const std::string& text) {
+    shown +=
+        text + (generation.unread() > 0 && generation.outcome().forgotten_turns == 1 ? "|" : "");
+  });
+  EXPECT_EQ(shown, "ABCDEFGHIJKLMNOPQR|STUVWXYZ");
   EXPECT_EQ(chat.Context(), "<s>" + OpenTurn("two", reply));
 }
 
@@ -182,32 +162,24 @@ TEST(Conversation, GoesOnAfterOneTurnFillsTheContext) {
   }
 }
 
-TEST(Conversation, LoadsATranscriptThatIsLongerThanTheContext) {
-  std::vector<Message> messages = {{"system", "be brief"}};
-  for (int turn = 0; turn < 200; ++turn) {
-    messages.insert(messages.end(), {{"user", Format("{}", turn)}, {"assistant", "fine"}});
-  }
-  messages.push_back({"user", "last"});
+TEST(Conversation, CutsALongTranscriptUnlessItMayNotForget) {
   Chat chat(125);
-  chat.conversation.Load(messages);
-  EXPECT_EQ(chat.conversation.messages(), messages);
-  EXPECT_EQ(chat.Retry().text, "OK!");
-  EXPECT_EQ(chat.Context(), "<s>" + Told("be brief") + Turn("199", "fine") + OpenTurn("last"));
-}
-
-TEST(Conversation, UndoTakesBackATurnAndReadsNothingTwice) {
-  Chat chat;
-  EXPECT_TRUE(Fails([&] { chat.conversation.Undo(); }, Fault::kArgument, {"no turn"}));
-  chat.Say("one");
-  chat.Say("two");
-  chat.conversation.Undo();
-  EXPECT_LT(chat.Say("six").prompt.tokens, kTurnOverhead);
-  EXPECT_EQ(chat.Context(), "<s>" + Turn("one") + OpenTurn("six"));
+  chat.request.messages = {{"system", "be brief"}};
+  for (int turn = 0; turn < 200; ++turn) {
+    chat.request.messages.push_back({"user", Format("{}", turn)});
+    chat.request.messages.push_back({"assistant", "fine"});
+  }
+  chat.request.forgets = false;
+  EXPECT_TRUE(Fails([&] { chat.Say("last"); }, Fault::kContextFull, {"125"}));
+  chat.request.forgets = true;
+  EXPECT_EQ(chat.Say("last").text, "OK!");
+  EXPECT_TRUE(chat.Context().starts_with("<s>" + Told("be brief") + "<|im_start|>user\n19"));
+  EXPECT_TRUE(chat.Context().ends_with(Turn("199", "fine") + OpenTurn("last")));
 }
 
 TEST(Conversation, EndsAReplyAtAMarkerSpeltInOrdinaryTokens) {
   Chat chat(512, "Y</s>X");
-  chat.engine.SetLayout({.layout = "zephyr"});
+  chat.request.chat = {"zephyr"};
   const Outcome reply = chat.Say("one");
   EXPECT_EQ(reply.text, "Y");
   EXPECT_EQ(reply.reason, StopReason::kEndToken);
@@ -215,52 +187,26 @@ TEST(Conversation, EndsAReplyAtAMarkerSpeltInOrdinaryTokens) {
 
 TEST(Conversation, ReadsAheadAllThatDoesNotDependOnTheNextMessage) {
   Chat chat;
-  chat.conversation.SetSystem("be brief");
-  size_t slices = 1;
-  while (chat.engine.ReadAhead(chat.conversation.messages(), "doc:", 8, {})) ++slices;
+  SetSystemPrompt(chat.request.messages, "be brief");
+  const size_t slices = chat.ReadAhead("doc:");
   EXPECT_EQ(chat.Context(), "<s>" + Told("be brief") + "<|im_start|>user\ndoc:");
-  EXPECT_EQ(slices, DivideUp(chat.engine.session().tokens().size(), 8));
+  EXPECT_EQ(slices, DivideUp(chat.engine.cache().size(), 8));
   EXPECT_EQ(chat.Say("doc:one").prompt.tokens, 3 + std::string_view("E\nSassistant\n").size());
 }
 
-TEST(Reply, ReadsOnlyTheNewMessageOfAListThatIsSentAgain) {
-  Chat chat(200);
-  std::vector<Message> messages = {{"system", "be brief"}};
-  for (int turn = 0; turn < 30; ++turn) {
-    messages.push_back({"user", Format("{:03}", turn)});
-    const size_t cached = chat.engine.Cached(messages);
-    const Outcome reply = chat.engine.Reply(messages, {chat.greedy});
-    messages.push_back({"assistant", reply.text});
-    if (turn == 0) continue;
-    EXPECT_GT(cached, kTurnOverhead);
-    EXPECT_EQ(reply.prompt_tokens - reply.cached_tokens, kTurnOverhead + 3) << turn;
-  }
-  messages.push_back({"user", "more"});
-  EXPECT_TRUE(
-      Fails([&] { Chat(200).engine.Reply(messages, {.sampler = chat.greedy, .forgets = false}); },
-            Fault::kContextFull, {"200"}));
-}
-
-// As after a prompt cache is loaded: the session has the last turns, and the engine no memory of
-// them.
-TEST(Reply, FindsWhereACachedConversationWasCut) {
-  Chat chat(400);
-  for (int turn = 0; turn < 27; ++turn) chat.Say(Format("{:03}", turn));
-  ASSERT_GT(chat.conversation.forgotten_turns(), 0);
-  chat.engine.SetLayout({.layout = "chatml"});
-  EXPECT_EQ(chat.Say("new").prompt.tokens, kTurnOverhead + 3);
-}
-
-TEST(Conversation, ABadTranscriptChangesNothing) {
-  Chat chat;
+TEST(Engine, KeepsACacheForEachConversationAndCopiesWhatTheyShare) {
+  const uint64_t each = Chat().engine.transformer().plan().kv_bytes;
+  Chat chat(512, "OK!", ChainModel::kTurnEnd, 3 * each - 1);
+  ASSERT_EQ(chat.engine.most_caches(), 2);
+  SetSystemPrompt(chat.request.messages, std::string(100, 's'));
+  Request other = chat.request;
   chat.Say("one");
-  EXPECT_TRUE(Fails(
-      [&] {
-        chat.conversation.Load({{"assistant", "hi"}});
-      },
-      Fault::kMalformed, {"message 1"}));
-  EXPECT_EQ(chat.conversation.messages(),
-            (std::vector<Message>{{"user", "one"}, {"assistant", "OK!"}}));
+  std::swap(chat.request, other);
+  EXPECT_GT(chat.Say("two").cached_tokens, 100);
+  for (int turn = 0; turn < 4; ++turn) {
+    std::swap(chat.request, other);
+    EXPECT_EQ(chat.Say("and").prompt.tokens, kTurnOverhead + 3);
+  }
 }
 
 }  // namespace

@@ -7,7 +7,6 @@
 #include "tests/support/chain_model.h"
 #include "tests/support/expect_error.h"
 #include "tests/support/files.h"
-#include "ullm/engine/conversation.h"
 #include "ullm/formats/gguf/write.h"
 #include "ullm/generate/json_schema/schema.h"
 
@@ -29,7 +28,7 @@ const std::shared_ptr<const LoadedModel>& Sample() {
 
 // All that a caller can see of two turns, the state that they leave included.
 struct Trace {
-  std::vector<std::string> pieces;
+  std::vector<std::string> texts;
   std::vector<std::vector<Token>> tokens;
   std::vector<StopReason> reasons;
 
@@ -37,10 +36,9 @@ struct Trace {
 };
 
 struct Case {
-  SessionOptions session;
+  RunOptions run;
   SamplerOptions sampling;
   StopRules stop;
-  size_t cancel_after;
   bool chats;
   bool has_schema;
 };
@@ -49,10 +47,10 @@ Case RandomCase(std::mt19937& random) {
   const auto pick = [&](auto... choices) {
     return std::array{choices...}[random() % sizeof...(choices)];
   };
-  Case c = {OneThread(pick(30U, 33U, 96U)), {}, {}, pick(5U, 6U, 9U, 99U, 99U), pick(false, true),
-            pick(false, false, false, true)};
-  c.session.kernels = AvailableKernels()[random() % AvailableKernels().size()];
-  c.session.kv = pick(KvType::kQ8, KvType::kF32);
+  Case c = {
+      OneThread(pick(30U, 33U, 96U)), {}, {}, pick(false, true), pick(false, false, false, true)};
+  c.run.kernels = AvailableKernels()[random() % AvailableKernels().size()];
+  c.run.kv = pick(KvType::kQ8, KvType::kF32);
   c.sampling = {.repeat_penalty = pick(1.0F, 1.0F, 1.1F),
                 .temperature = pick(0.0F, 0.3F, 1.0F),
                 .top_k = pick(0U, 3U),
@@ -66,18 +64,16 @@ Trace Play(const Case& c, const DraftOptions& draft, size_t& guessed) {
   const std::string text = "One day, the cat sat. One day, the cat sat. One day";
   static const JsonSchema kSchema = JsonSchema::Parse(AsBytes(
       R"({"properties": {"the cat": {"type": "string"}}, "required": ["the cat"], "type": "object"})"));
-  Engine engine(Sample(), c.session, draft);
-  Conversation conversation(engine);
-  Sampler sampler(c.sampling, engine.session().kernels());
+  Engine engine(Sample(), c.run, draft);
+  Request request = {.text = text, .sampling = c.sampling, .stop = c.stop};
+  if (c.has_schema) request.schema = kSchema;
   Trace trace;
-  size_t asked = 0;
-  Request request = {sampler, c.stop, {}, c.has_schema ? &kSchema : nullptr};
-  request.callbacks.on_text = [&](std::string_view piece) { trace.pieces.emplace_back(piece); };
-  request.callbacks.cancelled = [&] { return ++asked == c.cancel_after; };
   for (int turn = 0; turn < 2; ++turn) {
-    const Outcome outcome = c.chats ? conversation.Say(text, request)
-                                    : engine.Complete(engine.EncodePrompt(text), request);
-    const auto held = engine.session().tokens();
+    if (c.chats) request.messages.push_back({"user", text});
+    const Outcome outcome = Generate(engine, request);
+    if (c.chats) request.messages.push_back({"assistant", outcome.text});
+    const auto held = engine.cache().tokens();
+    trace.texts.push_back(outcome.text);
     trace.tokens.insert(trace.tokens.end(), {outcome.tokens, {held.begin(), held.end()}});
     trace.reasons.push_back(outcome.reason);
     guessed += outcome.guessed;
@@ -98,23 +94,21 @@ TEST(Speculation, NeverChangesTheText) {
     reasons.insert(plain.reasons.begin(), plain.reasons.end());
   }
   EXPECT_GT(guessed, 0);
-  for (const StopReason reason : {StopReason::kStopText, StopReason::kMaxTokens,
-                                  StopReason::kContextFull, StopReason::kCancelled}) {
+  for (const StopReason reason :
+       {StopReason::kStopText, StopReason::kMaxTokens, StopReason::kContextFull}) {
     EXPECT_TRUE(reasons.contains(reason)) << NameOf(reason);
   }
 }
 
 constexpr std::string_view kAlphabet = "abcdefghijklmnopqrstuvwxyz";
 
-Outcome Recite(std::string_view prompt, const DraftOptions& draft, size_t context, size_t count,
-               size_t cancel_after = 0) {
+Outcome Recite(std::string_view prompt, const DraftOptions& draft, size_t context, size_t count) {
   const ChainModel chain(ChainModel::Spelling(kAlphabet, ChainModel::Byte('a')));
   Engine engine(chain.loaded(), OneThread(context), draft);
-  Sampler greedy({.temperature = 0}, engine.session().kernels());
-  Request request = {greedy, {.max_tokens = count, .texts = {}}};
-  request.callbacks.cancelled = [&] { return --cancel_after == 0; };
-  Outcome outcome = engine.Complete(engine.EncodePrompt(prompt), request);
-  EXPECT_EQ(engine.session().tokens().size(), outcome.prompt_tokens + outcome.tokens.size() - 1);
+  Outcome outcome = Generate(
+      engine,
+      {.text = std::string(prompt), .sampling = {.temperature = 0}, .stop = {.max_tokens = count}});
+  EXPECT_EQ(engine.cache().size(), outcome.prompt_tokens + outcome.tokens.size() - 1);
   return outcome;
 }
 
@@ -132,7 +126,7 @@ TEST(Speculation, StopsInTheMiddleOfAPassAtEveryPosition) {
   const std::string prompt = Format("{0}{0}", kAlphabet);
   for (size_t count = 1; count <= 10; ++count) {
     EXPECT_EQ(Recite(prompt, {}, prompt.size() + count, 99).text, kAlphabet.substr(0, count));
-    EXPECT_EQ(Recite(prompt, {}, 256, 99, count + 1).text, kAlphabet.substr(0, count));
+    EXPECT_EQ(Recite(prompt, {}, 256, count).text, kAlphabet.substr(0, count));
   }
 }
 

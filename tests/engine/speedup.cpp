@@ -5,20 +5,17 @@
 
 #include <cstdio>
 
-#include "ullm/chat/layout.h"
-#include "ullm/engine/loaded_model.h"
-#include "ullm/generate/generator.h"
-#include "ullm/generate/sampler.h"
+#include "ullm/engine/engine.h"
 
 namespace ullm {
 namespace {
 
-struct Job {
+struct Case {
   const char* kind;
   const char* message;
 };
 
-constexpr Job kJobs[] = {
+constexpr Case kCases[] = {
     {"question", "Why is the sky blue?"},
     {"question", "What should I see on a first trip to Rome?"},
     {"question", "How does a refrigerator work?"},
@@ -37,25 +34,26 @@ constexpr Job kJobs[] = {
      "    return t / count\n"},
 };
 
-void Measure(const LoadedModel& target, const LoadedModel* draft, const Job& job) {
-  const SessionOptions options = {.context = 512, .threads = 1, .kernels = nullptr, .kv = {}};
+void Measure(const LoadedModel& target, const LoadedModel* draft, const Case& request) {
+  const RunOptions options = {.context = 512, .threads = 1, .kernels = nullptr, .kv = {}};
   std::vector<std::unique_ptr<Drafter>> drafters;
   drafters.push_back(MakeContextDrafter());
   if (draft != nullptr) drafters.push_back(MakeModelDrafter(draft->model, target.model, options));
   const PassCost g5(target.model.checkpoint(), /*timed=*/false);
   Speculator speculator(std::move(drafters), kDefaultDraftTokens, g5);
 
-  Session session(target.model, options);
+  Transformer transformer(target.model, options);
+  KvCache cache = transformer.NewCache();
   SamplerOptions sampling = kChatSampling;
   sampling.seed = 1;
-  Sampler sampler(sampling, session.kernels());
-  const ChatLayout layout(target.tokenizer, {}, 0);
-  const Request request = {sampler, {.max_tokens = 100, .texts = {}}};
-  Generator generator(session, target.tokenizer, speculator, request, layout.reply_format(), false);
-  generator.Continue(layout.Render(std::vector<Message>{{"user", job.message}}));
-  const Outcome outcome = std::move(generator).Finish();
+  Generation generation(
+      transformer, cache, target.tokenizer, speculator,
+      Prompt(target.tokenizer, {{{"user", request.message}}}, options.context),
+      {.sampling = sampling, .stop = {.max_tokens = 100}, .penalizes_prompt = false});
+  while (!generation.done()) generation.Next();
+  const Outcome& outcome = generation.outcome();
 
-  std::printf("%-10s %3zu tokens in %3zu passes: %.2f times as fast\n", job.kind,
+  std::printf("%-10s %3zu tokens in %3zu passes: %.2f times as fast\n", request.kind,
               outcome.generation.tokens, outcome.passes,
               static_cast<double>(outcome.generation.tokens) / speculator.spent());
 }
@@ -67,5 +65,5 @@ int main(int argc, char** argv) {
   if (argc != 2 && argc != 3) return 2;
   const auto target = ullm::LoadModel(argv[1]);
   const auto draft = argc == 3 ? ullm::LoadModel(argv[2]) : nullptr;
-  for (const ullm::Job& job : ullm::kJobs) ullm::Measure(*target, draft.get(), job);
+  for (const ullm::Case& request : ullm::kCases) ullm::Measure(*target, draft.get(), request);
 }

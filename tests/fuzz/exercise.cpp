@@ -5,12 +5,12 @@
 #include <utility>
 #include <vector>
 
+#include "tests/support/session.h"
 #include "ullm/base/utf8.h"
 #include "ullm/chat/layout.h"
 #include "ullm/formats/gguf/model.h"
 #include "ullm/formats/gguf/write.h"
 #include "ullm/generate/sampler.h"
-#include "ullm/model/session.h"
 
 namespace ullm::fuzz {
 namespace {

@@ -7,10 +7,10 @@
 #include "tests/server/fuzz_targets.h"
 #include "tests/support/chain_model.h"
 #include "tests/support/files.h"
+#include "tests/support/session.h"
 #include "tests/support/small_vocabulary.h"
 #include "ullm/base/utf8.h"
 #include "ullm/chat/transcript.h"
-#include "ullm/engine/conversation.h"
 #include "ullm/formats/llama2c.h"
 #include "ullm/formats/load.h"
 #include "ullm/formats/vocabulary/read.h"
@@ -47,20 +47,19 @@ void UseFolder(const std::string& folder) {
 
 // The context is so short that most conversations lose turns.
 void UseTranscript(const std::string& path) {
-  const std::vector<Message> messages = LoadTranscript(path);
-  SaveTranscript(path, messages);
-  Require(LoadTranscript(path) == messages, "a saved transcript is the same");
+  const Transcript transcript = LoadTranscript(path);
+  SaveTranscript(path, transcript);
+  Require(LoadTranscript(path) == transcript, "a saved transcript is the same");
 
   static const ChainModel kChain(ChainModel::Spelling("\nok", ChainModel::kTurnEnd));
   Engine engine(kChain.loaded(), OneThread(96));
-  engine.SetLayout({.layout = "chatml"});
-  Conversation chat(engine);
-  Sampler sampler({.temperature = 0}, engine.session().kernels());
-  chat.Load(messages);
-  if (chat.unanswered()) chat.Retry({sampler});
-  const Outcome reply = chat.Say("Hi", {sampler});
-  const bool has_no_room =
-      reply.reason == StopReason::kContextFull && chat.forgotten_turns() + 1 == chat.turns();
+  Request request = {
+      .messages = transcript.messages, .chat = {"chatml"}, .sampling = {.temperature = 0}};
+  if (IsUnanswered(request.messages)) Generate(engine, request);
+  request.messages.push_back({"user", "Hi"});
+  const Outcome reply = Generate(engine, request);
+  const bool has_no_room = reply.reason == StopReason::kContextFull &&
+                           reply.forgotten_turns + 1 == CountTurns(request.messages);
   Require(reply.text.ends_with("ok") || has_no_room, "a loaded chat goes on");
 }
 
@@ -73,13 +72,13 @@ void UseCache(const std::string& path) {
   }());
   Session session(kModel, {.context = 0, .threads = 1, .kernels = nullptr, .kv = KvType::kQ8});
   const CacheLoad result =
-      CacheFile(path, kModel).LoadBytes(LoadFile(path).bytes, session, {}, false);
-  session.Discard(1, 2);
+      CacheFile(path, 0).LoadBytes(LoadFile(path).bytes, session.cache, {}, false);
+  session.Truncate(session.cache.context() - 1);
   session.Eval(std::array{Token{3}});
 
-  const CacheFile copy(Format("{}.copy", path), kModel);
-  copy.Save(session);
-  Require(copy.Load(session).state == CacheState::kLoaded, "a saved cache loads");
+  CacheFile copy(Format("{}.copy", path), 0);
+  copy.Save(session.cache);
+  Require(copy.Load(session.cache).state == CacheState::kLoaded, "a saved cache loads");
   if (result.state != CacheState::kLoaded) Fail(Fault::kMalformed, "{}: {}", path, result.reason);
 }
 

@@ -1,8 +1,7 @@
-#include "ullm/generate/draft/speculator.h"
-
 #include <gtest/gtest.h>
 
 #include "tests/support/chain_model.h"
+#include "ullm/generate/draft.h"
 
 namespace ullm {
 namespace {

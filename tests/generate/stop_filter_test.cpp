@@ -1,8 +1,7 @@
-#include "ullm/generate/stop_filter.h"
-
 #include <gtest/gtest.h>
 
 #include "tests/support/expect_error.h"
+#include "ullm/generate/text_stream.h"
 
 namespace ullm {
 namespace {

@@ -3,7 +3,6 @@
 #include <gtest/gtest.h>
 
 #include "tests/support/chain_model.h"
-#include "ullm/generate/sampler.h"
 
 namespace ullm {
 namespace {
@@ -11,16 +10,13 @@ namespace {
 // "thinking|text", from a token for each byte.
 std::string Split(std::string_view bytes, const TextFormat& format) {
   const ChainModel chain({});
-  Sampler sampler({}, *AvailableKernels().back());
-  Request request = {sampler, {.texts = {"STOP"}}};
-  std::string thinking;
-  request.callbacks.on_thinking = [&](std::string_view text) { thinking += text; };
-  TextStream stream(chain.tokenizer(), format, request);
+  TextStream stream(chain.tokenizer(), format, {.texts = {"STOP"}});
   for (const char byte : bytes) {
     if (stream.Push(ChainModel::Byte(byte))) break;
   }
-  const std::string text = std::move(stream).Finish();
-  return thinking + "|" + text;
+  stream.Finish();
+  const Delta all = stream.Take();
+  return all.thinking + "|" + all.text;
 }
 
 TEST(TextStream, SetsThinkingApart) {

@@ -1,21 +1,22 @@
 #include "ullm/model/cache_file.h"
 
 #include <gtest/gtest.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <vector>
 
 #include "tests/model/fixtures.h"
 #include "tests/support/expect_error.h"
 #include "tests/support/files.h"
-#include "ullm/model/fingerprint.h"
-#include "ullm/model/hash.h"
 #include "ullm/tensor/type.h"
 
 namespace ullm {
 namespace {
 
-constexpr SessionOptions kOptions = {.threads = 1, .kv = KvType::kQ8};
+constexpr RunOptions kOptions = {.threads = 1, .kv = KvType::kQ8};
 
 // The format's sizes for MakeLlama(): 2 layers of 2 heads, each a key and a value of 4 + 6 bytes.
 constexpr size_t kRecordBytes = 28;
@@ -31,11 +32,12 @@ class PromptCache : public testing::Test {
 
   void Feed(size_t count) { session_.Feed(SomeTokens(model_.shape(), count)); }
 
-  static void ExpectRestores(const CacheFile& cache, Session& session) {
-    Session loaded(
-        session.model(),
-        {.context = 500, .threads = 1, .kernels = &session.kernels(), .kv = session.kv_type()});
-    EXPECT_EQ(cache.Load(loaded).state, CacheState::kLoaded);
+  static void ExpectRestores(CacheFile& cache, Session& session) {
+    Session loaded(session.transformer.model(), {.context = 500,
+                                                 .threads = 1,
+                                                 .kernels = &session.transformer.kernels(),
+                                                 .kv = session.cache.type()});
+    EXPECT_EQ(cache.Load(loaded.cache).state, CacheState::kLoaded);
     EXPECT_TRUE(std::ranges::equal(loaded.tokens(), session.tokens()));
     EXPECT_EQ(Probe(loaded), Probe(session));
   }
@@ -43,24 +45,23 @@ class PromptCache : public testing::Test {
   const TemporaryFolder folder_;
   const std::string path_ = folder_.Path("cache");
   const Model model_{MakeLlama()};
-  const CacheFile cache_{path_, model_};
+  CacheFile cache_{path_, Fingerprint(model_.checkpoint())};
   Session session_{model_, kOptions};
 };
 
 TEST_F(PromptCache, RestoresTheSameBitsThroughAnyEdits) {
   for (const bool windowed : {false, true}) {
     const Model model(windowed ? MakeRelative() : MakeLlama());
-    const CacheFile cache(path_, model);
-    ForEachCache([&](const SessionOptions& options) {
+    CacheFile cache(path_, Fingerprint(model.checkpoint()));
+    ForEachCache([&](const RunOptions& options) {
       Session session(model, options);
       Noise noise(windowed ? 1 : 2);
       session.Feed(SomeTokens(model.shape(), windowed ? 240 : 20));
       for (int edit = 0; edit < 9; ++edit) {
         const size_t size = session.tokens().size();
-        if (edit % 3 == 0) session.Feed(SomeTokens(model.shape(), 1 + noise.Below(30)));
-        if (edit % 3 == 1) session.Truncate(size - noise.Below(9));
-        if (edit % 3 == 2) session.Discard(noise.Below(5), noise.Below(9));
-        cache.Save(session);
+        if (edit % 2 == 0) session.Feed(SomeTokens(model.shape(), 1 + noise.Below(30)));
+        if (edit % 2 == 1) session.Truncate(size - noise.Below(9));
+        cache.Save(session.cache);
         ExpectRestores(cache, session);
       }
     });
@@ -68,73 +69,82 @@ TEST_F(PromptCache, RestoresTheSameBitsThroughAnyEdits) {
 }
 
 TEST_F(PromptCache, WritesOnlyWhatIsNew) {
-  EXPECT_EQ(cache_.Load(session_).state, CacheState::kMissing);
+  EXPECT_EQ(cache_.Load(session_.cache).state, CacheState::kMissing);
   Feed(40);
-  EXPECT_EQ(cache_.Save(session_), kHeaderBytes + 40 * kTokenBytes);
+  EXPECT_EQ(cache_.Save(session_.cache), kHeaderBytes + 40 * kTokenBytes);
   const std::vector<std::byte> first = Saved();
-  EXPECT_EQ(cache_.Save(session_), 0U);
+  EXPECT_EQ(cache_.Save(session_.cache), 0U);
   Feed(3);
-  EXPECT_EQ(cache_.Save(session_), 3 * kTokenBytes);
+  EXPECT_EQ(cache_.Save(session_.cache), 3 * kTokenBytes);
   session_.Truncate(41);
-  session_.Discard(4, 10);
   Feed(5);
-  EXPECT_EQ(cache_.Save(session_), 2 * kRecordBytes + 5 * kTokenBytes);
+  EXPECT_EQ(cache_.Save(session_.cache), 5 * kTokenBytes);
+  EXPECT_EQ(Saved().size(), kHeaderBytes + 46 * kTokenBytes);
   EXPECT_TRUE(std::equal(first.begin(), first.end(), Saved().begin()));
 }
 
-TEST_F(PromptCache, StaysSmallAndUnroundedThroughManyRuns) {
+// A byte is damaged behind its back, with the time put back. A save that read the file would
+// notice.
+TEST_F(PromptCache, ReadsTheFileAgainOnlyIfAnotherProgramChangedIt) {
   Feed(20);
-  for (int run = 0; run < 30; ++run) {
-    cache_.Save(session_);
-    Session resumed(model_, kOptions);
-    cache_.Load(resumed);
-    for (Session* session : {&session_, &resumed}) {
-      session->Feed(SomeTokens(model_.shape(), 6));
-      session->Discard(4, 6);
-    }
-    cache_.Save(resumed);
-    ASSERT_LT(Saved().size(), 45 * kTokenBytes);
-    ExpectRestores(cache_, session_);
-  }
+  cache_.Save(session_.cache);
+  const auto time = std::filesystem::last_write_time(path_);
+  RandomAccessFile(path_).WriteAt(kHeaderBytes + 30, AsBytes("damage"));
+  std::filesystem::last_write_time(path_, time);
+  Feed(1);
+  EXPECT_EQ(cache_.Save(session_.cache), kTokenBytes);
+
+  folder_.Write("cache", Bytes(Saved()).first(kHeaderBytes + kTokenBytes));
+  EXPECT_EQ(cache_.Save(session_.cache), kHeaderBytes + 21 * kTokenBytes);
+  ExpectRestores(cache_, session_);
 }
 
-TEST_F(PromptCache, GivesAPromptOnlyTheExactTokensThatItBeginsWith) {
+TEST_F(PromptCache, NeverCutsAFileThatAnotherProgramIsReading) {
+  Feed(20);
+  cache_.Save(session_.cache);
+  const RandomAccessFile reader(path_);
+  ASSERT_TRUE(reader.TryLock());
+  session_.Truncate(3);
+  cache_.Save(session_.cache);
+  EXPECT_EQ(reader.Size(), kHeaderBytes + 20 * kTokenBytes);
+  ExpectRestores(cache_, session_);
+}
+
+TEST_F(PromptCache, GivesAPromptOnlyTheTokensThatItBeginsWith) {
   Feed(30);
-  session_.Discard(8, 5);
-  cache_.Save(session_);
+  cache_.Save(session_.cache);
   std::vector<Token> prompt(session_.tokens().begin(), session_.tokens().end());
-  cache_.Load(session_, prompt);
-  EXPECT_EQ(session_.tokens().size(), 8U);
   prompt[6] ^= 1;
-  cache_.Load(session_, prompt);
+  cache_.Load(session_.cache, prompt);
   Session plain(model_, kOptions);
   plain.Feed(std::span(prompt).first(6));
   EXPECT_EQ(Probe(session_), Probe(plain));
 
   Session small(model_, {.context = 11, .threads = 1, .kv = KvType::kQ8});
-  cache_.Load(small);
+  cache_.Load(small.cache);
   EXPECT_EQ(small.tokens().size(), 11U);
 }
 
 TEST_F(PromptCache, KeepsWindowedRowsThatTheSessionHasDropped) {
   const Model model(MakeRelative());
-  const CacheFile cache(path_, model);
+  CacheFile cache(path_, Fingerprint(model.checkpoint()));
   const std::vector<Token> document = SomeTokens(model.shape(), 250);
   Session session(model, kOptions);
   session.Feed(document);
   const std::vector<float> expected = Probe(session);
-  cache.Save(session);
+  cache.Save(session.cache);
   session.Feed(SomeTokens(model.shape(), 260));
-  cache.Save(session);
-  cache.Load(session, document);
+  cache.Save(session.cache);
+  cache.Load(session.cache, document);
   EXPECT_EQ(Probe(session), expected);
-  cache.Load(session, std::span(document).first(60));  // These were dropped before the first save.
+  cache.Load(session.cache,
+             std::span(document).first(60));  // These were dropped before the first save.
   EXPECT_TRUE(session.tokens().empty());
 }
 
 TEST_F(PromptCache, LoadsWhatPrecedesACutOrADamagedByte) {
   Feed(3);
-  cache_.Save(session_);
+  cache_.Save(session_.cache);
   const std::vector<std::byte> whole = Saved();
   for (size_t offset = 8; offset < whole.size(); ++offset) {
     const size_t intact = offset < kHeaderBytes ? 0 : (offset - kHeaderBytes) / kTokenBytes;
@@ -142,48 +152,50 @@ TEST_F(PromptCache, LoadsWhatPrecedesACutOrADamagedByte) {
     damaged[offset] ^= std::byte{2};
     for (const Bytes bytes : {Bytes(damaged), Bytes(whole).first(offset)}) {
       session_.Truncate(0);
-      const CacheLoad result = cache_.LoadBytes(bytes, session_);
+      const CacheLoad result = cache_.LoadBytes(bytes, session_.cache);
       const bool is_whole_records = bytes.size() == kHeaderBytes + intact * kTokenBytes;
       ASSERT_EQ(result.reason.empty(), is_whole_records) << offset;
       ASSERT_EQ(session_.tokens().size(), intact) << offset;
     }
   }
   folder_.Write("cache", Bytes(whole).first(whole.size() - 1));
-  EXPECT_EQ(cache_.Load(session_).state, CacheState::kDamaged);
-  cache_.Save(session_);
+  EXPECT_EQ(cache_.Load(session_.cache).state, CacheState::kDamaged);
+  cache_.Save(session_.cache);
   ExpectRestores(cache_, session_);
 }
 
 TEST_F(PromptCache, IsStaleForAnotherModelOrKvType) {
   Feed(5);
-  cache_.Save(session_);
+  cache_.Save(session_.cache);
   Session floats(model_, {.threads = 1, .kv = KvType::kF32});
-  EXPECT_EQ(cache_.Load(floats).state, CacheState::kStale);
+  EXPECT_EQ(cache_.Load(floats.cache).state, CacheState::kStale);
 
   Checkpoint checkpoint = MakeLlama();
   const_cast<std::byte*>(checkpoint.layers[1].up.data)[1234] ^= std::byte{1};
   const Model tuned(std::move(checkpoint));
   Session session(tuned, kOptions);
-  EXPECT_EQ(CacheFile(path_, tuned).Load(session).state, CacheState::kStale);
+  EXPECT_EQ(CacheFile(path_, Fingerprint(tuned.checkpoint())).Load(session.cache).state,
+            CacheState::kStale);
   EXPECT_TRUE(session.tokens().empty());
 }
 
 TEST_F(PromptCache, NeverChangesAnotherKindOfFile) {
   folder_.Write("cache", AsBytes("notes"));
-  EXPECT_TRUE(
-      Fails([&] { cache_.Load(session_); }, Fault::kMalformed, {path_, "not a prompt cache"}));
-  EXPECT_TRUE(Fails([&] { cache_.Save(session_); }, Fault::kMalformed, {path_}));
+  EXPECT_TRUE(Fails([&] { cache_.Load(session_.cache); }, Fault::kMalformed,
+                    {path_, "not a prompt cache"}));
+  EXPECT_TRUE(Fails([&] { cache_.Save(session_.cache); }, Fault::kMalformed, {path_}));
   EXPECT_EQ(AsText(Saved()), "notes");
-  EXPECT_TRUE(Fails([&] { CacheFile(folder_.path(), model_).Save(session_); }, Fault::kArgument,
-                    {"regular file"}));
+  EXPECT_TRUE(Fails(
+      [&] { CacheFile(folder_.path(), Fingerprint(model_.checkpoint())).Save(session_.cache); },
+      Fault::kArgument, {"regular file"}));
 }
 
-TEST_F(PromptCache, CanBeOwnerOnly) {
-  CacheFile(path_, model_, platform::Permissions::kOwnerOnly).Save(session_);
+TEST_F(PromptCache, IsOwnerOnly) {
+  CacheFile(path_, Fingerprint(model_.checkpoint())).Save(session_.cache);
   EXPECT_EQ(platform::Status(path_).value_or(platform::FileStatus{}).mode, 0600U);
 }
 
-// Builds a file from the description in docs/cache.md, so every CPU must read the same bytes.
+// Builds a file from the description in docs/chat.md, so every CPU must read the same bytes.
 TEST_F(PromptCache, ReadsAndWritesTheDocumentedFormat) {
   std::string file = "ullm-kv\n";
   uint64_t checksum = 0;
@@ -193,23 +205,21 @@ TEST_F(PromptCache, ReadsAndWritesTheDocumentedFormat) {
     return text;
   };
   const auto add = [&](const std::string& record) {
-    checksum = Hash(AsBytes(record), checksum);
+    checksum = XXH64(record.data(), record.size(), checksum);
     file += record + little(checksum, 8);
   };
-  add(little(0, 4) + little(1, 4) + little(0, 4) + little(Fingerprint(model_.checkpoint()), 8));
+  add(little(0, 4) + little(2, 4) + little(0, 4) + little(Fingerprint(model_.checkpoint()), 8));
   std::string rows;
   for (uint32_t i = 0; i < 48; ++i) {
     rows += little(std::bit_cast<uint32_t>(static_cast<float>(i)), 4);
   }
-  add(little(1, 4) + little(33, 4) + little(0, 4) + little(99, 8) + rows);
+  add(little(1, 4) + little(33, 4) + little(0, 4) + little(0, 8) + rows);
 
   Session session(model_, {.threads = 1, .kv = KvType::kF32});
-  ASSERT_EQ(cache_.LoadBytes(AsBytes(file), session).state, CacheState::kLoaded);
+  ASSERT_EQ(cache_.LoadBytes(AsBytes(file), session.cache).state, CacheState::kLoaded);
   EXPECT_EQ(session.tokens().front(), 33);
-  std::vector<float> key(6);
-  LoadKey(session.sequence().cache().layer(1).Head(0), 0, key.data());
-  EXPECT_EQ(key, (std::vector<float>{24, 25, 26, 27, 28, 29}));
-  cache_.Save(session);
+  EXPECT_EQ(Load<float>(session.cache.layer(1).Head(0).keys, kNativeOrder), 24);
+  CacheFile(path_, Fingerprint(model_.checkpoint())).Save(session.cache);
   EXPECT_EQ(AsText(Saved()), file);
 }
 
@@ -226,7 +236,6 @@ TEST(Fingerprint, FollowsSettingsButNotByteOrder) {
   EXPECT_EQ(Fingerprint(checkpoint), fingerprint);
   checkpoint.rope.base = 500;
   EXPECT_NE(Fingerprint(checkpoint), fingerprint);
-  EXPECT_EQ(Hash(Bytes(), 0), 0xef46db3751d8e999U);  // XXH64's published value.
 }
 
 }  // namespace

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "tests/model/reference.h"
+#include "tests/support/session.h"
 #include "ullm/model/random_checkpoint.h"
-#include "ullm/model/session.h"
 #include "ullm/tensor/random.h"
 
 namespace ullm {
@@ -45,7 +45,7 @@ void ForEachCache(const Check& check) {
   for (const Kernels* kernels : AvailableKernels()) {
     for (const KvType kv : {KvType::kF32, KvType::kQ8}) {
       SCOPED_TRACE(testing::Message() << kernels->name << ", " << NameOf(kv));
-      check(SessionOptions{.threads = 1, .kernels = kernels, .kv = kv});
+      check(RunOptions{.threads = 1, .kernels = kernels, .kv = kv});
     }
   }
 }

@@ -48,20 +48,6 @@ class ReferenceModel {
            double{model_.scales.logit_divisor};
   }
 
-  // Keeps positions equal to indexes by rotating the later keys back, where the engine rotates the
-  // earlier ones forward.
-  void Discard(ptrdiff_t first, ptrdiff_t count) {
-    for (size_t layer = 0; layer < keys_.size(); ++layer) {
-      for (auto* cached : {&keys_[layer], &values_[layer]}) {
-        cached->erase(cached->begin() + first, cached->begin() + first + count);
-      }
-      for (Vector& key : std::span(keys_[layer]).subspan(static_cast<size_t>(first))) {
-        key = Rotate(key, -count, model_.layers[layer].config.rope);
-      }
-    }
-    position_ -= count;
-  }
-
  private:
   static Vector Row(const Matrix& matrix, size_t row) {
     std::vector<float> floats(matrix.columns);

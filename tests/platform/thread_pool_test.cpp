@@ -1,17 +1,17 @@
-#include "ullm/model/thread_pool.h"
-
 #include <gtest/gtest.h>
 
 #include <thread>
 #include <vector>
+
+#include "ullm/model/matmul.h"
 
 namespace ullm {
 namespace {
 
 void ExpectEachIndexOnce(const ThreadPool& pool, uint64_t multiplies, size_t size, size_t unit) {
   std::vector<int> visits(size);
-  pool.ParallelFor(multiplies, [&](Task task) {
-    const Range mine = task.Slice({0, size}, unit);
+  pool.ParallelFor(multiplies, [&](Share share) {
+    const Range mine = share.Slice({0, size}, unit);
     EXPECT_TRUE(mine.begin % unit == 0 || mine.size() == 0);
     for (size_t i = mine.begin; i < mine.end; ++i) ++visits[i];
   });

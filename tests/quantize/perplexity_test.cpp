@@ -7,6 +7,7 @@
 
 #include "tests/support/chain_model.h"
 #include "tests/support/expect_error.h"
+#include "ullm/model/random_checkpoint.h"
 
 namespace ullm {
 namespace {
@@ -38,8 +39,8 @@ TEST(Perplexity, ScoresTheSecondHalfOfEachWholeChunk) {
       sum += ChainLoss(tokens[at - 1] + 1, tokens[at]);
       ++count;
     }
-    Session session(chain.model(), OneThread(size));
-    const Perplexity result = MeasurePerplexity(session, tokens);
+    Transformer transformer(chain.model(), OneThread(size));
+    const Perplexity result = MeasurePerplexity(transformer, tokens);
     EXPECT_EQ(result.chunks, tokens.size() / size);
     EXPECT_EQ(result.scored_tokens, count);
     EXPECT_NEAR(std::log(result.value), sum / static_cast<double>(count), 1e-3);
@@ -48,17 +49,22 @@ TEST(Perplexity, ScoresTheSecondHalfOfEachWholeChunk) {
 
 TEST(Perplexity, BosReplacesTheFirstTokenOnlyIfTheModelUsesOne) {
   for (const bool add_bos : {true, false}) {
-    const ChainModel chain({}, add_bos);
-    Session session(chain.model(), OneThread(4));
-    MeasurePerplexity(session, chain.tokenizer().Encode("abcdefghi"));
-    EXPECT_EQ(chain.Spell(session.tokens()), add_bos ? "<s>fg" : "efg");
+    Checkpoint checkpoint = MakeRandomCheckpoint({.shape = {8, 8, 1, 2, 1, 4, 16, 4}});
+    checkpoint.vocabulary.bos = 1;
+    checkpoint.vocabulary.add_bos = add_bos;
+    const Model model(std::move(checkpoint));
+    Transformer transformer(model, OneThread(4));
+    const auto after = [&](Token first) {
+      return MeasurePerplexity(transformer, std::vector<Token>{first, 3, 4, 5}).value;
+    };
+    EXPECT_EQ(after(9) == after(1), add_bos);
   }
 }
 
 TEST(Perplexity, RefusesLessThanAChunk) {
   const ChainModel chain({});
-  Session session(chain.model(), OneThread(16));
-  EXPECT_TRUE(Fails([&] { MeasurePerplexity(session, std::vector<Token>(15, 3)); },
+  Transformer transformer(chain.model(), OneThread(16));
+  EXPECT_TRUE(Fails([&] { MeasurePerplexity(transformer, std::vector<Token>(15, 3)); },
                     Fault::kMalformed, {"15", "16"}));
 }
 

@@ -39,8 +39,8 @@ void UseRequest(const server::HttpRequest& request) {
   if (request.headers.contains("authorization")) server::AccessRules{.key = "k"}.CheckKey(request);
   if (!request.path.ends_with("/completions")) return;
   const bool is_chat = request.path == "/v1/chat/completions";
-  const server::Task task = server::ReadCompletionRequest(request.body, is_chat, {}).task;
-  Require(task.is_chat() == is_chat, "a chat has messages");
+  const Request wanted = server::ReadCompletionRequest(request.body, is_chat, {}).request;
+  Require(wanted.messages.empty() != is_chat, "a chat has messages");
 }
 
 }  // namespace

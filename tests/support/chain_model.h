@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "ullm/base/format.h"
-#include "ullm/engine/loaded_model.h"
+#include "ullm/engine/engine.h"
 #include "ullm/model/plan.h"
 
 namespace ullm {
@@ -107,11 +107,22 @@ class ChainModel {
   std::shared_ptr<const LoadedModel> loaded_;
 };
 
-inline SessionOptions OneThread(size_t context) {
-  SessionOptions options;
+inline RunOptions OneThread(size_t context) {
+  RunOptions options;
   options.context = context;
   options.threads = 1;
   return options;
+}
+
+// Steps a generation to its end, and calls each(generation, text) after every pass.
+inline Outcome Generate(Engine& engine, const Request& request,
+                        const std::function<void(Generation&, const std::string&)>& each = {}) {
+  const auto generation = engine.Start(request);
+  while (!generation->done()) {
+    const Delta delta = generation->Next();
+    if (each) each(*generation, delta.text);
+  }
+  return generation->outcome();
 }
 
 }  // namespace ullm

@@ -6,12 +6,12 @@
 #include <string>
 #include <vector>
 
+#include "tests/support/session.h"
 #include "tools/console/console.h"
 #include "tools/console/options.h"
 #include "ullm/base/bytes.h"
 #include "ullm/base/error.h"
 #include "ullm/formats/load.h"
-#include "ullm/model/session.h"
 
 namespace ullm::cli {
 namespace {

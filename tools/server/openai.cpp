@@ -50,27 +50,28 @@ std::string ReadContent(const Value& message) {
   return text;
 }
 
-// Layouts have one system message, at the start, so all of them are joined there.
+// Templates expect the roles to take turns, so neighbours of one role are joined. Prompt() joins
+// the user's, because a full context may part them.
 std::vector<Message> ReadMessages(const Value& list) {
   std::vector<Message> messages;
-  std::vector<Message> turns;
   for (const Value& message : list) {
-    const std::string_view role = json::FindString(message, "role").value_or("");
+    std::string_view role = json::FindString(message, "role").value_or("");
     if (!json::FindArray(message, "tool_calls").empty()) {
       RefuseField("'tool_calls' is not supported");
     }
-    if (role == kSystemRole || role == "developer") {
-      AppendMessage(messages, kSystemRole, ReadContent(message));
-    } else if (role == kUserRole || role == kAssistantRole) {
-      AppendMessage(turns, role, ReadContent(message));
-    } else {
+    if (role == "developer") role = kSystemRole;
+    if (role != kSystemRole && role != kUserRole && role != kAssistantRole) {
       RefuseField("the role {} is not system, developer, user or assistant", Quote(role));
     }
+    if (role != kUserRole && !messages.empty() && messages.back().role == role) {
+      messages.back().content += "\n\n" + ReadContent(message);
+    } else {
+      messages.push_back({std::string(role), ReadContent(message)});
+    }
   }
-  if (turns.empty() || turns.back().role != kUserRole) {
+  if (messages.empty() || messages.back().role != kUserRole) {
     RefuseField("'messages' must end with a message of the user's");
   }
-  messages.insert(messages.end(), turns.begin(), turns.end());
   return messages;
 }
 
@@ -102,7 +103,7 @@ std::optional<JsonSchema> ReadResponseFormat(const Value& format) {
 
 class Reader {
  public:
-  Reader(std::string_view text, const Task& defaults) : text_(text), request_{defaults} {}
+  Reader(std::string_view text, const Request& defaults) : text_(text), parsed_{defaults} {}
 
   CompletionRequest Read(bool is_chat) && {
     try {
@@ -110,18 +111,18 @@ class Reader {
       if (!body_.is_object()) RefuseField("it is not a JSON object");
       RefuseUnserved();
       ReadInput(is_chat);
-      ReadSampling(request_.task.sampling);
-      ReadStopRules(request_.task.stop);
-      request_.streams = json::FindBoolean(body_, At("stream")).value_or(false);
-      request_.includes_usage =
+      ReadSampling(parsed_.request.sampling);
+      ReadStopRules(parsed_.request.stop);
+      parsed_.streams = json::FindBoolean(body_, At("stream")).value_or(false);
+      parsed_.includes_usage =
           json::FindBoolean(json::FindObject(body_, At("stream_options")), "include_usage")
               .value_or(false);
-      request_.task.schema = ReadResponseFormat(json::FindObject(body_, At("response_format")));
+      parsed_.request.schema = ReadResponseFormat(json::FindObject(body_, At("response_format")));
     } catch (const Error& error) {
       const std::string context = member_.empty() ? "the request's body: " : "";
       throw HttpError(Status::kBadRequest, context + error.what(), std::string(member_));
     }
-    return std::move(request_);
+    return std::move(parsed_);
   }
 
  private:
@@ -143,12 +144,17 @@ class Reader {
 
   void ReadInput(bool is_chat) {
     if (is_chat) {
-      request_.task.messages = ReadMessages(json::FindArray(body_, At("messages")));
+      parsed_.request.messages = ReadMessages(json::FindArray(body_, At("messages")));
+      const auto truncation = json::FindString(body_, At("truncation")).value_or("disabled");
+      parsed_.request.forgets = truncation == "auto";
+      if (truncation != "auto" && truncation != "disabled") {
+        RefuseField("'truncation' is {}, but should be auto or disabled", Quote(truncation));
+      }
       return;
     }
     std::vector<std::string> prompts = ReadStrings(body_, At("prompt"));
     if (prompts.size() != 1) RefuseField("'prompt' should be one string");
-    request_.task.prompt = std::move(prompts[0]);
+    parsed_.request.text = std::move(prompts[0]);
   }
 
   void ReadReal(std::string_view key, float least, float most, float& value) {
@@ -199,7 +205,7 @@ class Reader {
   }
 
   std::string_view text_;
-  CompletionRequest request_;
+  CompletionRequest parsed_;
   Value body_;
   std::string_view member_;
 };
@@ -231,31 +237,27 @@ const char* FinishReason(StopReason reason) {
 
 class ApiResponder : public Responder {
  public:
-  ApiResponder(CompletionRequest request, std::shared_ptr<Connection> connection,
+  ApiResponder(CompletionRequest parsed, std::shared_ptr<Connection> connection,
                const std::string& model_name)
-      : Responder(std::move(request.task), std::move(connection)),
-        streams_(request.streams),
-        includes_usage_(request.includes_usage) {
+      : Responder(std::move(parsed.request), std::move(connection)),
+        streams_(parsed.streams),
+        includes_usage_(parsed.includes_usage) {
     const char* chat_object = streams_ ? "chat.completion.chunk" : "chat.completion";
-    envelope_ = {{"id", (task().is_chat() ? "chatcmpl-" : "cmpl-") + RandomId()},
-                 {"object", task().is_chat() ? chat_object : "text_completion"},
+    envelope_ = {{"id", (is_chat_ ? "chatcmpl-" : "cmpl-") + RandomId()},
+                 {"object", is_chat_ ? chat_object : "text_completion"},
                  {"created", platform::UnixSeconds()},
                  {"model", model_name}};
   }
 
   void OnWaiting() override { Stream(": waiting\n\n"); }
 
-  void OnProgress(size_t done, size_t total) override {
-    Stream(done > 0 && done < total ? Format(": read {} of {} tokens\n\n", done, total) : "");
-  }
-
-  void OnThinking(std::string_view text) override {
-    if (streams_) return Event(WithChoice({{"reasoning_content", text}}));
-    thinking_ += text;
-  }
-
-  void OnText(std::string_view text) override {
-    if (streams_) Event(WithChoice({{"content", text}}));
+  void OnPass(const Delta& delta, const Generation& generation) override {
+    if (const size_t read = generation.outcome().prompt.tokens; generation.unread() > 0) {
+      Stream(Format(": read {} of {} tokens\n\n", read, read + generation.unread()));
+    }
+    thinking_ += delta.thinking;
+    if (!delta.thinking.empty()) Event(WithChoice({{"reasoning_content", delta.thinking}}));
+    if (!delta.text.empty()) Event(WithChoice({{"content", delta.text}}));
   }
 
   void Finish(const Outcome& outcome) override {
@@ -287,7 +289,7 @@ class ApiResponder : public Responder {
   // `message` is a chat's message or a part of one. A plain completion has only its content.
   Value WithChoice(const Value& message, const Value& finish_reason = nullptr) const {
     Value choice = {{"index", 0}};
-    if (task().is_chat()) {
+    if (is_chat_) {
       choice[streams_ ? "delta" : "message"] = message;
     } else {
       choice["text"] = json::FindString(message, "content").value_or("");
@@ -308,11 +310,12 @@ class ApiResponder : public Responder {
     if (!connection().has_begun()) {
       const Value opening = {{"role", kAssistantRole}, {"content", ""}};
       connection().Begin({Status::kOk, "text/event-stream; charset=utf-8",
-                          task().is_chat() ? EventText(WithChoice(opening)) : ""});
+                          is_chat_ ? EventText(WithChoice(opening)) : ""});
     }
     connection().Write(text);
   }
 
+  bool is_chat_ = !request().messages.empty();
   bool streams_;
   bool includes_usage_;
   Value envelope_;
@@ -357,7 +360,8 @@ std::unique_ptr<Responder> Handle(const ServerOptions& options, uint64_t started
 
 }  // namespace
 
-CompletionRequest ReadCompletionRequest(std::string_view text, bool is_chat, const Task& defaults) {
+CompletionRequest ReadCompletionRequest(std::string_view text, bool is_chat,
+                                        const Request& defaults) {
   return Reader(text, defaults).Read(is_chat);
 }
 

@@ -8,6 +8,7 @@
 #include "tools/server/server.h"
 #include "ullm/base/format.h"
 #include "ullm/base/utf8.h"
+#include "ullm/chat/transcript.h"
 
 namespace ullm::server {
 namespace {
@@ -79,7 +80,7 @@ std::string FormStart(std::string_view id, const Html& html, const Chat& chat) {
 }
 
 // After a redirect, the browser scrolls to the anchor at the last question.
-std::string Transcript(const Html& html, const Chat& chat) {
+std::string Turns(const Html& html, const Chat& chat) {
   std::string page = PageStart(html.model_name);
   for (size_t i = 0; i < chat.messages.size(); ++i) {
     const Message& message = chat.messages[i];
@@ -112,12 +113,12 @@ std::string Composer(const Html& html, const Chat& chat) {
 }
 
 std::string WholePage(const Html& html, const Chat& chat) {
-  return Transcript(html, chat) + Composer(html, chat);
+  return Turns(html, chat) + Composer(html, chat);
 }
 
 // Stop has to arrive before the text that it stops.
 std::string BeforeReply(const Html& html, const Chat& chat) {
-  return Transcript(html, chat) + FormStart("stop", html, chat) +
+  return Turns(html, chat) + FormStart("stop", html, chat) +
          "<div class=\"buttons\"><input type=\"submit\" name=\"stop\" "
          "value=\"Stop\"></div></form>\n" +
          BubbleStart(kAssistantRole);
@@ -159,7 +160,7 @@ void Send(Chat& chat, std::string_view text) {
     chat.draft = text;
     return;
   }
-  AppendMessage(chat.messages, kUserRole, std::string(text));
+  chat.messages.push_back({std::string(kUserRole), std::string(text)});
   chat.wants_reply = true;
 }
 
@@ -179,9 +180,9 @@ std::string Describe(const Outcome& outcome) {
 // The chat gets each piece of the reply as the browser does, so that Stop keeps what was shown.
 class PageResponder : public Responder {
  public:
-  PageResponder(Task task, std::shared_ptr<Connection> connection, std::shared_ptr<Chat> chat,
+  PageResponder(Request request, std::shared_ptr<Connection> connection, std::shared_ptr<Chat> chat,
                 const Html& html)
-      : Responder(std::move(task), std::move(connection)),
+      : Responder(std::move(request), std::move(connection)),
         chat_(std::move(chat)),
         revision_(chat_->revision),
         html_(html) {
@@ -190,19 +191,19 @@ class PageResponder : public Responder {
 
   bool IsAbandoned() const override { return Responder::IsAbandoned() || is_outdated(); }
   void OnWaiting() override { connection().Write("<!-- -->"); }
-  void OnProgress(size_t /*done*/, size_t /*total*/) override { OnWaiting(); }
-  void OnThinking(std::string_view /*text*/) override { OnWaiting(); }
 
   void OnQueued() override {
     connection().Begin(HtmlResponse(Status::kOk, BeforeReply(html_, *chat_)));
   }
 
-  void OnText(std::string_view text) override {
+  void OnPass(const Delta& delta, const Generation& /*generation*/) override {
     if (is_outdated()) return;
-    if (!EndsWith(*chat_, kAssistantRole)) AppendMessage(chat_->messages, kAssistantRole, "");
+    if (delta.text.empty()) return OnWaiting();
+    if (!EndsWith(*chat_, kAssistantRole))
+      chat_->messages.push_back({std::string(kAssistantRole), ""});
     std::string& reply = chat_->messages.back().content;
-    connection().Write(Paragraphs(text, reply));
-    reply += text;
+    connection().Write(Paragraphs(delta.text, reply));
+    reply += delta.text;
   }
 
   void Finish(const Outcome& outcome) override {
@@ -237,9 +238,7 @@ class PageResponder : public Responder {
 class Page {
  public:
   explicit Page(const ServerOptions& options)
-      : html_{options.model_name, RandomId()}, defaults_(options.defaults) {
-    defaults_.forgets = true;
-  }
+      : html_{options.model_name, RandomId()}, defaults_(options.defaults) {}
 
   std::unique_ptr<Responder> operator()(const HttpRequest& request,
                                         const std::shared_ptr<Connection>& connection) {
@@ -308,14 +307,14 @@ class Page {
       connection->Send(HtmlResponse(Status::kOk, WholePage(html_, *chat)));
       return nullptr;
     }
-    Task task = defaults_;
-    if (!chat->system.empty()) AppendMessage(task.messages, kSystemRole, chat->system);
-    task.messages.insert(task.messages.end(), chat->messages.begin(), chat->messages.end());
-    return std::make_unique<PageResponder>(std::move(task), connection, chat, html_);
+    Request wanted = defaults_;
+    wanted.messages = chat->messages;
+    if (!chat->system.empty()) SetSystemPrompt(wanted.messages, chat->system);
+    return std::make_unique<PageResponder>(std::move(wanted), connection, chat, html_);
   }
 
   Html html_;
-  Task defaults_;
+  Request defaults_;
   std::list<std::shared_ptr<Chat>> chats_;  // The least recently used first.
 };
 

@@ -46,24 +46,23 @@ void Log(const Outcome& outcome) {
 
 class Server {
  public:
-  Server(const ServerOptions& options, EventLoop& loop, EnginePool& engines)
-      : options_(options), loop_(loop), engines_(engines) {}
+  Server(const ServerOptions& options, EventLoop& loop, Engine& engine)
+      : options_(options), loop_(loop), engine_(engine) {}
 
   void Step() {
-    Poll(queue_.empty() ? kIdleSeconds : 0);
-    if (queue_.empty()) return;
-    Answer(*queue_.front());
+    loop_.Turn(queue_.empty() ? kIdleSeconds : 0, std::bind_front(&Server::Handle, this));
+    TendWaiting();
+    if (queue_.empty() || Advance(*queue_.front())) return;
+    generation_.reset();
     queue_.pop_front();
   }
 
  private:
-  void Poll(double seconds) {
-    loop_.Turn(seconds, [this](const auto& connection) { Handle(connection); });
+  void TendWaiting() {
     const double now = platform::MonotonicSeconds();
     const bool beats = now >= next_heartbeat_;
     if (beats || queue_.size() < 2) next_heartbeat_ = now + kHeartbeatSeconds;
-    if (queue_.empty()) return;
-    for (auto each = std::next(queue_.begin()); each != queue_.end();) {
+    for (auto each = std::next(queue_.begin(), generation_ ? 1 : 0); each != queue_.end();) {
       if ((*each)->IsAbandoned()) {
         (*each)->connection().Close();
         each = queue_.erase(each);
@@ -74,23 +73,19 @@ class Server {
     }
   }
 
-  void Answer(Responder& responder) {
-    Callbacks callbacks;
-    callbacks.on_text = [&](std::string_view text) { responder.OnText(text); };
-    callbacks.on_thinking = [&](std::string_view text) { responder.OnThinking(text); };
-    callbacks.on_progress = [&](size_t done, size_t total) { responder.OnProgress(done, total); };
-    callbacks.cancelled = [&] {
-      Poll(0);
-      return responder.IsAbandoned();
-    };
+  // Makes one pass. Returns whether the response needs more.
+  bool Advance(Responder& responder) {
     try {
-      if (responder.IsAbandoned()) return responder.connection().Close();
-      const Outcome outcome = engines_.Run(responder.task(), callbacks);
-      responder.Finish(outcome);
-      Log(outcome);
+      if (!generation_) generation_ = engine_.Start(responder.request());
+      const Delta delta = responder.IsAbandoned() ? generation_->Cancel() : generation_->Next();
+      responder.OnPass(delta, *generation_);
+      if (!generation_->done()) return true;
+      responder.Finish(generation_->outcome());
+      Log(generation_->outcome());
     } catch (const std::exception&) {
       responder.Fail(CurrentError());
     }
+    return false;
   }
 
   void Handle(const std::shared_ptr<Connection>& connection) {
@@ -116,17 +111,26 @@ class Server {
 
   const ServerOptions& options_;
   EventLoop& loop_;
-  EnginePool& engines_;
+  Engine& engine_;
   Route api_ = ApiRoute(options_);
   Route page_ = PageRoute(options_);
   std::list<std::unique_ptr<Responder>> queue_;  // The first is being answered, or is about to be.
+  std::unique_ptr<Generation> generation_;       // Of the first.
   double next_heartbeat_ = 0;
 };
 
 }  // namespace
 
-void Serve(const ServerOptions& options, EventLoop& loop, EnginePool& engines) {
-  for (Server server(options, loop, engines);;) server.Step();
+Responder::Responder(Request request, std::shared_ptr<Connection> connection)
+    : request_(std::move(request)), connection_(std::move(connection)) {
+  request_.date = platform::UnixSeconds();
+  // The sampler's own choice comes from the clock, which two requests could share.
+  uint64_t& seed = request_.sampling.seed;
+  if (seed == 0) platform::RandomBytes(std::as_writable_bytes(std::span(&seed, 1)));
+}
+
+void Serve(const ServerOptions& options, EventLoop& loop, Engine& engine) {
+  for (Server server(options, loop, engine);;) server.Step();
 }
 
 }  // namespace ullm::server

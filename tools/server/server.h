@@ -7,12 +7,10 @@
 #include <memory>
 #include <string>
 #include <string_view>
-#include <utility>
-#include <vector>
 
 #include "tools/server/access.h"
 #include "tools/server/connection.h"
-#include "tools/server/engine_pool.h"
+#include "ullm/engine/engine.h"
 
 namespace ullm::server {
 
@@ -22,36 +20,34 @@ inline constexpr size_t kMaxQueue = kMaxConnections - 32;
 struct ServerOptions {
   std::string model_name;
   AccessRules access;
-  Task defaults;
+  Request defaults;
   size_t queue = 0;  // Requests that may wait while one is answered.
 };
 
-// There is one thread. While the model works, the connections are served between its passes.
-[[noreturn]] void Serve(const ServerOptions& options, EventLoop& loop, EnginePool& engines);
+// There is one thread. It serves the connections between the model's passes.
+[[noreturn]] void Serve(const ServerOptions& options, EventLoop& loop, Engine& engine);
 
 // Writes the response to one request for text. Each route has a subclass.
 class Responder {
  public:
-  Responder(Task task, std::shared_ptr<Connection> connection)
-      : task_(std::move(task)), connection_(std::move(connection)) {}
+  Responder(Request request,
+            std::shared_ptr<Connection> connection);  // Gives it a date and a seed.
   virtual ~Responder() = default;
 
-  const Task& task() const { return task_; }
+  const Request& request() const { return request_; }
   Connection& connection() const { return *connection_; }
   virtual bool IsAbandoned() const { return connection_->is_closed(); }
 
   virtual void OnQueued() {}
   virtual void OnWaiting() = 0;  // Every few seconds in the queue.
-  virtual void OnProgress(size_t done, size_t total) = 0;
-  virtual void OnThinking(std::string_view text) = 0;
-  virtual void OnText(std::string_view text) = 0;
+  virtual void OnPass(const Delta& delta, const Generation& generation) = 0;
 
   // One of these ends the response.
   virtual void Finish(const Outcome& outcome) = 0;
   virtual void Fail(const HttpError& error) = 0;
 
  private:
-  Task task_;
+  Request request_;
   std::shared_ptr<Connection> connection_;
 };
 
@@ -59,29 +55,20 @@ class Responder {
 using Route = std::function<std::unique_ptr<Responder>(const HttpRequest&,
                                                        const std::shared_ptr<Connection>&)>;
 
-// Layouts expect the roles to take turns, so a message joins the last one if their role is the
-// same.
-inline void AppendMessage(std::vector<Message>& messages, std::string_view role, std::string text) {
-  if (!messages.empty() && messages.back().role == role) {
-    messages.back().content.append("\n\n").append(text);
-  } else {
-    messages.push_back({std::string(role), std::move(text)});
-  }
-}
-
 // openai.cpp: the OpenAI routes, and /health.
 Route ApiRoute(const ServerOptions& options);
 HttpResponse ApiRefusal(const HttpError& error);
 
 struct CompletionRequest {
-  Task task;
+  Request request;
   bool streams = false;
   bool includes_usage = false;
 };
 
 // Unknown members are ignored, and null is the default. Any fault is an HttpError that names the
 // member, as is a member that would change the reply and is not served.
-CompletionRequest ReadCompletionRequest(std::string_view text, bool is_chat, const Task& defaults);
+CompletionRequest ReadCompletionRequest(std::string_view text, bool is_chat,
+                                        const Request& defaults);
 
 // page.cpp: the chat page.
 Route PageRoute(const ServerOptions& options);

@@ -7,7 +7,7 @@
 #include "tools/console/console.h"
 #include "tools/console/options.h"
 #include "tools/ullm/commands/commands.h"
-#include "tools/ullm/common/remedy.h"
+#include "tools/ullm/common/output.h"
 #include "tools/ullm/spellings.h"
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"

@@ -3,15 +3,31 @@
 #define ULLM_API_BOUNDARY_H_
 
 #include <cstddef>
+#include <memory>
 #include <span>
 #include <string_view>
 
 #include "ullm/base/error.h"
+#include "ullm/chat/transcript.h"
+#include "ullm/engine/engine.h"
 
 // Everything else in the library is hidden.
 #pragma GCC visibility push(default)
 #include "ullm/api/ullm.h"
 #pragma GCC visibility pop
+
+struct ullm_model {
+  std::shared_ptr<const ullm::LoadedModel> loaded;
+};
+
+struct ullm_session {
+  ullm::Engine engine;
+  ullm::ChatOptions chat;
+  ullm::Transcript transcript = {};  // Of ullm_chat.
+  ullm_usage usage = {};
+  bool is_busy = false;   // A generating call is in progress, so this one comes from its callback.
+  bool is_freed = false;  // That callback has freed it.
+};
 
 namespace ullm::api {
 
@@ -37,6 +53,15 @@ template <class T>
 T* NotNull(T* pointer, std::string_view name) {
   if (pointer == nullptr) Fail(Fault::kArgument, "`{}` must not be null", name);
   return pointer;
+}
+
+// A session that a call may use.
+template <class Session>
+Session& Idle(Session* session) {
+  if (NotNull(session, "session")->is_busy) {
+    Fail(Fault::kArgument, "the session is busy: its callback must not use it");
+  }
+  return *session;
 }
 
 // An empty array may be null.

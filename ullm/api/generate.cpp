@@ -1,11 +1,9 @@
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "ullm/api/handles.h"
+#include "ullm/api/boundary.h"
 #include "ullm/base/utf8.h"
-#include "ullm/chat/transcript.h"
-#include "ullm/generate/json_schema/schema.h"
+#include "ullm/chat/layout.h"
 
 namespace ullm::api {
 namespace {
@@ -46,46 +44,80 @@ ullm_stop_reason ToStopReason(StopReason reason) {
   return ULLM_STOP_CANCELLED;
 }
 
-// All that the generating calls share. `produce` turns the request into an outcome.
-template <class Produce>
-ullm_status Stream(ullm_session* session, const ullm_generate_options* given,
-                   ullm_text_callback callback, void* user_data, ullm_stop_reason* reason,
-                   const Produce& produce) {
-  return Guarded([&] {
-    NotNull(callback, "callback");
-    const ullm_generate_options options = ReadOptions(given);
-    const Kernels& kernels = NotNull(session, "session")->engine.session().kernels();
-    Sampler sampler(ToSamplerOptions(options), kernels);
-    std::optional<JsonSchema> schema;
-    if (options.json_schema != nullptr) schema = JsonSchema::Parse(AsBytes(options.json_schema));
-    Request request = {sampler, ToStopRules(options), {}, schema ? &*schema : nullptr};
+// Marks a session as busy, and frees it afterwards if its callback asked for that.
+class Busy {
+ public:
+  explicit Busy(ullm_session& session) : session_(session) { session.is_busy = true; }
+  Busy(const Busy&) = delete;
+  Busy& operator=(const Busy&) = delete;
+  ~Busy() {
+    session_.is_busy = false;
+    if (session_.is_freed) delete &session_;
+  }
 
-    bool cancelled = false;
-    const auto tell = [&](ullm_text_callback to, const std::string& text) {
-      cancelled = cancelled || (to != nullptr && to(text.c_str(), text.size(), user_data) != 0);
-      return cancelled;
-    };
-    request.callbacks.on_text = [&](auto text) { tell(callback, PrintableText(text)); };
-    request.callbacks.on_thinking = [&](auto text) { tell(options.thinking, PrintableText(text)); };
-    request.callbacks.cancelled = [&] { return tell(callback, ""); };
-    request.callbacks.on_progress = [&](size_t done, size_t total) {
-      if (options.progress != nullptr) options.progress(done, total, user_data);
-    };
+ private:
+  ullm_session& session_;
+};
 
-    const Outcome outcome = produce(request);
-    session->usage = {0,
-                      outcome.prompt_tokens,
-                      outcome.cached_tokens,
-                      outcome.tokens.size(),
-                      outcome.passes,
-                      outcome.guessed};
-    if (reason != nullptr) *reason = cancelled ? ULLM_STOP_CANCELLED : ToStopReason(outcome.reason);
-  });
-}
+// The arguments that the generating calls share.
+struct Call {
+  ullm_session& session;
+  const ullm_generate_options* options;
+  ullm_text_callback callback;
+  void* user_data;
+  ullm_stop_reason* reason;
+};
 
-void SetLayout(ullm_session& session, const char* name) {
-  session.engine.SetLayout({.layout = name != nullptr ? name : "", .think = session.thinks});
-  session.has_layout = true;
+// Completes `request` from the call's options, and passes its text to the callbacks. If it
+// `remembers`, the request's messages and the reply become the session's conversation.
+void Generate(const Call& call, Request request, bool remembers = false) {
+  ullm_session& session = call.session;
+  NotNull(call.callback, "callback");
+  const ullm_generate_options options = ReadOptions(call.options);
+  request.chat = session.chat;
+  request.date = platform::UnixSeconds();
+  request.sampling = ToSamplerOptions(options);
+  request.stop = ToStopRules(options);
+  if (options.json_schema != nullptr)
+    request.schema = JsonSchema::Parse(AsBytes(options.json_schema));
+
+  const Busy busy(session);
+  const auto generation = session.engine.Start(request);
+  const Outcome& outcome = generation->outcome();
+  bool cancelled = false;
+  const auto tell = [&](ullm_text_callback to, const std::string& text) {
+    cancelled = cancelled || session.is_freed ||
+                (to != nullptr && to(text.c_str(), text.size(), call.user_data) != 0) ||
+                session.is_freed;
+  };
+  const auto report_progress = [&] {
+    if (options.progress == nullptr || cancelled || session.is_freed) return;
+    options.progress(outcome.prompt.tokens, outcome.prompt.tokens + generation->unread(),
+                     call.user_data);
+  };
+  while (!generation->done()) {
+    const bool reads = generation->unread() > 0;
+    if (reads) report_progress();
+    tell(call.callback, "");
+    const size_t read = outcome.prompt.tokens;
+    const Delta delta = cancelled ? generation->Cancel() : generation->Next();
+    if (outcome.prompt.tokens > read && generation->unread() == 0) report_progress();
+    if (!delta.thinking.empty()) tell(options.thinking, PrintableText(delta.thinking));
+    if (!delta.text.empty()) tell(call.callback, PrintableText(delta.text));
+  }
+
+  if (remembers && (outcome.reason != StopReason::kCancelled || !outcome.tokens.empty())) {
+    session.transcript.messages = request.messages;
+    session.transcript.messages.push_back({std::string(kAssistantRole), outcome.text});
+  }
+  session.usage = {0,
+                   outcome.prompt_tokens,
+                   outcome.cached_tokens,
+                   outcome.tokens.size(),
+                   outcome.passes,
+                   outcome.guessed};
+  if (call.reason != nullptr)
+    *call.reason = cancelled ? ULLM_STOP_CANCELLED : ToStopReason(outcome.reason);
 }
 
 }  // namespace
@@ -96,53 +128,58 @@ extern "C" {
 ullm_status ullm_generate(ullm_session* session, const char* prompt,
                           const ullm_generate_options* options, ullm_text_callback callback,
                           void* user_data, ullm_stop_reason* reason) {
-  return Stream(session, options, callback, user_data, reason, [&](const Request& request) {
-    Engine& engine = session->engine;
-    return engine.Complete(engine.EncodePrompt(NotNull(prompt, "prompt")), request);
+  return Guarded([&] {
+    const Call call = {Idle(session), options, callback, user_data, reason};
+    Generate(call, {.text = NotNull(prompt, "prompt")});
   });
 }
 
 ullm_status ullm_chat(ullm_session* session, const char* message,
                       const ullm_generate_options* options, ullm_text_callback callback,
                       void* user_data, ullm_stop_reason* reason) {
-  return Stream(session, options, callback, user_data, reason, [&](const Request& request) {
-    if (!session->has_layout) SetLayout(*session, nullptr);
-    return session->conversation.Say(NotNull(message, "message"), request);
+  return Guarded([&] {
+    const Call call = {Idle(session), options, callback, user_data, reason};
+    Request request = {.messages = call.session.transcript.messages};
+    request.messages.push_back({std::string(kUserRole), NotNull(message, "message")});
+    Generate(call, std::move(request), /*remembers=*/true);
   });
 }
 
 ullm_status ullm_reply(ullm_session* session, const ullm_message* messages, size_t count,
                        const ullm_generate_options* options, ullm_text_callback callback,
                        void* user_data, ullm_stop_reason* reason) {
-  return Stream(session, options, callback, user_data, reason, [&](const Request& request) {
-    std::vector<Message> list;
+  return Guarded([&] {
+    const Call call = {Idle(session), options, callback, user_data, reason};
+    Request request;
     for (const ullm_message& message : ArrayOf(messages, count, "messages")) {
-      list.push_back({NotNull(message.role, "role"), NotNull(message.content, "content")});
+      request.messages.push_back(
+          {NotNull(message.role, "role"), NotNull(message.content, "content")});
     }
-    CheckTranscript(list);
-    if (!session->has_layout) SetLayout(*session, nullptr);
-    return session->engine.Reply(list, request);
+    if (count == 0) Fail(Fault::kArgument, "there is no message to answer");
+    CheckTranscript(request.messages);
+    Generate(call, std::move(request));
   });
 }
 
 ullm_status ullm_chat_reset(ullm_session* session, const char* system_prompt, const char* layout) {
   return Guarded([&] {
-    SetLayout(*NotNull(session, "session"), layout);
-    session->conversation.Load({});
-    if (system_prompt != nullptr) session->conversation.SetSystem(system_prompt);
+    ChatOptions chat = Idle(session).chat;
+    chat.layout = layout != nullptr ? layout : "";
+    const ChatLayout checked(session->engine.tokenizer(), chat, 0);
+    session->chat = chat;
+    session->transcript = {};
+    if (system_prompt != nullptr) SetSystemPrompt(session->transcript.messages, system_prompt);
   });
 }
 
 ullm_status ullm_chat_save(const ullm_session* session, const char* path) {
-  return Guarded([&] {
-    SaveTranscript(NotNull(path, "path"), NotNull(session, "session")->conversation.messages(),
-                   {.keeps_tokens = true});
-  });
+  return Guarded([&] { SaveTranscript(NotNull(path, "path"), Idle(session).transcript); });
 }
 
 ullm_status ullm_chat_load(ullm_session* session, const char* path) {
   return Guarded([&] {
-    NotNull(session, "session")->conversation.Load(LoadTranscript(NotNull(path, "path")));
+    Transcript& transcript = Idle(session).transcript;
+    transcript = LoadTranscript(NotNull(path, "path"));
   });
 }
 

@@ -2,8 +2,7 @@
 #include <string>
 #include <vector>
 
-#include "ullm/api/handles.h"
-#include "ullm/generate/prompt.h"
+#include "ullm/api/boundary.h"
 
 namespace ullm::api {
 namespace {

@@ -1,13 +1,13 @@
 #include <algorithm>
 #include <cstring>
 
-#include "ullm/api/handles.h"
+#include "ullm/api/boundary.h"
 #include "ullm/model/cache_file.h"
 
 namespace ullm::api {
 namespace {
 
-SessionOptions ToSessionOptions(const ullm_session_options& options) {
+RunOptions ToRunOptions(const ullm_session_options& options) {
   if (options.threads > size_t{kMostThreads}) {
     Fail(Fault::kArgument, "`threads` is {}; give at most {}", options.threads, kMostThreads);
   }
@@ -35,25 +35,35 @@ ullm_status ullm_session_create(const ullm_model* model, const ullm_session_opti
     const auto& loaded = NotNull(model, "model")->loaded;
     const ullm_session_options given = ReadOptions(options);
     CheckFlags(given.flags, ULLM_SESSION_NO_DRAFT | ULLM_SESSION_THINK);
-    *session = new ullm_session{Engine(loaded, ToSessionOptions(given), ToDraftOptions(given)),
-                                (given.flags & ULLM_SESSION_THINK) != 0};
+    *session = new ullm_session{Engine(loaded, ToRunOptions(given), ToDraftOptions(given)),
+                                {.think = (given.flags & ULLM_SESSION_THINK) != 0}};
   });
 }
 
-void ullm_session_free(ullm_session* session) { delete session; }
+void ullm_session_free(ullm_session* session) {
+  if (session != nullptr && session->is_busy) {
+    session->is_freed = true;
+  } else {
+    delete session;
+  }
+}
 
 size_t ullm_session_context(const ullm_session* session) {
-  return session != nullptr ? session->engine.session().context() : 0;
+  return session != nullptr ? session->engine.context() : 0;
 }
 
 size_t ullm_session_length(const ullm_session* session) {
-  return session != nullptr ? session->engine.session().tokens().size() : 0;
+  return session != nullptr ? session->engine.cache().size() : 0;
 }
 
 ullm_status ullm_session_truncate(ullm_session* session, size_t length) {
   return Guarded([&] {
-    Session& engine = NotNull(session, "session")->engine.session();
-    if (length < engine.tokens().size()) engine.Truncate(length);
+    Engine& engine = Idle(session).engine;
+    const auto held = engine.cache().tokens();
+    const auto kept = held.first(std::min(length, held.size()));
+    // A model with a sliding window may have to read the tokens again.
+    const std::vector<Token> wanted(kept.begin(), kept.end());
+    engine.transformer().Feed(engine.cache(), engine.cache().Rewind(wanted));
   });
 }
 
@@ -61,25 +71,25 @@ ullm_status ullm_eval(ullm_session* session, const ullm_token* tokens, size_t co
                       const float** logits) {
   return Guarded([&] {
     if (logits != nullptr) *logits = nullptr;
-    Session& engine = NotNull(session, "session")->engine.session();
+    Engine& engine = Idle(session).engine;
     if (count == 0) Fail(Fault::kArgument, "there are no tokens to evaluate");
     const auto batch = ArrayOf(tokens, count, "tokens");
-    if (logits == nullptr) return engine.Feed(batch);
-    *logits = engine.Eval(batch).data();
+    if (logits == nullptr) return engine.transformer().Feed(engine.cache(), batch);
+    *logits = engine.transformer().Eval(engine.cache(), batch).data();
   });
 }
 
 ullm_status ullm_session_save(const ullm_session* session, const char* path) {
   return Guarded([&] {
-    const Session& held = NotNull(session, "session")->engine.session();
-    CacheFile(NotNull(path, "path"), held.model()).Save(held);
+    const Engine& engine = Idle(session).engine;
+    CacheFile(NotNull(path, "path"), engine.fingerprint()).Save(engine.cache());
   });
 }
 
 ullm_status ullm_session_load(ullm_session* session, const char* path) {
   return Guarded([&] {
-    Session& held = NotNull(session, "session")->engine.session();
-    CacheFile(NotNull(path, "path"), held.model()).Load(held);
+    Engine& engine = Idle(session).engine;
+    CacheFile(NotNull(path, "path"), engine.fingerprint()).Load(engine.cache());
   });
 }
 

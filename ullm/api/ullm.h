@@ -129,7 +129,9 @@ ullm_status ullm_session_load(ullm_session* session, const char* path);
 
 /* Gets each stretch of new text: whole characters, no controls but newline and tab, and then a NUL.
  * It also gets "" between steps, so that even a long prompt can be cancelled. Returning anything
- * but 0 cancels, which is no error, and it is not called again. It must not use the session. */
+ * but 0 cancels, which is no error, and it is not called again. Meanwhile the session is
+ * busy: calls that use it fail with ULLM_ERROR_ARGUMENT, and ullm_session_free cancels and waits.
+ */
 typedef int (*ullm_text_callback)(const char* text, size_t length, void* user_data);
 
 /* Gets how many of a prompt's new tokens have been read, before each batch and after the last. */

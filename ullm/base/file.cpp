@@ -208,6 +208,21 @@ bool IsFolder(const std::string& path) {
   return status && status->kind == platform::FileKind::kFolder;
 }
 
+platform::Handle OpenFile(const std::string& path) {
+  try {
+    return platform::OpenForReading(path);
+  } catch (const platform::SystemError& error) {
+    Fail(Fault::kIo, "{}: cannot read it: {}", path, error.what());
+  }
+}
+
+bool IsUnchanged(const std::string& path, const std::optional<platform::FileStatus>& status) {
+  const auto now = platform::Status(path);
+  if (!now || !status) return !now && !status;
+  return now->inode == status->inode && now->size == status->size &&
+         now->modified == status->modified;
+}
+
 bool IsSameFile(const std::string& a, const std::string& b) {
   const auto first = platform::Status(a);
   const auto second = platform::Status(b);

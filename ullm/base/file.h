@@ -40,6 +40,9 @@ class UniqueHandle {
   platform::Handle handle_;
 };
 
+// Opens a file or a folder for reading. Errors name it.
+platform::Handle OpenFile(const std::string& path);
+
 // Writes to a temporary file beside the destination, which Commit() renames, so an existing file
 // survives any failure. That file's mode is kept, and a symbolic link is followed. `permissions`
 // applies to a new file. Errors name the file.
@@ -89,6 +92,9 @@ std::string BaseName(std::string_view path);
 bool Exists(const std::string& path);
 bool IsFolder(const std::string& path);
 bool IsSameFile(const std::string& a, const std::string& b);
+
+// Whether the file is as it was when `status` was taken, or is still missing.
+bool IsUnchanged(const std::string& path, const std::optional<platform::FileStatus>& status);
 
 // Follows symbolic links until the last component of the path is not one. The result need not
 // exist.

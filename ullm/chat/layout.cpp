@@ -173,7 +173,6 @@ std::vector<ChatLayout::Part> ChatLayout::Parts(std::span<const Message> message
       markup(spec.assistant.open);
       if (spec.keeps_no_thinking) markup(no_thinking);
       parts.push_back({Format("{}{}{}", spec.reply_padding.open, text, spec.reply_padding.close)});
-      if (HasUsableTokens(message)) parts.back().tokens = message.tokens;
       markup(spec.assistant.close);
       continue;
     }
@@ -194,39 +193,13 @@ std::vector<ChatLayout::Part> ChatLayout::Parts(std::span<const Message> message
   return parts;
 }
 
-// They may come from a file, or from another model.
-bool ChatLayout::HasUsableTokens(const Message& reply) const {
-  const auto is_text = [&](Token token) {
-    const std::string text = tokenizer_->Decode(token, false);
-    return !text.empty() && std::ranges::count(markers_, text) == 0;
-  };
-  return !reply.tokens.empty() && std::ranges::all_of(reply.tokens, is_text) &&
-         PrintableText(tokenizer_->Decode(reply.tokens, !spec_->reply_padding.open.empty())) ==
-             PrintableText(reply.content);
-}
-
 std::vector<Token> ChatLayout::Render(std::span<const Message> messages) const {
   const std::vector<std::string_view> markers(markers_.begin(), markers_.end());
-  std::vector<Token> tokens;
-  std::vector<Segment> segments;
-  const auto append = [&](std::span<const Token> more) {
-    tokens.insert(tokens.end(), more.begin(), more.end());
-  };
-  const auto encode = [&] {
-    append(tokenizer_->EncodeSegments(std::exchange(segments, {}), markers,
-                                      tokens.empty() ? kNoToken : tokens.back()));
-  };
   const std::vector<Part> parts = Parts(messages);
-  for (const Part& part : parts) {
-    if (part.tokens.empty()) {
-      segments.push_back({part.text, part.trusted});
-    } else {
-      encode();
-      append(part.tokens);
-    }
-  }
-  encode();
-  return tokens;
+  std::vector<Segment> segments;
+  segments.reserve(parts.size());
+  for (const Part& part : parts) segments.push_back({part.text, part.trusted});
+  return tokenizer_->EncodeSegments(segments, markers);
 }
 
 std::string ChatLayout::RenderText(std::span<const Message> messages) const {

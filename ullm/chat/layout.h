@@ -8,18 +8,12 @@
 #include <vector>
 
 #include "ullm/chat/layout_table.h"
-#include "ullm/chat/message.h"
-#include "ullm/generate/text_stream.h"
+#include "ullm/chat/request.h"
 #include "ullm/text/tokenizer.h"
 
 namespace ullm {
 
 class ChatTemplate;
-
-struct ChatOptions {
-  std::string layout = {};  // A name from the table. Empty: as the model's template says.
-  bool think = false;       // Let a model that can think do so before it replies.
-};
 
 std::string LayoutNames();  // "plain, chatml, ...", for help and errors.
 
@@ -45,18 +39,16 @@ class ChatLayout {
   const Tokenizer& tokenizer() const { return *tokenizer_; }
 
  private:
-  // The layout's own text, a message's text, or a reply as it was generated.
+  // The layout's own text, or a message's.
   struct Part {
     std::string text;
     bool trusted = false;
-    std::span<const Token> tokens = {};
   };
 
   void Adopt(const LayoutSpec& spec, const ChatTemplate* source);
   bool Matches(const LayoutSpec& spec, const ChatTemplate& source);
   std::vector<Part> Parts(std::span<const Message> messages) const;
   Part Markup(std::string_view text) const;
-  bool HasUsableTokens(const Message& reply) const;
 
   const Tokenizer* tokenizer_;
   bool thinks_;

@@ -2,20 +2,29 @@
 #ifndef ULLM_ENGINE_ENGINE_H_
 #define ULLM_ENGINE_ENGINE_H_
 
+#include <list>
 #include <memory>
 #include <optional>
 #include <span>
-#include <string_view>
-#include <vector>
+#include <string>
 
-#include "ullm/chat/window.h"
-#include "ullm/engine/loaded_model.h"
-#include "ullm/generate/draft/speculator.h"
-#include "ullm/generate/request.h"
-#include "ullm/generate/sampler.h"
-#include "ullm/model/session.h"
+#include "ullm/chat/prompt.h"
+#include "ullm/formats/load.h"
+#include "ullm/generate/generation.h"
 
 namespace ullm {
+
+// A model with its tokenizer. Immutable, so any number of engines and threads may share one.
+struct LoadedModel {
+  explicit LoadedModel(Checkpoint checkpoint);
+
+  Model model;
+  Tokenizer tokenizer;
+};
+
+// Errors name the file.
+std::shared_ptr<const LoadedModel> LoadModel(const std::string& path,
+                                             const LoadOptions& options = {});
 
 // Guesses always come from the context, and from `model` too if there is one.
 struct DraftOptions {
@@ -23,52 +32,49 @@ struct DraftOptions {
   std::shared_ptr<const LoadedModel> model = nullptr;
 };
 
-// One KV cache on a model, and the two things that can be asked of it. Each request gives its whole
-// text, and only what the cache lacks is read.
+// A model with its KV caches. The caches change how long a reply takes, and never its text.
 class Engine {
  public:
-  Engine(std::shared_ptr<const LoadedModel> loaded, const SessionOptions& options,
-         const DraftOptions& draft = {});
+  // It keeps as many caches as `cache_memory` holds at full length, from 1 to 8.
+  Engine(std::shared_ptr<const LoadedModel> loaded, const RunOptions& options,
+         const DraftOptions& draft = {}, uint64_t cache_memory = 0);
 
-  // `text` as a prompt. One that does not fit is an Error, and a huge one is not encoded first.
-  std::vector<Token> EncodePrompt(std::string_view text) const;
+  // Starts the reply to `request`, which must outlive it, on the cache that shares the most with
+  // its prompt. An engine serves one generation at a time.
+  std::unique_ptr<Generation> Start(const Request& request);
 
-  // Continues a prompt that EncodePrompt() gave.
-  Outcome Complete(std::span<const Token> prompt, const Request& request);
+  // Reads at most `most` more tokens of what a later prompt will begin with. Returns how many are
+  // left.
+  size_t ReadAhead(std::span<const Token> start, size_t most);
 
-  // Chooses how messages are written out. Until then, it is as the model's template says. A name or
-  // a template that is unknown is an Error, and changes nothing.
-  void SetLayout(const ChatOptions& options);
+  KvCache& cache() { return caches_.back().cache; }  // The one that was used last.
+  const KvCache& cache() const { return caches_.back().cache; }
+  size_t most_caches() const { return most_caches_; }
+  size_t context() const { return transformer_.plan().context; }
 
-  // Answers the last of `messages`. When they outgrow the context the oldest turns leave it, and
-  // the system message stays. A last message that cannot fit is an Error, and changes nothing.
-  Outcome Reply(std::span<const Message> messages, const Request& request);
+  uint64_t fingerprint()
+      const;  // The model's, for a CacheFile. The first call reads all its weights.
 
-  // Reads at most `most` of the tokens that the reply to a next message will need, if that message
-  // begins with `start`. Returns whether more are left.
-  bool ReadAhead(std::span<const Message> messages, std::string_view start, size_t most,
-                 const Callbacks& callbacks);
-
-  // How many of a request's tokens the cache holds already.
-  size_t Cached(std::span<const Token> prompt) const;
-  size_t Cached(std::span<const Message> messages);
-
-  const ChatLayout& layout();
-  const ChatWindow& window();  // Of the last conversation, its reply included.
-  Session& session() { return session_; }
-  const Session& session() const { return session_; }
-  const LoadedModel& loaded() const { return *loaded_; }
+  Transformer& transformer() { return transformer_; }
+  const Transformer& transformer() const { return transformer_; }
+  const Model& model() const { return loaded_->model; }
+  const Tokenizer& tokenizer() const { return loaded_->tokenizer; }
 
  private:
-  void MakeRoom(size_t room, const Callbacks& callbacks);
-  void KeepExactTokens();
+  struct Entry {
+    KvCache cache;
+    size_t prompt_tokens = 0;  // Of the last request that used it.
+  };
+
+  void ChooseCache(std::span<const Token> prompt);
 
   std::shared_ptr<const LoadedModel> loaded_;
   std::shared_ptr<const LoadedModel> draft_;
-  Session session_;
+  Transformer transformer_;
   Speculator speculator_;
-  std::unique_ptr<const ChatLayout> layout_;
-  std::optional<ChatWindow> window_;
+  std::list<Entry> caches_;  // The least recently used first.
+  size_t most_caches_;
+  mutable std::optional<uint64_t> fingerprint_;
 };
 
 }  // namespace ullm

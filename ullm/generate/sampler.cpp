@@ -1,13 +1,29 @@
 #include "ullm/generate/sampler.h"
 
 #include <algorithm>
+#include <cmath>
+#include <cstring>
 #include <limits>
+#include <numeric>
 
 #include "platform/platform.h"
 #include "ullm/base/error.h"
 
 namespace ullm {
 namespace {
+
+// Eight buckets for each power of two below 2.
+constexpr int kBucketShift = 20;
+constexpr uint32_t kBuckets = 1024;
+
+// Read as an integer: on PowerPC, a float register's bits come only by way of a store and a stall.
+uint32_t InvertedBits(const float& probability) {
+  uint32_t bits = 0;
+  std::memcpy(&bits, &probability, sizeof bits);
+  return ~bits;
+}
+
+uint32_t BucketOf(uint32_t inverted_bits) { return (inverted_bits >> kBucketShift) % kBuckets; }
 
 constexpr float kLargest = std::numeric_limits<float>::max();
 constexpr float kCoinStep = 0x1p-24F;
@@ -23,21 +39,46 @@ void CheckRange(std::string_view name, float value, float least, float most) {
   }
 }
 
-// Short enough to type again, and different for two runs in one second.
+}  // namespace
+
+void Ranking::Assign(std::span<const float> probabilities, std::span<const uint32_t> tokens) {
+  size_ = tokens.size();
+  sorted_ = 0;
+  next_bucket_ = 0;
+  if (keys_.size() < size_) keys_.resize(size_);
+
+  // Each bucket's count becomes its start, which moves to its end as it fills.
+  bucket_ends_.assign(kBuckets, 0);
+  for (const uint32_t token : tokens) ++bucket_ends_[BucketOf(InvertedBits(probabilities[token]))];
+  std::exclusive_scan(bucket_ends_.begin(), bucket_ends_.end(), bucket_ends_.begin(), uint32_t{0});
+  for (const uint32_t token : tokens) {
+    const uint32_t bits = InvertedBits(probabilities[token]);
+    keys_[bucket_ends_[BucketOf(bits)]++] = uint64_t{bits} << 32 | token;
+  }
+}
+
+void Ranking::SortNextBucket() {
+  const size_t end = bucket_ends_[next_bucket_++];
+  std::sort(keys_.data() + sorted_, keys_.data() + end);
+  sorted_ = end;
+}
+
 uint64_t SeedFromClock() {
   const auto microseconds = static_cast<uint64_t>(platform::MonotonicSeconds() * 1e6);
   return (platform::UnixSeconds() + microseconds) % 999'999'999 + 1;
 }
 
-}  // namespace
-
-Sampler::Sampler(const SamplerOptions& options, const Kernels& kernels)
+Sampler::Sampler(const SamplerOptions& options, const Kernels& kernels, LogitBias bias)
     : options_(options),
       kernels_(&kernels),
-      state_(options.seed != 0 ? options.seed : SeedFromClock()) {
+      state_(options.seed != 0 ? options.seed : SeedFromClock()),
+      bias_(std::move(bias)) {
   options_.seed = state_;
   CheckRange("the repeat penalty", options.repeat_penalty, std::numeric_limits<float>::min(),
              kLargest);
+  CheckRange("the frequency penalty", options.frequency_penalty, -2, 2);
+  CheckRange("the presence penalty", options.presence_penalty, -2, 2);
+  for (const auto& [token, addend] : bias_) CheckRange("a logit's bias", addend, -100, 100);
   CheckRange("the temperature", options.temperature, 0, kLargest);
   CheckRange("top-p", options.top_p, 0, 1);
   CheckRange("min-p", options.min_p, 0, 1);
@@ -80,7 +121,8 @@ float Sampler::TossCoin() {
 std::span<const float> Sampler::Penalize(std::span<const float> logits,
                                          std::span<const Token> history) {
   const float penalty = options_.repeat_penalty;
-  if (penalty == 1) return logits;
+  const bool counts = options_.frequency_penalty != 0 || options_.presence_penalty != 0;
+  if (penalty == 1 && !counts && bias_.empty()) return logits;
   probabilities_.assign(logits.begin(), logits.end());
   for (const Token token : history.last(std::min(history.size(), kRepeatWindow))) {
     // From the original each time, so that a token which came twice is penalised once.
@@ -88,6 +130,11 @@ std::span<const float> Sampler::Penalize(std::span<const float> logits,
     probabilities_[token] =
         std::clamp(logit > 0 ? logit / penalty : logit * penalty, -kLargest, kLargest);
   }
+  for (const auto& [token, count] : counts_) {
+    probabilities_[token] -=
+        static_cast<float>(count) * options_.frequency_penalty + options_.presence_penalty;
+  }
+  for (const auto& [token, addend] : bias_) probabilities_[token] += addend;
   return probabilities_;
 }
 
@@ -139,6 +186,23 @@ Token Sampler::DrawFromLikeliest(float coin) {
     if (target < sum) return ranking_[rank].token;
   }
   return ranking_[kept->count - 1].token;
+}
+
+std::vector<LogProbability> LogProbabilities(const Kernels& kernels, std::span<const float> logits,
+                                             Token token, size_t top) {
+  std::vector<float> probabilities(logits.size());
+  kernels.softmax(logits.data(), logits.size(), 1, probabilities.data());
+  const size_t best = kernels.argmax(logits.data(), logits.size());
+  const float offset = std::log(probabilities[best]) - logits[best];
+
+  std::vector<LogProbability> result = {{token, logits[token] + offset}};
+  std::vector<float> left(logits.begin(), logits.end());
+  while (result.size() <= std::min(top, logits.size())) {
+    const size_t next = kernels.argmax(left.data(), left.size());
+    result.push_back({static_cast<Token>(next), logits[next] + offset});
+    left[next] = -kLargest;
+  }
+  return result;
 }
 
 }  // namespace ullm

@@ -1,7 +1,8 @@
 #include "ullm/generate/text_stream.h"
 
 #include <algorithm>
-#include <utility>
+
+#include "ullm/base/error.h"
 
 namespace ullm {
 namespace {
@@ -13,27 +14,73 @@ std::string_view SkipNewlines(std::string_view text) {
   return text.substr(std::min(text.find_first_not_of('\n'), text.size()));
 }
 
-std::vector<std::string> AllStops(const TextFormat& format, const Request& request) {
-  if (request.schema != nullptr) return {};
-  std::vector<std::string> stops = request.stop.texts;
-  if (request.stop.ignore_ends) return stops;
+std::vector<std::string> AllStops(const TextFormat& format, const StopRules& stop) {
+  std::vector<std::string> stops = stop.texts;
+  if (stop.ignore_ends) return stops;
   stops.insert(stops.end(), format.end_markers.begin(), format.end_markers.end());
   return stops;
 }
 
 }  // namespace
 
-TextStream::TextStream(const Tokenizer& tokenizer, const TextFormat& format, const Request& request)
+void CheckStopTexts(const std::vector<std::string>& stops) {
+  for (const std::string& stop : stops) {
+    if (stop.empty() || !IsUtf8(stop)) {
+      Fail(Fault::kArgument, "a stop string must be some UTF-8 text, not {}", Quote(stop));
+    }
+  }
+}
+
+StopFilter::StopFilter(std::vector<std::string> stops) : stops_(std::move(stops)) {
+  CheckStopTexts(stops_);
+}
+
+std::string StopFilter::Push(std::string_view text, bool hidden) {
+  if (stopped()) return {};
+  held_ += text;
+  hidden_.resize(held_.size(), hidden);
+
+  size_t first = std::string::npos;
+  for (size_t i = 0; i < stops_.size(); ++i) {
+    if (const size_t at = held_.find(stops_[i]); at < first) {
+      first = at;
+      match_ = i;
+    }
+  }
+  if (stopped()) {
+    rest_ = held_.substr(first + stops_[*match_].size());
+    held_.resize(first);
+    return Finish();
+  }
+
+  size_t clear = 0;
+  while (clear < held_.size() && !MayBeginStop(std::string_view{held_}.substr(clear))) ++clear;
+  return Release(clear);
+}
+
+std::string StopFilter::Release(size_t size) {
+  std::string shown;
+  for (size_t i = 0; i < size; ++i) {
+    if (!hidden_[i]) shown += held_[i];
+  }
+  held_.erase(0, size);
+  hidden_.erase(hidden_.begin(), hidden_.begin() + static_cast<ptrdiff_t>(size));
+  return shown;
+}
+
+bool StopFilter::MayBeginStop(std::string_view text) const {
+  return std::ranges::any_of(stops_, [&](const std::string& s) { return s.starts_with(text); });
+}
+
+TextStream::TextStream(const Tokenizer& tokenizer, const TextFormat& format, const StopRules& stop)
     : tokenizer_(tokenizer),
-      request_(request),
       starts_text_(format.starts_text),
+      stop_texts_(stop.texts.size()),
       phase_(format.is_thinking ? Phase::kThinking
              : format.may_think ? Phase::kOpening
                                 : Phase::kAnswer),
       thinking_({std::string(kThinkingEnd)}),
-      stops_(AllStops(format, request)) {
-  if (request.schema != nullptr) phase_ = Phase::kAnswer;
-}
+      stops_(AllStops(format, stop)) {}
 
 std::optional<StopReason> TextStream::Push(Token token) {
   const std::string bytes = tokenizer_.Decode(token, starts_text_);
@@ -44,22 +91,20 @@ std::optional<StopReason> TextStream::Push(Token token) {
     Route(characters_.Push(bytes), /*hidden=*/false);
   }
   if (!stops_.stopped()) return std::nullopt;
-  return stops_.match() < request_.stop.texts.size() ? StopReason::kStopText
-                                                     : StopReason::kEndToken;
+  return stops_.match() < stop_texts_ ? StopReason::kStopText : StopReason::kEndToken;
 }
 
-std::string TextStream::Finish() && {
+void TextStream::Finish() {
   Route(characters_.Finish(), /*hidden=*/false);
-  Think(thinking_.Finish());
-  Emit(stops_.Push(opening_));
-  Emit(stops_.Finish());
-  return std::move(text_);
+  delta_.thinking += thinking_.Finish();
+  Emit(opening_, /*hidden=*/false);
+  delta_.text += stops_.Finish();
 }
 
 // Each phase hands what it does not use to the next.
 void TextStream::Route(std::string text, bool hidden) {
   if (phase_ == Phase::kOpening) {
-    if (hidden && text != kThinkingStart) return Emit(stops_.Push(text, hidden));
+    if (hidden && text != kThinkingStart) return Emit(text, hidden);
     opening_ += text;
     const std::string_view start = SkipNewlines(opening_);
     if (start.size() < kThinkingStart.size() && kThinkingStart.starts_with(start)) return;
@@ -68,7 +113,7 @@ void TextStream::Route(std::string text, bool hidden) {
     opening_.clear();
   }
   if (phase_ == Phase::kThinking) {
-    Think(thinking_.Push(text, hidden));
+    delta_.thinking += thinking_.Push(text, hidden);
     if (!thinking_.stopped()) return;
     phase_ = Phase::kClosed;
     text = thinking_.rest();
@@ -78,16 +123,7 @@ void TextStream::Route(std::string text, bool hidden) {
     if (text.empty()) return;
     phase_ = Phase::kAnswer;
   }
-  Emit(stops_.Push(text, hidden));
-}
-
-void TextStream::Think(const std::string& text) const {
-  if (!text.empty() && request_.callbacks.on_thinking) request_.callbacks.on_thinking(text);
-}
-
-void TextStream::Emit(const std::string& text) {
-  text_ += text;
-  if (!text.empty() && request_.callbacks.on_text) request_.callbacks.on_text(text);
+  Emit(text, hidden);
 }
 
 }  // namespace ullm

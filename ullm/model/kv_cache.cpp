@@ -1,11 +1,89 @@
 #include "ullm/model/kv_cache.h"
 
 #include <algorithm>
+#include <cstring>
 
+#include "ullm/base/error.h"
 #include "ullm/model/plan.h"
 
 namespace ullm {
 namespace {
+
+// This many slots make each array whole 128-byte lines, which threads then never share.
+constexpr size_t kSlotMultiple = 64;
+constexpr size_t kWord = 4;
+
+size_t NumberBytes(KvType type) { return type == KvType::kQ8 ? 1 : sizeof(float); }
+size_t StepBytes(KvType type) { return type == KvType::kQ8 ? sizeof(float) : 0; }
+
+// Where one slot's key or value lies: in groups of kGroup bytes, kStride bytes apart.
+template <size_t kGroup, size_t kStride>
+struct Strided {
+  std::byte* data;
+  size_t bytes;  // A key's last group may be partly padding.
+
+  void Write(const void* source) const {
+    ForEachGroup(
+        [from = static_cast<const std::byte*>(source)](std::byte* group, size_t i, size_t size) {
+          std::memcpy(group, from + i, size);
+        });
+  }
+
+  void Read(void* destination) const {
+    ForEachGroup(
+        [to = static_cast<std::byte*>(destination)](const std::byte* group, size_t i, size_t size) {
+          std::memcpy(to + i, group, size);
+        });
+  }
+
+  template <class Copy>
+  void ForEachGroup(Copy copy) const {
+    std::byte* group = data;
+    const size_t rest = bytes % kGroup;
+    const size_t whole = bytes - rest;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < whole; i += kGroup, group += kStride) copy(group, i, kGroup);
+    if (rest > 0) copy(group, whole, rest);
+  }
+};
+
+Strided<kWord, kWord * kKvLanes> KeyAt(const KvHead& head, size_t slot) {
+  const size_t number = NumberBytes(head.type);
+  const size_t lane = slot % kKvLanes;
+  return {head.keys + (slot - lane) * head.padded_size * number + lane * kWord,
+          head.head_size * number};
+}
+
+template <class Stored>
+Strided<sizeof(Stored), kWord> ValueAt(const KvHead& head, size_t slot) {
+  const size_t within = slot % kKvDepth<Stored>;
+  return {head.values + ((slot - within) * head.padded_size + within) * sizeof(Stored),
+          head.head_size * sizeof(Stored)};
+}
+
+// Returns the step.
+float Quantize(const Kernels& kernels, const float* values, size_t count, std::byte* levels) {
+  const float step = kernels.peak(values, count) * (1.0F / 127);
+  kernels.round_to_bytes(values, count, step, reinterpret_cast<uint8_t*>(levels));
+  return step;
+}
+
+// Calls visit(step, numbers) for a slot's key and then its value. `step` is null under kF32.
+template <class Visit>
+void VisitSlot(const KvHead& head, size_t slot, const Visit& visit) {
+  if (head.type == KvType::kQ8) {
+    visit(head.key_steps + slot, KeyAt(head, slot));
+    visit(head.value_steps + slot, ValueAt<uint8_t>(head, slot));
+  } else {
+    visit(nullptr, KeyAt(head, slot));
+    visit(nullptr, ValueAt<float>(head, slot));
+  }
+}
+
+// Copies a float from native to little-endian order, or back.
+void CopyFloat(const std::byte* from, std::byte* to) {
+  Store(to, Load<uint32_t>(from, ByteOrder::kLittle), kNativeOrder);
+}
 
 // The margin is long enough to take back a usual reply, but no longer than the window.
 constexpr size_t kLongestMargin = 512;
@@ -35,6 +113,89 @@ size_t WindowSlotOf(size_t token, size_t start) { return token - start + start %
 
 }  // namespace
 
+uint64_t KvLayer::StorageBytes(const Shape& shape, KvType type, size_t slots) {
+  const uint64_t vector = RoundUp(shape.head_size, kKvLanes) * NumberBytes(type) + StepBytes(type);
+  return CheckedMultiply(2 * vector * shape.kv_heads, RoundUp(slots, kSlotMultiple));
+}
+
+size_t KvLayer::RowBytes(const Shape& shape, KvType type) {
+  return 2 * shape.kv_heads * (shape.head_size * NumberBytes(type) + StepBytes(type));
+}
+
+KvLayer::KvLayer(const Shape& shape, KvType type, size_t slots, std::byte* storage)
+    : shape_(&shape), type_(type), slots_(RoundUp(slots, kSlotMultiple)), storage_(storage) {}
+
+KvHead KvLayer::Head(size_t head, size_t first) const {
+  const size_t padded_size = RoundUp(shape_->head_size, kKvLanes);
+  const size_t vector = padded_size * NumberBytes(type_);
+  const size_t step = StepBytes(type_);
+  std::byte* numbers = storage_ + head * 2 * slots_ * (vector + step);
+  std::byte* steps = numbers + 2 * slots_ * vector;
+  return {.type = type_,
+          .head_size = shape_->head_size,
+          .padded_size = padded_size,
+          .keys = numbers + first * vector,
+          .values = numbers + (slots_ + first) * vector,
+          .key_steps = reinterpret_cast<float*>(steps + first * step),
+          .value_steps = reinterpret_cast<float*>(steps + (slots_ + first) * step)};
+}
+
+void KvLayer::ExportRow(size_t slot, std::byte* row) const {
+  for (size_t head = 0; head < shape_->kv_heads; ++head) {
+    VisitSlot(Head(head), slot, [&](const float* step, auto numbers) {
+      if (step != nullptr) {
+        Store(row, *step, ByteOrder::kLittle);
+        numbers.Read(row += sizeof(float));
+      } else {
+        numbers.ForEachGroup(
+            [row](const std::byte* group, size_t i, size_t) { CopyFloat(group, row + i); });
+      }
+      row += numbers.bytes;
+    });
+  }
+}
+
+void KvLayer::ImportRow(size_t slot, const std::byte* row) const {
+  for (size_t head = 0; head < shape_->kv_heads; ++head) {
+    VisitSlot(Head(head), slot, [&](float* step, auto numbers) {
+      if (step != nullptr) {
+        *step = Load<float>(row, ByteOrder::kLittle);
+        numbers.Write(row += sizeof(float));
+      } else {
+        numbers.ForEachGroup(
+            [row](std::byte* group, size_t i, size_t) { CopyFloat(row + i, group); });
+      }
+      row += numbers.bytes;
+    });
+  }
+}
+
+void KvLayer::Copy(const KvLayer& source, size_t from, size_t to, size_t count) const {
+  std::vector<std::byte> row(RowBytes(*shape_, type_));
+  for (size_t i = 0; i < count; ++i) {
+    source.ExportRow(from + i, row.data());
+    ImportRow(to + i, row.data());
+  }
+}
+
+void StoreKey(const Kernels& kernels, const KvHead& head, size_t slot, const float* key,
+              std::byte* scratch) {
+  if (head.type == KvType::kF32) return KeyAt(head, slot).Write(key);
+  head.key_steps[slot] = Quantize(kernels, key, head.head_size, scratch);
+  KeyAt(head, slot).Write(scratch);
+}
+
+void StoreValue(const Kernels& kernels, const KvHead& head, size_t slot, const float* value,
+                std::byte* scratch) {
+  if (head.type == KvType::kF32) return ValueAt<float>(head, slot).Write(value);
+  head.value_steps[slot] = Quantize(kernels, value, head.head_size, scratch);
+  ValueAt<uint8_t>(head, slot).Write(scratch);
+}
+
+size_t SharedPrefix(std::span<const Token> a, std::span<const Token> b) {
+  return static_cast<size_t>(std::ranges::mismatch(a, b).in1 - a.begin());
+}
+
 uint64_t KvCache::Bytes(const Checkpoint& checkpoint, size_t context, KvType type) {
   const size_t window_slots = WindowSlots(checkpoint, context);
   uint64_t bytes = 0;
@@ -45,16 +206,9 @@ uint64_t KvCache::Bytes(const Checkpoint& checkpoint, size_t context, KvType typ
   return bytes;
 }
 
-size_t KvCache::RowBytes(const Checkpoint& checkpoint, KvType type, bool with_windows) {
-  const auto has_row = [&](const LayerWeights& layer) {
-    return with_windows || layer.config.window == 0;
-  };
-  return static_cast<size_t>(std::ranges::count_if(checkpoint.layers, has_row)) *
-         KvLayer::RowBytes(checkpoint.shape, type);
-}
-
 KvCache::KvCache(const Checkpoint& checkpoint, size_t context, KvType type)
     : checkpoint_(&checkpoint),
+      context_(context),
       type_(type),
       window_(std::min(WidestWindow(checkpoint), context)),
       window_slots_(WindowSlots(checkpoint, context)) {
@@ -73,43 +227,69 @@ KvCache::KvCache(const Checkpoint& checkpoint, size_t context, KvType type)
   }
 }
 
+void KvCache::CheckFits(std::span<const Token> tokens) const {
+  if (tokens.size() > context_ - size()) {
+    Fail(Fault::kContextFull, "{} tokens do not fit in a context of {}", size() + tokens.size(),
+         context_);
+  }
+  const size_t vocab = checkpoint_->shape.vocab;
+  for (const Token token : tokens) {
+    if (token < 0 || static_cast<size_t>(token) >= vocab) {
+      Fail(Fault::kArgument, "there is no token {} in a vocabulary of {}", token, vocab);
+    }
+  }
+}
+
+void KvCache::Append(std::span<const Token> tokens) {
+  if (const size_t start = StartToFit(tokens.size()); start != window_start_) {
+    for (size_t i = 0; i < layers_.size(); ++i) {
+      if (!IsWindowed(i)) continue;
+      layers_[i].Copy(layers_[i], SlotOf(i, start), WindowSlotOf(start, start), size() - start);
+    }
+    window_start_ = start;
+  }
+  tokens_.insert(tokens_.end(), tokens.begin(), tokens.end());
+}
+
+size_t KvCache::Reusable(size_t count) const {
+  count = std::min(count, size());
+  return CoversWindow(window_start_, count) ? count : 0;
+}
+
+void KvCache::Truncate(size_t count) {
+  tokens_.resize(Reusable(count));
+  if (tokens_.empty()) window_start_ = 0;
+}
+
+void KvCache::CopyPrefix(const KvCache& from, size_t count) {
+  count = from.Reusable(std::min(count, context_));
+  Assign(from.tokens().first(count), count > 0 ? from.window_start_ : 0);
+  for (size_t i = 0; i < layers_.size(); ++i) {
+    const size_t first = IsWindowed(i) ? window_start_ : 0;
+    layers_[i].Copy(from.layers_[i], from.SlotOf(i, first), SlotOf(i, first), count - first);
+  }
+}
+
+std::span<const Token> KvCache::Rewind(std::span<const Token> text) {
+  Truncate(SharedPrefix(text, tokens_));
+  return text.subspan(size());
+}
+
 size_t KvCache::SlotOf(size_t layer, size_t token) const {
   return IsWindowed(layer) ? WindowSlotOf(token, window_start_) : token;
 }
 
-size_t KvCache::StartToFit(size_t size, size_t count) const {
-  const bool fits = WindowSlotOf(size + count, window_start_) <= window_slots_;
-  return fits ? window_start_ : size - WindowAndMargin(window_);
+// Where the windowed layers must begin, to have room for `count` more tokens.
+size_t KvCache::StartToFit(size_t count) const {
+  const bool fits = WindowSlotOf(size() + count, window_start_) <= window_slots_;
+  return fits ? window_start_ : size() - WindowAndMargin(window_);
 }
 
-void KvCache::Reset(size_t start, size_t size) {
-  window_start_ = start;
-  window_start_ = StartToFit(size, 0);
-}
-
-void KvCache::Reserve(size_t size, size_t count) {
-  const size_t start = StartToFit(size, count);
-  if (start == window_start_) return;
-  for (size_t layer = 0; layer < layers_.size(); ++layer) {
-    if (!IsWindowed(layer)) continue;
-    layers_[layer].Move(SlotOf(layer, start), WindowSlotOf(start, start), size - start);
-  }
-  window_start_ = start;
-}
-
-void KvCache::Erase(size_t size, size_t first, size_t count) {
-  const size_t end = first + count;
-  const size_t first_moved = std::max(window_start_, end);  // In the windowed layers.
-  size_t start = window_start_ <= first ? window_start_ : first_moved - count;
-  // The new start may lie further into its group of slots. The margin then gives way.
-  const size_t dropped = WindowSlotOf(size - count, start) > window_slots_ ? kScorePadding : 0;
-  start += dropped;
-  for (size_t layer = 0; layer < layers_.size(); ++layer) {
-    const size_t from = IsWindowed(layer) ? first_moved + dropped : end;
-    const size_t to = IsWindowed(layer) ? WindowSlotOf(from - count, start) : first;
-    layers_[layer].Move(SlotOf(layer, from), to, size - from);
-  }
-  window_start_ = start;
+// The caller must then fill the rows, of the windowed layers from window_start() on.
+void KvCache::Assign(std::span<const Token> tokens, size_t window_start) {
+  tokens_.assign(tokens.begin(), tokens.end());
+  window_start_ = window_start;
+  window_start_ = StartToFit(0);
 }
 
 template <class Visit>
@@ -117,51 +297,53 @@ void KvCache::ForEachRow(size_t token, const Visit& visit) const {
   for (const bool windowed : {false, true}) {
     if (windowed && token < window_start_) return;
     for (size_t layer = 0; layer < layers_.size(); ++layer) {
-      if (IsWindowed(layer) == windowed) visit(layer, SlotOf(layer, token));
+      if (IsWindowed(layer) == windowed) visit(layer);
     }
   }
 }
 
+size_t KvCache::RowBytes(bool with_windows) const {
+  size_t rows = 0;
+  for (size_t i = 0; i < layers_.size(); ++i) rows += with_windows || !IsWindowed(i) ? 1 : 0;
+  return rows * KvLayer::RowBytes(checkpoint_->shape, type_);
+}
+
 std::vector<std::byte> KvCache::ExportRows(size_t token) const {
-  std::vector<std::byte> rows(RowBytes(*checkpoint_, type_, token >= window_start_));
+  std::vector<std::byte> rows(RowBytes(token >= window_start_));
   std::byte* row = rows.data();
-  ForEachRow(token, [&](size_t layer, size_t slot) {
-    layers_[layer].ExportRow(slot, row);
+  ForEachRow(token, [&](size_t layer) {
+    layers_[layer].ExportRow(SlotOf(layer, token), row);
     row += KvLayer::RowBytes(checkpoint_->shape, type_);
   });
   return rows;
 }
 
-// A tile of tokens at a time, layer by layer, so that a cache line is filled while it is in the L2.
-void KvCache::ImportRows(std::span<const ullm::Bytes> tokens) const {
+void KvCache::Import(std::span<const Token> tokens, std::span<const ullm::Bytes> rows) {
+  const size_t whole = RowBytes(true);
+  size_t count = 0;
+  size_t window_start = 0;
+  for (size_t end = 1, start = 0; end <= std::min(tokens.size(), context_); ++end) {
+    if (rows[end - 1].size() < whole) start = end;
+    // One token less, as a caller takes the last one back to get its logits.
+    if (!CoversWindow(start, end - 1)) continue;
+    count = end;
+    window_start = start;
+  }
+  Assign(tokens.first(count), window_start);
+
+  // A few tokens at a time, layer by layer, so that a cache line is filled while it is in the L2.
   const size_t row_bytes = KvLayer::RowBytes(checkpoint_->shape, type_);
-  for (size_t done = 0; done < tokens.size(); done += kKvLanes) {
-    const size_t end = std::min(tokens.size(), done + kKvLanes);
+  for (size_t done = 0; done < count; done += kKvLanes) {
+    const size_t end = std::min(count, done + kKvLanes);
     size_t offset = 0;
-    ForEachRow(end - 1, [&](size_t layer, size_t /*slot*/) {
+    ForEachRow(end - 1, [&](size_t layer) {
       for (size_t i = done; i < end; ++i) {
         if (IsWindowed(layer) && i < window_start_) continue;
-        layers_[layer].ImportRow(SlotOf(layer, i), &tokens[i][offset]);
+        layers_[layer].ImportRow(SlotOf(layer, i), &rows[i][offset]);
       }
       offset += row_bytes;
     });
   }
-}
-
-void KvCache::RotateKeys(const Kernels& kernels, const RopeTable& rope, size_t token) const {
-  const Shape& shape = checkpoint_->shape;
-  std::vector<float> key(shape.head_size);
-  std::vector<std::byte> scratch(shape.head_size);
-  ForEachRow(token, [&](size_t layer, size_t slot) {
-    const LayerRope layer_rope = checkpoint_->layers[layer].config.rope;
-    if (layer_rope == LayerRope::kNone) return;
-    for (size_t head = 0; head < shape.kv_heads; ++head) {
-      const KvHead cache = layers_[layer].Head(head);
-      LoadKey(cache, slot, key.data());
-      rope.Apply(layer_rope, 0, key.data(), key.data());
-      StoreKey(kernels, cache, slot, key.data(), scratch.data());
-    }
-  });
 }
 
 }  // namespace ullm

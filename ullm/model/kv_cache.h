@@ -1,3 +1,4 @@
+// The KV cache: tokens, and every layer's keys and values for them.
 #ifndef ULLM_MODEL_KV_CACHE_H_
 #define ULLM_MODEL_KV_CACHE_H_
 
@@ -5,12 +6,49 @@
 #include <vector>
 
 #include "ullm/base/pages.h"
-#include "ullm/model/kv_layer.h"
-#include "ullm/model/rope.h"
+#include "ullm/formats/checkpoint.h"
+#include "ullm/kernels/kernels.h"
 
 namespace ullm {
 
-// Every layer's keys and values. Pages are touched only as the context fills.
+// One layer's keys and values, head by head, so that attention reads each head as one stream. Each
+// token has a slot. The storage belongs to the caller.
+class KvLayer {
+ public:
+  static uint64_t StorageBytes(const Shape& shape, KvType type, size_t slots);
+
+  // A row is one slot in a portable form: for each head, its key and then its value. Each is
+  // head_size little-endian floats, or under kQ8 a little-endian float step and head_size bytes.
+  static size_t RowBytes(const Shape& shape, KvType type);
+
+  KvLayer(const Shape& shape, KvType type, size_t slots, std::byte* storage);
+
+  // A head from slot `first` on, which must be a multiple of kScorePadding.
+  KvHead Head(size_t head, size_t first = 0) const;
+
+  void ExportRow(size_t slot, std::byte* row) const;
+  void ImportRow(size_t slot, const std::byte* row) const;
+
+  // Copies `count` slots of `source`, which may be this layer if `to` is not after `from`.
+  void Copy(const KvLayer& source, size_t from, size_t to, size_t count) const;
+
+ private:
+  const Shape* shape_;
+  KvType type_;
+  size_t slots_;
+  std::byte* storage_;
+};
+
+// `scratch` has room for head_size bytes.
+void StoreKey(const Kernels& kernels, const KvHead& head, size_t slot, const float* key,
+              std::byte* scratch);
+void StoreValue(const Kernels& kernels, const KvHead& head, size_t slot, const float* value,
+                std::byte* scratch);
+
+size_t SharedPrefix(std::span<const Token> a, std::span<const Token> b);
+
+// A token's position is its index, and its rows depend only on the tokens up to it. Pages are
+// touched only as the context fills.
 //
 // A layer without a window keeps token i in slot i. The windowed layers keep only the tokens from
 // window_start() on: the window, and a margin before it that lets a caller go back.
@@ -18,51 +56,68 @@ class KvCache {
  public:
   static uint64_t Bytes(const Checkpoint& checkpoint, size_t context, KvType type);
 
-  // A token's rows lie end to end: those of the layers without a window, and then those of the
-  // windowed layers, if they have the token.
-  static size_t RowBytes(const Checkpoint& checkpoint, KvType type, bool with_windows);
-
+  // `checkpoint` must outlive the cache.
   KvCache(const Checkpoint& checkpoint, size_t context, KvType type);
+
+  std::span<const Token> tokens() const { return tokens_; }
+  size_t size() const { return tokens_.size(); }
+  size_t context() const { return context_; }
+  KvType type() const { return type_; }
+  const Checkpoint& checkpoint() const { return *checkpoint_; }
+
+  // Throws if there is no room for `tokens`, or if one is not in the vocabulary.
+  void CheckFits(std::span<const Token> tokens) const;
+
+  // Adds at most a batch of tokens, whose keys and values the caller must then store.
+  void Append(std::span<const Token> tokens);
+
+  // How many of the first `count` tokens a text can go on from. It is fewer than `count` if the
+  // windowed layers have dropped what that needs. They keep enough to go back at least a batch.
+  size_t Reusable(size_t count) const;
+
+  // Each leaves the Reusable() part of the first `count` tokens. `from` has the same model and
+  // type.
+  void Truncate(size_t count);
+  void CopyPrefix(const KvCache& from, size_t count);
+
+  // Truncates to where the cache agrees with `text`, and returns the tokens that it then lacks.
+  std::span<const Token> Rewind(std::span<const Token> text);
 
   const KvLayer& layer(size_t layer) const { return layers_[layer]; }
   size_t SlotOf(size_t layer, size_t token) const;
+
+  // For the prompt cache. A token's rows lie end to end: those of the layers without a window, and
+  // then those of the windowed layers, if they have the token.
   size_t window_start() const { return window_start_; }
-
-  // Whether a sequence could go on after `size` tokens if the windowed layers began at `start`.
-  bool CoversWindow(size_t start, size_t size) const {
-    return start == 0 || start + window_ <= size + 1;
-  }
-
-  // Empties the cache, to import `size` tokens that have windowed rows from `start` on.
-  void Reset(size_t start = 0, size_t size = 0);
-
-  // Makes room for `count` tokens, at most a batch, after the `size` that are there.
-  void Reserve(size_t size, size_t count);
-
-  // Closes the gap that `count` tokens from `first` leave among `size`. Keys are not rotated.
-  void Erase(size_t size, size_t first, size_t count);
-
+  size_t RowBytes(bool with_windows) const;
   std::vector<std::byte> ExportRows(size_t token) const;
-  void ImportRows(std::span<const ullm::Bytes> tokens) const;  // From token 0 on.
 
-  // Rotates a token's keys further, by the first position of `rope`.
-  void RotateKeys(const Kernels& kernels, const RopeTable& rope, size_t token) const;
+  // Becomes the longest prefix of `tokens` that fits, and has the windowed rows that it needs.
+  void Import(std::span<const Token> tokens, std::span<const ullm::Bytes> rows);
 
  private:
   bool IsWindowed(size_t layer) const { return checkpoint_->layers[layer].config.window != 0; }
-  size_t StartToFit(size_t size, size_t count) const;
 
-  // Calls visit(layer, slot) for each layer that has the token, in the order of its rows.
+  // Whether a text could go on after `size` tokens if the windowed layers began at `start`.
+  bool CoversWindow(size_t start, size_t size) const {
+    return start == 0 || start + window_ <= size + 1;
+  }
+  size_t StartToFit(size_t count) const;
+  void Assign(std::span<const Token> tokens, size_t window_start);
+
+  // Calls visit(layer) for each layer that has the token, in the order of its rows.
   template <class Visit>
   void ForEachRow(size_t token, const Visit& visit) const;
 
   const Checkpoint* checkpoint_;
+  size_t context_;
   KvType type_;
   size_t window_;  // The widest, or 0.
   size_t window_slots_;
   size_t window_start_ = 0;
   Buffer<std::byte> storage_;
   std::vector<KvLayer> layers_;
+  std::vector<Token> tokens_;
 };
 
 }  // namespace ullm

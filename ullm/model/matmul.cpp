@@ -1,5 +1,7 @@
 #include "ullm/model/matmul.h"
 
+#include "ullm/model/plan.h"
+
 namespace ullm {
 namespace {
 
@@ -10,6 +12,24 @@ size_t QuantizedStride(const Kernels& kernels, size_t columns) {
 }
 
 }  // namespace
+
+Range Share::Slice(Range whole, size_t unit) const {
+  if (count == 1) return whole;
+  const size_t units = DivideUp(whole.size(), unit);
+  const auto cut = [&](size_t part) {
+    return whole.begin + std::min(whole.size(), DivideUp(units * part, count) * unit);
+  };
+  return {cut(index), cut(index + 1)};
+}
+
+ThreadPool::ThreadPool(int threads, uint64_t scratch_bytes) {
+  if (threads < 0 || threads > kMostThreads) {
+    Fail(Fault::kArgument, "cannot use {} threads; the limit is {}", threads, kMostThreads);
+  }
+  if (threads == 0) threads = std::min(platform::CpuCount(), kMostThreads);
+  scratch_.resize(static_cast<size_t>(platform::StartThreads(threads)));
+  for (auto& scratch : scratch_) scratch = Buffer<std::byte>(scratch_bytes);
+}
 
 MatMul::MatMul(const Kernels& kernels, const ThreadPool& pool, size_t batch, size_t widest)
     : kernels_(&kernels), pool_(&pool), cache_line_(platform::Features().cache_line) {
@@ -40,32 +60,33 @@ uint64_t MatMul::Prepare(const Activations& input, Range tokens,
 
     const InputQuantizer quantize = quantizers[i] = InputQuantizerFor(*kernels_, *matrix);
     if (quantize == nullptr) continue;
-    const auto slot =
+    const auto first =
         static_cast<size_t>(std::ranges::find(quantizers, quantize) - quantizers.begin());
-    std::byte* blocks = quantized_[slot].data();
+    std::byte* blocks = quantized_[first].data();
     product.input = blocks;
     product.input_stride = QuantizedStride(*kernels_, input.width());
-    if (slot < i) continue;
-    pool_->ParallelFor((tokens.size() - 1) * input.width() * kMultipliesToQuantize, [&](Task task) {
-      const Range mine = task.Slice({0, tokens.size()});
-      for (size_t t = mine.begin; t < mine.end; ++t) {
-        quantize(input[tokens.begin + t], input.width(), blocks + t * product.input_stride);
-      }
-    });
+    if (first < i) continue;
+    pool_->ParallelFor(
+        (tokens.size() - 1) * input.width() * kMultipliesToQuantize, [&](Share share) {
+          const Range mine = share.Slice({0, tokens.size()});
+          for (size_t t = mine.begin; t < mine.end; ++t) {
+            quantize(input[tokens.begin + t], input.width(), blocks + t * product.input_stride);
+          }
+        });
   }
   return multiplies;
 }
 
-void MatMul::MultiplyRows(Task task, size_t products) const {
+void MatMul::MultiplyRows(Share share, size_t products) const {
   // Odd row groups go to the first threads. A third matrix is divided from the other end to even
   // that out, since keys and values are narrow enough for it to show.
-  const Task reversed = {task.count - 1 - task.index, task.count};
+  const Share reversed = {share.count - 1 - share.index, share.count};
   for (size_t i = 0; i < products; ++i) {
     Product product = products_[i];
-    const Range rows = (i == 2 ? reversed : task).Slice({0, product.end_row}, kRowGroup);
+    const Range rows = (i == 2 ? reversed : share).Slice({0, product.end_row}, kRowGroup);
     product.first_row = rows.begin;
     product.end_row = rows.end;
-    product.scratch = pool_->scratch(task);
+    product.scratch = pool_->scratch(share);
     if (rows.size() > 0) Multiply(*kernels_, product);
   }
 }

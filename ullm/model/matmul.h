@@ -1,14 +1,78 @@
+// Matrix products across threads, and the rows of floats that they read and write.
 #ifndef ULLM_MODEL_MATMUL_H_
 #define ULLM_MODEL_MATMUL_H_
 
+#include <algorithm>
 #include <array>
 #include <span>
+#include <vector>
 
+#include "platform/platform.h"
+#include "ullm/base/pages.h"
 #include "ullm/kernels/kernels.h"
-#include "ullm/model/activations.h"
-#include "ullm/model/thread_pool.h"
 
 namespace ullm {
+
+struct Range {
+  size_t begin;
+  size_t end;
+
+  size_t size() const { return end - begin; }
+};
+
+// One of the `count` parts of a parallel region.
+struct Share {
+  size_t index;
+  size_t count;
+
+  // This share's part of `whole`, cut at multiples of `unit`.
+  Range Slice(Range whole, size_t unit = 1) const;
+};
+
+// Threads, and scratch memory for each share.
+class ThreadPool {
+ public:
+  // `threads` is as in RunOptions.
+  ThreadPool(int threads, uint64_t scratch_bytes);
+
+  int threads() const { return static_cast<int>(scratch_.size()); }
+  std::byte* scratch(Share share) const { return scratch_[share.index].data(); }
+
+  // Calls work(share) for each share. The fewer the `multiplies`, the fewer shares there are.
+  template <class Work>
+  void ParallelFor(uint64_t multiplies, const Work& work) const {
+    const auto count = static_cast<size_t>(
+        std::clamp<uint64_t>(multiplies / kMultipliesForAThread, 1, scratch_.size()));
+    platform::parallel_for(static_cast<int>(count), [&](int part) {
+      work(Share{static_cast<size_t>(part), count});
+    });
+  }
+
+ private:
+  // Waking a thread and waiting for it costs a few microseconds, about this much work.
+  static constexpr uint64_t kMultipliesForAThread = 32 << 10;
+
+  std::vector<Buffer<std::byte>> scratch_;
+};
+
+// A row of floats for each token of a batch, aligned and padded with zeros as the kernels like.
+class Activations {
+ public:
+  Activations(size_t tokens, size_t width)
+      : width_(width), stride_(StrideFor(width)), values_(CheckedMultiply(tokens, stride_)) {}
+
+  float* operator[](size_t token) const { return values_.data() + token * stride_; }
+  size_t width() const { return width_; }
+  size_t stride() const { return stride_; }
+
+ private:
+  // An odd number of cache lines, so that the tokens do not all fall in one set of a 2-way cache.
+  static size_t StrideFor(size_t width) { return (DivideUp(width, kRowGroup) | 1) * kRowGroup; }
+
+  size_t width_;
+  size_t stride_;
+  Buffer<float> values_;
+};
 
 // output = matrix . input, for each token.
 struct Projection {
@@ -32,9 +96,9 @@ class MatMul {
   void Project(const Activations& input, Range tokens, std::span<const Projection> projections,
                size_t first_output, const Finish& finish) {
     const uint64_t multiplies = Prepare(input, tokens, projections, first_output);
-    pool_->ParallelFor(multiplies, [&](Task task) {
-      MultiplyRows(task, projections.size());
-      finish(task.Slice({0, projections[0].matrix->rows}, kRowGroup));
+    pool_->ParallelFor(multiplies, [&](Share share) {
+      MultiplyRows(share, projections.size());
+      finish(share.Slice({0, projections[0].matrix->rows}, kRowGroup));
     });
   }
 
@@ -42,7 +106,7 @@ class MatMul {
   // Fills products_, quantising the input once for each layout that they need. Returns their cost.
   uint64_t Prepare(const Activations& input, Range tokens, std::span<const Projection> projections,
                    size_t first_output);
-  void MultiplyRows(Task task, size_t products) const;
+  void MultiplyRows(Share share, size_t products) const;
 
   const Kernels* kernels_;
   const ThreadPool* pool_;

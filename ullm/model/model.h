@@ -1,16 +1,12 @@
 #ifndef ULLM_MODEL_MODEL_H_
 #define ULLM_MODEL_MODEL_H_
 
-#include <functional>
-#include <span>
 #include <vector>
 
 #include "ullm/base/pages.h"
 #include "ullm/formats/checkpoint.h"
 
 namespace ullm {
-
-using LogitsCallback = std::function<void(size_t index, std::span<const float> logits)>;
 
 // A layer's norm gains and biases as aligned floats. Those that the model lacks are null.
 struct LayerVectors {
@@ -25,7 +21,7 @@ struct LayerVectors {
   const float* post_ffn_norm;
 };
 
-// A checkpoint made ready to run. Immutable, so any number of sessions and threads may share one.
+// A checkpoint made ready to run. Immutable, so any number of threads may share one.
 class Model {
  public:
   explicit Model(Checkpoint checkpoint);

@@ -57,7 +57,7 @@ std::optional<KvType> ChooseKvType(std::string_view name) {
   Fail(Fault::kArgument, "the KV cache's type is auto, f32 or q8, not {}", Quote(name));
 }
 
-SessionPlan PlanSession(const Checkpoint& checkpoint, const SessionOptions& options) {
+RunPlan PlanRun(const Checkpoint& checkpoint, const RunOptions& options) {
   constexpr size_t kLongestContext = size_t{1} << 24;
   if (options.context > kLongestContext) {
     Fail(Fault::kArgument, "a context of {} is over the limit of {}", options.context,
@@ -66,7 +66,7 @@ SessionPlan PlanSession(const Checkpoint& checkpoint, const SessionOptions& opti
   const Shape& shape = checkpoint.shape;
   const bool quantised = IsQuantised(checkpoint);
 
-  SessionPlan plan{};
+  RunPlan plan{};
   plan.kernels = options.kernels != nullptr ? options.kernels : AvailableKernels().front();
   plan.kv =
       options.kv.value_or(quantised && !HasKeyBiases(checkpoint) ? KvType::kQ8 : KvType::kF32);

@@ -1,4 +1,4 @@
-// A session's options, and the sizes that follow from them.
+// How to run a model, and the sizes that follow from them.
 #ifndef ULLM_MODEL_PLAN_H_
 #define ULLM_MODEL_PLAN_H_
 
@@ -20,14 +20,14 @@ constexpr std::string_view NameOf(KvType type) { return type == KvType::kF32 ? "
 // From a name that NameOf gives. "auto" is nothing, and any other name an Error.
 std::optional<KvType> ChooseKvType(std::string_view name);
 
-struct SessionOptions {
+struct RunOptions {
   size_t context = 0;                // 0: the model's own, up to a size that suits old machines.
   int threads = 0;                   // 0: one for each CPU.
   const Kernels* kernels = nullptr;  // Null: the best that this CPU has.
   std::optional<KvType> kv;          // Unset: q8 if the model is quantised and has no key biases.
 };
 
-struct SessionPlan {
+struct RunPlan {
   const Kernels* kernels;
   size_t context;
   KvType kv;
@@ -38,7 +38,7 @@ struct SessionPlan {
   uint64_t scratch_bytes;
 };
 
-SessionPlan PlanSession(const Checkpoint& checkpoint, const SessionOptions& options);
+RunPlan PlanRun(const Checkpoint& checkpoint, const RunOptions& options);
 
 }  // namespace ullm
 

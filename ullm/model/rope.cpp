@@ -53,7 +53,7 @@ void RopeTable::SetPosition(size_t token, size_t position) {
 
 void RopeTable::Apply(LayerRope rope, size_t token, const float* head, float* out) const {
   if (rope == LayerRope::kNone) {
-    if (out != head) std::copy_n(head, 2 * pairs_, out);
+    std::copy_n(head, 2 * pairs_, out);
     return;
   }
   const size_t step = pairing_ == RopePairing::kAdjacent ? 2 : 1;

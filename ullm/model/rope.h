@@ -15,7 +15,7 @@ class RopeTable {
 
   void SetPosition(size_t token, size_t position);
 
-  // Rotates one head of the batch's token `token`. `out` may be `head`.
+  // Rotates one head of the batch's token `token`. `out` must not be `head`.
   void Apply(LayerRope rope, size_t token, const float* head, float* out) const;
 
  private:

@@ -7,7 +7,7 @@
 #include "ullm/base/error.h"
 #include "ullm/chat/layout.h"
 #include "ullm/generate/sampler.h"
-#include "ullm/model/sequence_batch.h"
+#include "ullm/model/transformer.h"
 
 namespace ullm {
 namespace {
@@ -97,19 +97,18 @@ class Author {
           tokenizer_->vocabulary(), tokenizer_->Encode(kOpenings[prompt_ % kOpenings.size()]));
       tokens_.insert(tokens_.end(), opening.begin(), opening.end());
     } else {
-      if (!messages_.empty()) {
-        const TokenSequence reply(tokens_.begin() + reply_start_, tokens_.end() - 1);
-        messages_.push_back({std::string(kAssistantRole),
-                             tokenizer_->Decode(reply, layout_->reply_format().starts_text),
-                             reply});
+      const Message request = {std::string(kUserRole),
+                               std::string(kRequests[prompt_ % kRequests.size()])};
+      TokenSequence added = layout_->Render({&request, 1});
+      if (!tokens_.empty()) {
+        // The reply stays as it was read, and the template's own ending takes its end token's
+        // place.
+        const TokenSequence two =
+            layout_->Render(std::vector{request, {std::string(kAssistantRole), ""}, request});
+        added.assign(two.begin() + static_cast<ptrdiff_t>(SharedPrefix(added, two)), two.end());
+        if (!added.empty()) tokens_.pop_back();
       }
-      messages_.push_back(
-          {std::string(kUserRole), std::string(kRequests[prompt_ % kRequests.size()])});
-      // A layout may shorten earlier replies, and what has been read cannot be taken back.
-      if (TokenSequence all = layout_->Render(messages_); all.size() > tokens_.size()) {
-        tokens_ = std::move(all);
-      }
-      reply_start_ = std::ssize(tokens_);
+      tokens_.insert(tokens_.end(), added.begin(), added.end());
     }
     prompt_ += kStride;
   }
@@ -119,8 +118,6 @@ class Author {
   size_t prompt_;
   Sampler sampler_;
   TokenSequence tokens_;
-  std::vector<Message> messages_;
-  ptrdiff_t reply_start_ = 0;
 };
 
 }  // namespace
@@ -170,19 +167,21 @@ std::vector<TokenSequence> ExcerptCalibrationText(const LoadedModel& loaded, std
 }
 
 std::vector<TokenSequence> GenerateCalibrationText(const LoadedModel& loaded,
-                                                   const SessionOptions& options, size_t tokens,
+                                                   const RunOptions& options, size_t tokens,
                                                    const WorkProgress& on_progress) {
   const size_t length = SequenceLength(loaded.model, tokens);
   const size_t count = DivideUp(tokens, length);
   const std::optional<ChatLayout> layout = LayoutOf(loaded.tokenizer);
-  SessionOptions batch_options = options;
+  RunOptions batch_options = options;
   batch_options.context = length;
-  const SessionPlan plan = PlanSession(loaded.model.checkpoint(), batch_options);
+  Transformer transformer(loaded.model, batch_options);
+  const RunPlan& plan = transformer.plan();
   // Sequences are written side by side, so that they share each pass over the weights.
   const auto most =
       static_cast<size_t>(std::clamp<uint64_t>(kMostKvBytes / plan.kv_bytes, 1, kSmallestBatch));
 
   std::vector<TokenSequence> sequences;
+  std::vector<KvCache> caches;
   while (sequences.size() < count) {
     std::vector<Author> authors;
     for (size_t i = sequences.size(); i < std::min(count, sequences.size() + most); ++i) {
@@ -191,11 +190,15 @@ std::vector<TokenSequence> GenerateCalibrationText(const LoadedModel& loaded,
       authors.emplace_back(loaded.tokenizer, chat ? &*layout : nullptr,
                            layout ? i / 4 * 2 + i % 2 : i, (i + 1) * kSeedStep, *plan.kernels);
     }
-    SequenceBatch batch(loaded.model, batch_options, authors.size());
-    std::vector<Token> next(authors.size());
+    for (KvCache& cache : caches) cache.Truncate(0);
+    while (caches.size() < authors.size()) caches.push_back(transformer.NewCache());
+    std::vector<Extension> batch(authors.size());
     for (size_t position = 1; position < length; ++position) {
-      for (size_t i = 0; i < authors.size(); ++i) next[i] = authors[i].tokens()[position - 1];
-      batch.Step(next, [&](size_t i, std::span<const float> logits) {
+      for (size_t i = 0; i < authors.size(); ++i) {
+        batch[i] = {&caches[i], std::span(authors[i].tokens()).subspan(position - 1, 1)};
+      }
+      transformer.Forward(batch);
+      transformer.Logits({0, batch.size()}, [&](size_t i, std::span<const float> logits) {
         authors[i].Continue(position, logits);
       });
       if (on_progress) {

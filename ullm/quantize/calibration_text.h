@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ullm/engine/loaded_model.h"
+#include "ullm/engine/engine.h"
 #include "ullm/model/plan.h"
 #include "ullm/quantize/gptq.h"
 
@@ -31,7 +31,7 @@ std::vector<TokenSequence> ExcerptCalibrationText(const LoadedModel& loaded, std
 // About `tokens` that the model samples from fixed seeds: prose, code and, if it has a chat layout,
 // conversations. They depend on the kernels, but not on the number of threads.
 std::vector<TokenSequence> GenerateCalibrationText(const LoadedModel& loaded,
-                                                   const SessionOptions& options, size_t tokens,
+                                                   const RunOptions& options, size_t tokens,
                                                    const WorkProgress& on_progress);
 
 }  // namespace ullm

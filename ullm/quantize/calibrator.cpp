@@ -49,13 +49,26 @@ uint64_t WeightsInStage(const Checkpoint& checkpoint, size_t stage) {
   return ValuesIn(layer.query) + 2 * ValuesIn(layer.key) + ValuesIn(layer.output);
 }
 
-SessionOptions ForCalibration(SessionOptions options) {
+RunOptions ForCalibration(RunOptions options) {
   options.context = kLongestSequence;
   options.kv = KvType::kF32;
   return options;
 }
 
 }  // namespace
+
+void RunStages(Transformer& transformer, KvCache& cache, std::span<const Token> tokens,
+               ForwardOptions options, const std::function<void(size_t, size_t)>& after) {
+  cache.Truncate(0);
+  while (cache.size() < tokens.size()) {
+    const size_t first = cache.size();
+    const size_t count = std::min(transformer.plan().batch, tokens.size() - first);
+    const Extension extension = {&cache, tokens.subspan(first, count)};
+    transformer.Forward({&extension, 1}, options);
+    options.residual += count * transformer.model().shape().dim;
+    if (after) after(first, count);
+  }
+}
 
 std::vector<TensorId> Calibrator::Order(const Checkpoint& checkpoint) {
   std::vector<TensorId> ids = TensorsOf(checkpoint);
@@ -64,20 +77,15 @@ std::vector<TensorId> Calibrator::Order(const Checkpoint& checkpoint) {
   return ids;
 }
 
-Calibrator::Calibrator(const Model& model, const SessionOptions& options,
+Calibrator::Calibrator(const Model& model, const RunOptions& options,
                        std::span<const TokenSequence> text, WorkProgress on_progress)
     : model_(model),
       text_(text),
       tokens_(CountTokens(text)),
-      runner_(model, ForCalibration(options)),
+      transformer_(model, ForCalibration(options)),
       residual_(uint64_t{tokens_} * model.shape().dim),
       on_progress_(std::move(on_progress)) {
   const Checkpoint& checkpoint = model.checkpoint();
-  std::span<float> rest = residual_.span();
-  for (const TokenSequence& sequence : text) {
-    runner_.Embed(checkpoint.embedding, sequence, rest);
-    rest = rest.subspan(sequence.size() * checkpoint.shape.dim);
-  }
   for (const TensorId id : Order(checkpoint)) {
     const uint64_t uses = IsInLayer(id.role) ? tokens_ : 0;
     work_total_ += ValuesIn(WeightsOf(checkpoint, id)) * (uses + kRoundingCost);
@@ -106,27 +114,31 @@ QuantizedMatrix Calibrator::Quantize(TensorId id, TensorType type, size_t step) 
 void Calibrator::RunStage() {
   const Checkpoint& checkpoint = model_.checkpoint();
   const size_t stage = stages_run_++;
-  const size_t layer = stage / 2;
   feedback_.clear();
+  using enum MatrixInput;
+  std::vector inputs = {kQueryKeyValue, kOutput};
+  if (stage % 2 == 1) inputs = {kGateUp, kDown};
+  if (stage / 2 == checkpoint.layers.size()) inputs = {kClassifier};
 
   std::map<MatrixInput, Covariance> covariances;
-  const auto observe = [&](MatrixInput input, const Activations& rows, size_t first, size_t count) {
-    if (rows.width() % Feedback::kPanel != 0) return;  // No quantised type fits such rows.
-    Covariance& covariance = covariances.try_emplace(input, workers(), rows.width()).first->second;
-    covariance.Add(rows, count);
-    for (size_t i = 1; first == 0 && i < kFirstTokenWeight; ++i) covariance.Add(rows, 1);
-  };
-  float* next = residual_.data();
-  for (const TokenSequence& sequence : text_) {
-    const std::span<float> residual(next, sequence.size() * checkpoint.shape.dim);
-    next += residual.size();
-    if (layer == checkpoint.layers.size()) {
-      runner_.ObserveClassifierInput(residual, observe);
-    } else if (stage % 2 == 0) {
-      runner_.SelfAttention(layer, checkpoint.layers[layer], residual, observe);
-    } else {
-      runner_.FeedForward(layer, checkpoint.layers[layer], residual, observe);
+  const auto observe = [&](size_t first, size_t count) {
+    for (const MatrixInput input : inputs) {
+      const Activations& rows = transformer_.rows(input);
+      if (rows.width() % Feedback::kPanel != 0) continue;  // No quantised type fits such rows.
+      Covariance& covariance =
+          covariances.try_emplace(input, workers(), rows.width()).first->second;
+      covariance.Add(rows, count);
+      for (size_t i = 1; first == 0 && i < kFirstTokenWeight; ++i) covariance.Add(rows, 1);
     }
+  };
+  // A new cache for each stage, so that only one layer's pages are ever in memory.
+  KvCache cache = transformer_.NewCache();
+  // The transformer counts the embedding as a stage, and here it is part of the first.
+  ForwardOptions options = {.stages = {stage == 0 ? 0 : stage + 1, stage + 2},
+                            .residual = residual_.data()};
+  for (const TokenSequence& sequence : text_) {
+    RunStages(transformer_, cache, sequence, options, observe);
+    options.residual += sequence.size() * checkpoint.shape.dim;
     work_done_ += WeightsInStage(checkpoint, stage) * sequence.size();
     Report(0);
   }
@@ -140,7 +152,7 @@ void Calibrator::Report(uint64_t work) const {
   if (on_progress_) on_progress_(std::min(work_done_ + work, work_total_), work_total_);
 }
 
-void WriteCalibrated(const Model& model, const SessionOptions& options,
+void WriteCalibrated(const Model& model, const RunOptions& options,
                      std::span<const TokenSequence> text, gguf::Plan plan, const Sink& sink,
                      const WorkProgress& on_progress) {
   const auto in_layer = [](const gguf::PlannedTensor& tensor) {

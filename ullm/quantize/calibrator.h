@@ -8,11 +8,16 @@
 #include "ullm/base/bytes.h"
 #include "ullm/formats/checkpoint.h"
 #include "ullm/formats/gguf/write.h"
-#include "ullm/model/layer_runner.h"
+#include "ullm/model/transformer.h"
 #include "ullm/quantize/calibration_text.h"
 #include "ullm/quantize/gptq.h"
 
 namespace ullm {
+
+// Takes one sequence through options.stages on an emptied `cache`, and calls after(first token,
+// count) for each batch. options.residual has a row for each token.
+void RunStages(Transformer& transformer, KvCache& cache, std::span<const Token> tokens,
+               ForwardOptions options, const std::function<void(size_t, size_t)>& after = {});
 
 // Takes the calibration text through the model half a layer at a time, and quantises each matrix
 // for the inputs that it gets there. It holds the text's residual stream and two covariances.
@@ -23,23 +28,23 @@ class Calibrator {
   static std::vector<TensorId> Order(const Checkpoint& checkpoint);
 
   // `model` and `text` must outlive it. `options.context` is not used.
-  Calibrator(const Model& model, const SessionOptions& options, std::span<const TokenSequence> text,
+  Calibrator(const Model& model, const RunOptions& options, std::span<const TokenSequence> text,
              WorkProgress on_progress);
 
   // As QuantizeWithFeedback. Tensors must come in Order(), but may be repeated or left out.
   QuantizedMatrix Quantize(TensorId id, TensorType type, size_t step = 1);
 
-  LayerRunner& runner() { return runner_; }
+  Transformer& transformer() { return transformer_; }
 
  private:
-  Workers workers() const { return {runner_.pool(), runner_.kernels()}; }
+  Workers workers() const { return {transformer_.pool(), transformer_.kernels()}; }
   void RunStage();
   void Report(uint64_t work) const;
 
   const Model& model_;
   std::span<const TokenSequence> text_;
   size_t tokens_;
-  LayerRunner runner_;
+  Transformer transformer_;
   Buffer<float> residual_;
 
   size_t stages_run_ = 0;                     // Two for each layer, then one for the classifier.
@@ -53,7 +58,7 @@ class Calibrator {
 // As gguf::Write, with each matrix that changes to a quantised type calibrated on `text`. Tensors
 // are written in the order in which they are ready, so only one is in memory at a time. The weights
 // must have passed gguf::RequireEncodable.
-void WriteCalibrated(const Model& model, const SessionOptions& options,
+void WriteCalibrated(const Model& model, const RunOptions& options,
                      std::span<const TokenSequence> text, gguf::Plan plan, const Sink& sink,
                      const WorkProgress& on_progress);
 

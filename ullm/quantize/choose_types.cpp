@@ -21,81 +21,73 @@ constexpr size_t kSampledRows = 24;
 // Runs a few passages through the model with one matrix replaced.
 class Probe {
  public:
-  Probe(const Model& model, LayerRunner& runner, std::span<const TokenSequence> text)
-      : checkpoint_(model.checkpoint()), runner_(runner) {
+  Probe(Transformer& transformer, std::span<const TokenSequence> text)
+      : transformer_(transformer),
+        weights_(transformer.model().checkpoint()),
+        cache_(transformer.model().checkpoint(), kPassageTokens + 1, KvType::kF32) {
     const size_t length = std::min(kPassageTokens, text.front().size());
     for (size_t i = 0; i < kPassages; ++i) {
       const std::span<const Token> sequence = text[i * (text.size() + 1) / kPassages % text.size()];
       if (sequence.size() < length) continue;
-      const TokenSequence passage = StartSequence(model.vocabulary(), sequence.last(length));
-      tokens_.insert(tokens_.end(), passage.begin(), passage.end());
-      passage_floats_ = passage.size() * checkpoint_.shape.dim;
+      Passage& passage = passages_.emplace_back();
+      passage.tokens = StartSequence(weights_.vocabulary, sequence.last(length));
+      passage.residual.resize(passage.tokens.size() * weights_.shape.dim);
+      Finish(passage, 0, [&](size_t, std::span<const float> logits) {
+        passage.logits.emplace_back(logits.begin(), logits.end());
+      });
     }
-    entering_ = Embed(checkpoint_.embedding);
-    original_.resize(tokens_.size());
-    Finish(entering_, 0, checkpoint_.classifier, [&](size_t t, std::span<const float> logits) {
-      original_[t].assign(logits.begin(), logits.end());
-    });
   }
 
   // The mean KL divergence from the original. Tensors must come in Calibrator::Order().
   double Divergence(TensorId id, const Matrix& replacement) {
-    const size_t layer = IsInLayer(id.role) ? id.layer : checkpoint_.layers.size();
-    for (; layer_ < layer; ++layer_) RunLayer(layer_, checkpoint_.layers[layer_], entering_);
-
-    double sum = 0;
-    Distribution expected(runner_.kernels());
-    Distribution found(runner_.kernels());
-    const auto compare = [&](size_t t, std::span<const float> logits) {
-      expected.Assign(original_[t]);
-      found.Assign(logits);
-      sum += found.DivergenceFrom(expected);
-    };
-    if (id.role == Role::kEmbedding) {
-      Finish(Embed(replacement), 0, checkpoint_.tied() ? replacement : checkpoint_.classifier,
-             compare);
-    } else if (id.role == Role::kClassifier) {
-      Finish(entering_, layer, replacement, compare);
-    } else {
-      Checkpoint changed;
-      changed.layers = {checkpoint_.layers[layer]};
-      WeightsOf(changed, {id.role, 0}) = replacement;
-      std::vector<float> residual = entering_;
-      RunLayer(layer, changed.layers.front(), residual);
-      Finish(std::move(residual), layer + 1, checkpoint_.classifier, compare);
+    const size_t stage = 1 + 2 * (IsInLayer(id.role) ? id.layer : weights_.layers.size());
+    for (size_t i = 0; i < passages_.size() && stage_ < stage; ++i) {
+      RunStages(transformer_, cache_, passages_[i].tokens,
+                {.stages = {stage_, stage}, .residual = passages_[i].residual.data()});
     }
-    return sum / static_cast<double>(tokens_.size());
+    stage_ = stage;
+
+    const Checkpoint& original = transformer_.model().checkpoint();
+    WeightsOf(weights_, id) = replacement;
+    if (original.tied()) weights_.classifier = weights_.embedding;
+    double sum = 0;
+    size_t count = 0;
+    Distribution expected(transformer_.kernels());
+    Distribution found(transformer_.kernels());
+    for (const Passage& passage : passages_) {
+      Finish(passage, id.role == Role::kEmbedding ? 0 : stage, [&](size_t t, auto logits) {
+        expected.Assign(passage.logits[t]);
+        found.Assign(logits);
+        sum += found.DivergenceFrom(expected);
+        ++count;
+      });
+    }
+    WeightsOf(weights_, id) = WeightsOf(original, id);
+    return sum / static_cast<double>(count);
   }
 
  private:
-  std::vector<float> Embed(const Matrix& embedding) {
-    std::vector<float> residual(tokens_.size() * checkpoint_.shape.dim);
-    runner_.Embed(embedding, tokens_, residual);
-    return residual;
+  struct Passage {
+    TokenSequence tokens;
+    std::vector<float> residual;             // Before `stage_`.
+    std::vector<std::vector<float>> logits;  // The original's.
+  };
+
+  // Runs `weights_` from `stage` to the logits.
+  void Finish(const Passage& passage, size_t stage, const LogitsCallback& callback) {
+    std::vector<float> residual = passage.residual;
+    ForwardOptions options = {.residual = residual.data(), .weights = &weights_};
+    options.stages.begin = stage;
+    RunStages(transformer_, cache_, passage.tokens, options, [&](size_t first, size_t count) {
+      transformer_.Logits({0, count}, [&](size_t t, auto logits) { callback(first + t, logits); });
+    });
   }
 
-  void RunLayer(size_t layer, const LayerWeights& weights, std::span<float> residual) {
-    for (size_t at = 0; at < residual.size(); at += passage_floats_) {
-      runner_.SelfAttention(layer, weights, residual.subspan(at, passage_floats_));
-    }
-    runner_.FeedForward(layer, weights, residual);
-  }
-
-  void Finish(std::vector<float> residual, size_t layer, const Matrix& classifier,
-              const LogitsCallback& callback) {
-    for (; layer < checkpoint_.layers.size(); ++layer) {
-      RunLayer(layer, checkpoint_.layers[layer], residual);
-    }
-    runner_.Classify(classifier, residual, callback);
-  }
-
-  const Checkpoint& checkpoint_;
-  LayerRunner& runner_;
-  std::vector<Token> tokens_;  // The passages, which are of one length.
-  size_t passage_floats_ = 0;
-  std::vector<std::vector<float>> original_;  // Logits.
-  size_t layer_ = 0;
-  std::vector<float> entering_;  // The residual stream before `layer_`.
+  Transformer& transformer_;
+  Checkpoint weights_;
+  KvCache cache_;
+  std::vector<Passage> passages_;
+  size_t stage_ = 0;
 };
 
 using enum TensorType;
@@ -125,7 +117,7 @@ uint64_t SmallestBytes(std::span<const MatrixOptions> matrices) {
 
 }  // namespace
 
-void MeasureLosses(const Model& model, const SessionOptions& options,
+void MeasureLosses(const Model& model, const RunOptions& options,
                    std::span<const TokenSequence> text, std::span<MatrixOptions> matrices,
                    const WorkProgress& on_progress) {
   // Every other sequence calibrates, and the passages come from the rest.
@@ -140,7 +132,7 @@ void MeasureLosses(const Model& model, const SessionOptions& options,
       on_progress(static_cast<uint64_t>(share * (1.2 - 0.2 * share) * kWhole), kWhole);
     }
   });
-  Probe probe(model, calibrator.runner(), halves[text.size() > 2 ? 1 : 0]);
+  Probe probe(calibrator.transformer(), halves[text.size() > 2 ? 1 : 0]);
 
   for (auto& [id, choices] : matrices) {
     const Matrix& source = WeightsOf(model.checkpoint(), id);
@@ -226,7 +218,7 @@ SizeFitter::SizeFitter(const Model& model, ByteOrder order, uint64_t file_bytes,
   matrix_bytes_ = file_bytes - smallest + SmallestBytes(matrices_);
 }
 
-gguf::Plan SizeFitter::Fit(const SessionOptions& options, std::span<const TokenSequence> text,
+gguf::Plan SizeFitter::Fit(const RunOptions& options, std::span<const TokenSequence> text,
                            const WorkProgress& on_progress) {
   MeasureLosses(model_, options, text, matrices_, on_progress);
   return PlanWith(ChooseWithin(matrices_, matrix_bytes_));

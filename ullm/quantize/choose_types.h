@@ -27,7 +27,7 @@ struct MatrixOptions {
 // Each matrix in turn is quantised to four bits, with the rest of the model intact, and the KL
 // divergence is measured on a few passages. The divergence is proportional to the squared error of
 // the matrix's output, so each type's error on a sample of the rows then gives that type's.
-void MeasureLosses(const Model& model, const SessionOptions& options,
+void MeasureLosses(const Model& model, const RunOptions& options,
                    std::span<const TokenSequence> text, std::span<MatrixOptions> matrices,
                    const WorkProgress& on_progress);
 
@@ -49,7 +49,7 @@ class SizeFitter {
   gguf::Plan Smallest() const { return PlanWith(std::vector<size_t>(matrices_.size())); }
 
   // Measures each matrix, which takes longer than calibrating it.
-  gguf::Plan Fit(const SessionOptions& options, std::span<const TokenSequence> text,
+  gguf::Plan Fit(const RunOptions& options, std::span<const TokenSequence> text,
                  const WorkProgress& on_progress);
 
  private:

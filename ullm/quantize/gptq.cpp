@@ -55,9 +55,9 @@ void Cholesky(const Workers& workers, const Activations& matrix, float least_piv
     for (size_t j = 0; j < kPanel; ++j) {
       std::copy_n(matrix[first + j], first, panel.data() + j * first);
     }
-    const auto solve = [&](Task task, size_t top) {
+    const auto solve = [&](Share share, size_t top) {
       alignas(16) std::array<float, kPanel * kPanel> known;
-      workers.Multiply(task, {matrix[top], kPanel, matrix.stride()}, {panel.data(), kPanel, first},
+      workers.Multiply(share, {matrix[top], kPanel, matrix.stride()}, {panel.data(), kPanel, first},
                        known.data(), kPanel);
       for (size_t i = 0; i < kPanel; ++i) {
         float* row = matrix[top + i] + first;
@@ -70,10 +70,10 @@ void Cholesky(const Workers& workers, const Activations& matrix, float least_piv
       }
     };
     solve({0, 1}, first);
-    workers.pool.ParallelFor(uint64_t{size - first} * (first + kPanel) * kPanel, [&](Task task) {
-      const Range mine = task.Slice({0, (size - first) / kPanel - 1});
+    workers.pool.ParallelFor(uint64_t{size - first} * (first + kPanel) * kPanel, [&](Share share) {
+      const Range mine = share.Slice({0, (size - first) / kPanel - 1});
       for (size_t below = mine.begin; below < mine.end; ++below) {
-        solve(task, first + (below + 1) * kPanel);
+        solve(share, first + (below + 1) * kPanel);
       }
     });
   }
@@ -104,9 +104,9 @@ class RowRounder {
   }
 
   // Rounds a row for each of `losses`, and adds its loss there.
-  void Round(const Workers& workers, Task task, std::span<float> losses) {
+  void Round(const Workers& workers, Share share, std::span<float> losses) {
     for (size_t first = 0; first < values_.width(); first += kPanel) {
-      workers.Multiply(task, {errors_[0], losses.size(), errors_.stride()},
+      workers.Multiply(share, {errors_[0], losses.size(), errors_.stride()},
                        feedback_.BeforePanel(first), carried_[0], carried_.stride());
       for (size_t row = 0; row < losses.size(); ++row) losses[row] += RoundPanel(row, first);
     }
@@ -151,7 +151,7 @@ class RowRounder {
 
 }  // namespace
 
-void Workers::Multiply(Task task, FloatRows left, FloatRows right, float* out,
+void Workers::Multiply(Share share, FloatRows left, FloatRows right, float* out,
                        size_t out_stride) const {
   if (right.stride == 0) {
     for (size_t i = 0; i < left.count; ++i) std::fill_n(out + i * out_stride, right.count, 0.0F);
@@ -168,7 +168,7 @@ void Workers::Multiply(Task task, FloatRows left, FloatRows right, float* out,
                            .input_stride = left.stride * sizeof(float),
                            .output = out,
                            .output_stride = out_stride,
-                           .scratch = pool.scratch(task),
+                           .scratch = pool.scratch(share),
                            .cache_line = platform::Features().cache_line});
 }
 
@@ -196,15 +196,15 @@ void Covariance::Flush() {
   for (size_t i = 0; i < width(); ++i) {
     std::fill_n(columns(i, 1).data + waiting_, kPending - waiting_, 0.0F);
   }
-  workers_.pool.ParallelFor(uint64_t{width()} * width() * kPending / 2, [&](Task task) {
+  workers_.pool.ParallelFor(uint64_t{width()} * width() * kPending / 2, [&](Share share) {
     alignas(16) std::array<float, Workers::kTileRows * kTileColumns> tile;
     size_t index = 0;
     for (size_t j = 0; j < width(); j += kTileColumns) {
       for (size_t i = j; i < width(); i += Workers::kTileRows) {
-        if (index++ % task.count != task.index) continue;
+        if (index++ % share.count != share.index) continue;
         const FloatRows left = columns(i, Workers::kTileRows);
         const FloatRows right = columns(j, kTileColumns);
-        workers_.Multiply(task, left, right, tile.data(), kTileColumns);
+        workers_.Multiply(share, left, right, tile.data(), kTileColumns);
         for (size_t row = 0; row < left.count; ++row) {
           float* sums = sums_[i + row] + j;
           workers_.kernels.add(sums, &tile[row * kTileColumns], right.count, sums);
@@ -278,13 +278,13 @@ QuantizedMatrix QuantizeWithFeedback(const Workers& workers, const Matrix& sourc
 
   for (size_t done = 0; done < matrix.rows;) {
     const size_t count = std::min(matrix.rows - done, 2 * threads * kTileRows);
-    workers.pool.ParallelFor(uint64_t{count} * matrix.columns * kPanel * kPanel, [&](Task task) {
-      RowRounder& rounder = rounders[task.index];
-      const Range mine = task.Slice({0, count}, kTileRows);
+    workers.pool.ParallelFor(uint64_t{count} * matrix.columns * kPanel * kPanel, [&](Share share) {
+      RowRounder& rounder = rounders[share.index];
+      const Range mine = share.Slice({0, count}, kTileRows);
       for (size_t top = done + mine.begin; top < done + mine.end; top += kTileRows) {
         const size_t rows = std::min(kTileRows, matrix.rows - top);
         for (size_t row = 0; row < rows; ++row) rounder.Load(row, source, (top + row) * step);
-        rounder.Round(workers, task, std::span(losses).subspan(top, rows));
+        rounder.Round(workers, share, std::span(losses).subspan(top, rows));
         for (size_t row = 0; row < rows; ++row) {
           rounder.Store(row, matrix, storage.data() + (top + row) * RowBytes(matrix));
         }

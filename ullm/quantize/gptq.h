@@ -8,8 +8,7 @@
 #include <vector>
 
 #include "ullm/kernels/kernels.h"
-#include "ullm/model/activations.h"
-#include "ullm/model/thread_pool.h"
+#include "ullm/model/matmul.h"
 #include "ullm/tensor/type.h"
 
 namespace ullm {
@@ -34,7 +33,7 @@ struct Workers {
 
   // out[i * out_stride + j] = left[i] . right[j], on the calling thread. The rows of `right` are
   // contiguous, so its stride, a multiple of kRowGroup, is the length of the dot products.
-  void Multiply(Task task, FloatRows left, FloatRows right, float* out, size_t out_stride) const;
+  void Multiply(Share share, FloatRows left, FloatRows right, float* out, size_t out_stride) const;
 };
 
 // The sum of x x^T over the inputs x of a matrix: GPTQ's Hessian. The mean is not subtracted.

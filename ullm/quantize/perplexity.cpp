@@ -34,23 +34,24 @@ class Mean {
 
 class Scorer {
  public:
-  Scorer(Session& session, Session* original)
-      : session_(session),
+  Scorer(Transformer& transformer, Transformer* original)
+      : transformer_(transformer),
         original_(original),
-        predicted_(session.kernels()),
-        expected_(session.kernels()) {}
+        cache_(transformer.NewCache()),
+        predicted_(transformer.kernels()),
+        expected_(transformer.kernels()) {}
 
   void ScoreChunk(std::span<const Token> chunk, const std::function<void(size_t)>& after_batch) {
     const size_t middle = chunk.size() / 2;
     const size_t last = chunk.size() - 1;  // It is scored, but predicts nothing.
-    session_.Truncate(0);
-    if (original_ != nullptr) original_->Truncate(0);
+    cache_.Truncate(0);
+    if (original_ != nullptr) original_cache_ = original_->NewCache();
     for (size_t at = 0; at < last;) {
-      const size_t count = std::min(session_.batch(), (at < middle ? middle : last) - at);
+      const size_t count = std::min(transformer_.plan().batch, (at < middle ? middle : last) - at);
       const auto batch = chunk.subspan(at, count);
       if (at < middle) {
-        session_.Feed(batch);
-        if (original_ != nullptr) original_->Feed(batch);
+        transformer_.Feed(cache_, batch);
+        if (original_cache_) original_->Feed(*original_cache_, batch);
       } else {
         ScoreBatch(batch, chunk.subspan(at + 1));
       }
@@ -71,13 +72,13 @@ class Scorer {
 
  private:
   void ScoreBatch(std::span<const Token> batch, std::span<const Token> next) {
-    if (original_ != nullptr) {
+    if (original_cache_) {
       original_logits_.resize(batch.size());
-      original_->EvalEach(batch, [&](size_t index, std::span<const float> logits) {
+      original_->Eval(*original_cache_, batch, 0, [&](size_t index, std::span<const float> logits) {
         original_logits_[index].assign(logits.begin(), logits.end());
       });
     }
-    session_.EvalEach(batch, [&](size_t index, std::span<const float> logits) {
+    transformer_.Eval(cache_, batch, 0, [&](size_t index, std::span<const float> logits) {
       predicted_.Assign(logits);
       loss_.Add(-predicted_.LogProbability(static_cast<size_t>(next[index])));
       if (original_ == nullptr) return;
@@ -87,8 +88,10 @@ class Scorer {
     });
   }
 
-  Session& session_;
-  Session* original_;
+  Transformer& transformer_;
+  Transformer* original_;
+  KvCache cache_;
+  std::optional<KvCache> original_cache_;
   std::vector<std::vector<float>> original_logits_;
   Distribution predicted_;
   Distribution expected_;
@@ -117,9 +120,9 @@ double Distribution::DivergenceFrom(const Distribution& original) const {
   return std::max(sum, 0.0);
 }
 
-Perplexity MeasurePerplexity(Session& session, std::span<const Token> tokens, Session* original,
-                             const PerplexityProgress& on_progress) {
-  const size_t size = session.context();
+Perplexity MeasurePerplexity(Transformer& transformer, std::span<const Token> tokens,
+                             Transformer* original, const PerplexityProgress& on_progress) {
+  const size_t size = transformer.plan().context;
   if (size < kShortestPerplexityChunk) {
     Fail(Fault::kArgument, "perplexity needs a context of {} or more, not {}",
          kShortestPerplexityChunk, size);
@@ -129,8 +132,8 @@ Perplexity MeasurePerplexity(Session& session, std::span<const Token> tokens, Se
     Fail(Fault::kMalformed, "the text has {} tokens, and a chunk needs {}", tokens.size(), size);
   }
 
-  const Vocabulary& vocabulary = session.model().vocabulary();
-  Scorer scorer(session, original);
+  const Vocabulary& vocabulary = transformer.model().vocabulary();
+  Scorer scorer(transformer, original);
   for (size_t index = 0; index < chunks; ++index) {
     const auto text = tokens.subspan(index * size, size);
     std::vector<Token> chunk(text.begin(), text.end());

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "ullm/kernels/kernels.h"
-#include "ullm/model/session.h"
+#include "ullm/model/transformer.h"
 
 namespace ullm {
 
@@ -51,13 +51,14 @@ struct Perplexity {
 using PerplexityProgress = std::function<void(size_t done, size_t total, const Perplexity& so_far)>;
 
 // By llama.cpp's method, so that figures compare. `tokens` is cut into chunks as long as the
-// session's context, and the remainder dropped. BOS, if the model uses one, replaces each chunk's
-// first token. The tokens after a chunk's middle one are scored. Less than one chunk is an Error.
+// transformer's context, and the remainder dropped. BOS, if the model uses one, replaces each
+// chunk's first token. The tokens after a chunk's middle one are scored. Less than one chunk is an
+// Error.
 //
 // `original`, if there is one, needs the same context and vocabulary. It runs in step with
-// `session`, so only one batch of logits is ever held.
-Perplexity MeasurePerplexity(Session& session, std::span<const Token> tokens,
-                             Session* original = nullptr,
+// `transformer`, so only one batch of logits is ever held.
+Perplexity MeasurePerplexity(Transformer& transformer, std::span<const Token> tokens,
+                             Transformer* original = nullptr,
                              const PerplexityProgress& on_progress = {});
 
 // Fails unless each token means the same to both models.

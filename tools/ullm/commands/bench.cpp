@@ -10,7 +10,7 @@
 
 #include "tools/console/console.h"
 #include "tools/ullm/commands/commands.h"
-#include "tools/ullm/common/engine_options.h"
+#include "tools/ullm/common/options.h"
 #include "tools/ullm/common/weight_stats.h"
 #include "ullm/base/json.h"
 #include "ullm/model/random_checkpoint.h"
@@ -71,46 +71,46 @@ double Time(const Work& work) {
   return std::max(platform::MonotonicSeconds() - start, 1e-9);
 }
 
-std::vector<Token> RandomTokens(const Session& session, size_t count) {
+std::vector<Token> RandomTokens(const KvCache& cache, size_t count) {
   Noise noise(count);
-  std::vector<Token> tokens(std::min(count, session.context() - session.tokens().size()));
+  std::vector<Token> tokens(std::min(count, cache.context() - cache.size()));
   for (Token& token : tokens) {
-    token = static_cast<Token>(noise.Below(session.model().shape().vocab));
+    token = static_cast<Token>(noise.Below(cache.checkpoint().shape.vocab));
   }
   return tokens;
 }
 
 // One token at a time, each chosen greedily from the logits before it, as `run` does.
-void Generate(Session& session, std::span<const Token> tokens) {
+void Generate(Transformer& transformer, KvCache& cache, std::span<const Token> tokens) {
   Token token = tokens.front();
   for (size_t i = 0; i < tokens.size(); ++i) {
-    const std::span<const float> logits = session.Eval({&token, 1});
-    token = static_cast<Token>(session.kernels().argmax(logits.data(), logits.size()));
+    const std::span<const float> logits = transformer.Eval(cache, {&token, 1});
+    token = static_cast<Token>(transformer.kernels().argmax(logits.data(), logits.size()));
   }
 }
 
 // Times work(), and then forgets the tokens that it added.
 template <class Work>
-double TimeAndUndo(Session& session, const Work& work) {
-  const size_t depth = session.tokens().size();
+double TimeAndUndo(KvCache& cache, const Work& work) {
+  const size_t depth = cache.size();
   const double taken = Time(work);
-  session.Truncate(depth);
+  cache.Truncate(depth);
   return taken;
 }
 
 // Calls run(tokens) a few times, with `length` tokens or as many as there is time for.
 template <class Run>
-json::Value Measure(Session& session, std::optional<size_t> length, double seconds,
+json::Value Measure(KvCache& cache, std::optional<size_t> length, double seconds,
                     double token_seconds, const Run& run) {
   const double affordable = std::clamp<double>(seconds / kMostRuns / token_seconds, 1, kLongestRun);
   const std::vector<Token> tokens =
-      RandomTokens(session, length.value_or(static_cast<size_t>(affordable)));
+      RandomTokens(cache, length.value_or(static_cast<size_t>(affordable)));
   if (tokens.empty()) return nullptr;
 
   std::vector<double> speeds;
   double taken = 0;
   while (speeds.size() < kFewestRuns || (speeds.size() < kMostRuns && seconds >= taken)) {
-    taken = TimeAndUndo(session, [&] { run(tokens); });
+    taken = TimeAndUndo(cache, [&] { run(tokens); });
     seconds -= taken;
     speeds.push_back(static_cast<double>(tokens.size()) / taken);
   }
@@ -126,14 +126,15 @@ json::Value Measure(Session& session, std::optional<size_t> length, double secon
 }
 
 // The shortest of a few passes that give every token's logits, as checking guesses does.
-std::optional<double> TimePass(Session& session, size_t count, double seconds) {
-  const std::vector<Token> tokens = RandomTokens(session, count);
+std::optional<double> TimePass(Transformer& transformer, KvCache& cache, size_t count,
+                               double seconds) {
+  const std::vector<Token> tokens = RandomTokens(cache, count);
   if (tokens.size() < count) return std::nullopt;
   double shortest = INFINITY;
   for (size_t run = 0; run < kMostRuns && (run == 0 || seconds > shortest); ++run) {
-    const double taken = TimeAndUndo(session, [&] {
-      session.EvalEach(tokens, [&](size_t /*index*/, std::span<const float> logits) {
-        session.kernels().argmax(logits.data(), logits.size());
+    const double taken = TimeAndUndo(cache, [&] {
+      transformer.Eval(cache, tokens, 0, [&](size_t /*index*/, std::span<const float> logits) {
+        transformer.kernels().argmax(logits.data(), logits.size());
       });
     });
     seconds -= taken;
@@ -177,25 +178,28 @@ double MeasureBandwidth(int threads) {
 }
 
 // Takes about `seconds`, or longer if two runs of the given lengths do.
-json::Value MeasureSpeeds(Session& session, const Lengths& lengths, double seconds) {
-  const auto generate = [&](std::span<const Token> tokens) { Generate(session, tokens); };
-  const auto prompt = [&](std::span<const Token> tokens) { session.Eval(tokens); };
-  session.Truncate(0);
-  if (lengths.depth > 0) session.Feed(RandomTokens(session, lengths.depth));
+json::Value MeasureSpeeds(Transformer& transformer, KvCache& cache, const Lengths& lengths,
+                          double seconds) {
+  const auto generate = [&](std::span<const Token> tokens) {
+    Generate(transformer, cache, tokens);
+  };
+  const auto prompt = [&](std::span<const Token> tokens) { transformer.Eval(cache, tokens); };
+  cache.Truncate(0);
+  if (lengths.depth > 0) transformer.Feed(cache, RandomTokens(cache, lengths.depth));
 
   const double pass_seconds = seconds / 20;
-  const double token_seconds = TimePass(session, 1, pass_seconds).value_or(seconds);
+  const double token_seconds = TimePass(transformer, cache, 1, pass_seconds).value_or(seconds);
   // A prompt's tokens share each weight, so more of them fit in the same time.
   constexpr double kPromptAdvantage = 2.5;
   const double run_seconds = 0.4 * seconds;
   json::Value result = {
-      {"kernels", session.kernels().name},
-      {"threads", session.threads()},
+      {"kernels", transformer.kernels().name},
+      {"threads", transformer.threads()},
       {"prompt",
-       Measure(session, lengths.prompt, run_seconds, token_seconds / kPromptAdvantage, prompt)},
-      {"generation", Measure(session, lengths.generation, run_seconds, token_seconds, generate)}};
+       Measure(cache, lengths.prompt, run_seconds, token_seconds / kPromptAdvantage, prompt)},
+      {"generation", Measure(cache, lengths.generation, run_seconds, token_seconds, generate)}};
   for (const size_t size : kPassSizes) {
-    const auto taken = TimePass(session, size, pass_seconds);
+    const auto taken = TimePass(transformer, cache, size, pass_seconds);
     result["pass_costs"][Format("{}", size)] =
         taken ? json::Value(*taken / token_seconds) : nullptr;
   }
@@ -203,7 +207,7 @@ json::Value MeasureSpeeds(Session& session, const Lengths& lengths, double secon
 }
 
 // `started` is when the clock for the first token began.
-json::Value BenchModel(const Model& model, const std::vector<SessionOptions>& trials,
+json::Value BenchModel(const Model& model, const std::vector<RunOptions>& trials,
                        const Lengths& lengths, double started) {
   const WeightStats stats = CountWeights(model.checkpoint());
   json::Value report = {{"version", ULLM_VERSION},
@@ -222,21 +226,23 @@ json::Value BenchModel(const Model& model, const std::vector<SessionOptions>& tr
                         {"peak_memory_bytes", nullptr}};
   Progress progress("Measuring");
   json::Value results;
-  for (SessionOptions trial : trials) {
+  for (RunOptions trial : trials) {
     if (trial.context == 0) {
-      trial.context = std::max({PlanSession(model.checkpoint(), trial).context, lengths.context(),
+      trial.context = std::max({PlanRun(model.checkpoint(), trial).context, lengths.context(),
                                 lengths.depth + kPassSizes.back()});
     }
-    Session session(model, trial);
-    NoteShortfalls(session, trial);
+    Transformer transformer(model, trial);
+    KvCache cache = transformer.NewCache();
+    NoteShortfalls(transformer, trial);
     progress.Update(results.size(), trials.size());
     if (results.empty()) {
-      session.Eval(RandomTokens(session, kFirstPrompt));  // This brings the weights in from disk.
+      transformer.Eval(cache,
+                       RandomTokens(cache, kFirstPrompt));  // This brings the weights in from disk.
       report["first_token_seconds"] = platform::MonotonicSeconds() - started;
-      report["kv"] = NameOf(session.kv_type());
+      report["kv"] = NameOf(cache.type());
     }
     results.push_back(
-        MeasureSpeeds(session, lengths, kSeconds / static_cast<double>(trials.size())));
+        MeasureSpeeds(transformer, cache, lengths, kSeconds / static_cast<double>(trials.size())));
   }
   report["results"] = results;
   return report;
@@ -403,13 +409,13 @@ std::string AsMarkdown(const json::Value& reports, const Lengths& lengths, bool 
 
 // The command -------------------------------------------------------------------------------------
 
-std::vector<SessionOptions> ListTrials(const Arguments& arguments, const SessionOptions& typed) {
+std::vector<RunOptions> ListTrials(const Arguments& arguments, const RunOptions& typed) {
   if (!arguments.Has(kCompare)) return {typed};
   std::vector<int> thread_counts = {typed.threads != 0 ? typed.threads : platform::CpuCount()};
   for (int count = 1; typed.threads == 0 && count < platform::CpuCount(); count *= 2) {
     thread_counts.insert(thread_counts.begin() + 1, count);
   }
-  std::vector<SessionOptions> trials;
+  std::vector<RunOptions> trials;
   for (const Kernels* kernels : AvailableKernels()) {
     if (typed.kernels != nullptr && kernels != typed.kernels) continue;
     for (const int threads : thread_counts) {
@@ -435,7 +441,7 @@ Lengths ReadLengths(const Arguments& arguments) {
 }
 
 void Bench(const Arguments& arguments) {
-  const std::vector<SessionOptions> trials = ListTrials(arguments, ReadSessionOptions(arguments));
+  const std::vector<RunOptions> trials = ListTrials(arguments, ReadRunOptions(arguments));
   const Lengths lengths = ReadLengths(arguments);
   LoadOptions load = ReadLoadOptions(arguments);
   load.needs_vocabulary = false;

@@ -7,8 +7,8 @@
 
 #include "tools/console/console.h"
 #include "tools/ullm/commands/commands.h"
-#include "tools/ullm/common/engine_options.h"
-#include "tools/ullm/common/text_input.h"
+#include "tools/ullm/common/input.h"
+#include "tools/ullm/common/options.h"
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
 #include "ullm/formats/gguf/write.h"
@@ -50,7 +50,7 @@ struct Conversion {
   std::optional<uint64_t> size;
   std::optional<std::string> calibration;
   size_t tokens;
-  SessionOptions engine;
+  RunOptions engine;
 
   bool changes_types() const { return type || embedding_type || size; }
 };
@@ -92,7 +92,7 @@ Conversion ReadConversion(const Arguments& arguments) {
       .calibration = arguments.Text(kCalibrate),
       .tokens = arguments.Whole(kCalibrationTokens, kFewestCalibrationTokens, kMostTokens)
                     .value_or(kDefaultCalibrationTokens),
-      .engine = ReadSessionOptions(arguments)};
+      .engine = ReadRunOptions(arguments)};
   if (job.size && !job.calibration) job.calibration = kSelf;
   if (job.calibration && !job.size && !IsQuantized(job.type) && !IsQuantized(job.embedding_type)) {
     Fail(Fault::kArgument, "--calibrate needs --size or a quantised --type, such as iq4_nl");

@@ -5,7 +5,7 @@
 
 #include "tools/console/console.h"
 #include "tools/ullm/commands/commands.h"
-#include "tools/ullm/common/engine_options.h"
+#include "tools/ullm/common/options.h"
 #include "tools/ullm/common/weight_stats.h"
 #include "ullm/base/format.h"
 #include "ullm/base/json.h"
@@ -15,9 +15,9 @@ namespace ullm::cli {
 namespace {
 
 struct Costs : WeightStats {
-  SessionPlan session;
+  RunPlan plan;
 
-  uint64_t memory() const { return total.bytes + session.kv_bytes + session.scratch_bytes; }
+  uint64_t memory() const { return total.bytes + plan.kv_bytes + plan.scratch_bytes; }
 };
 
 std::string_view AlgorithmName(const Vocabulary& vocabulary) {
@@ -89,11 +89,11 @@ json::Value DescribeAsJson(const Checkpoint& checkpoint, const Costs& costs) {
       {"types", types},
       {"bytes_per_token", costs.token_bytes},
       {"memory",
-       {{"context", costs.session.context},
-        {"kv", NameOf(costs.session.kv)},
+       {{"context", costs.plan.context},
+        {"kv", NameOf(costs.plan.kv)},
         {"weight_bytes", costs.total.bytes},
-        {"kv_bytes", costs.session.kv_bytes},
-        {"scratch_bytes", costs.session.scratch_bytes},
+        {"kv_bytes", costs.plan.kv_bytes},
+        {"scratch_bytes", costs.plan.scratch_bytes},
         {"total_bytes", costs.memory()}}},
   };
 }
@@ -143,21 +143,20 @@ std::string DescribeAsText(const Checkpoint& checkpoint, const Costs& costs) {
                 counts.tensors, counts.tensors == 1 ? "" : "s"));
   }
   line("Per token", Format("{} of weights read", FormatBytes(costs.token_bytes)));
-  line("Memory",
-       Format("{} at a context of {}", FormatBytes(costs.memory()), costs.session.context));
+  line("Memory", Format("{} at a context of {}", FormatBytes(costs.memory()), costs.plan.context));
   line("", Format("{} weights + {} {} KV cache + {} scratch", FormatBytes(costs.total.bytes),
-                  FormatBytes(costs.session.kv_bytes), NameOf(costs.session.kv),
-                  FormatBytes(costs.session.scratch_bytes)));
+                  FormatBytes(costs.plan.kv_bytes), NameOf(costs.plan.kv),
+                  FormatBytes(costs.plan.scratch_bytes)));
   return text;
 }
 
 void Info(const Arguments& arguments) {
-  const SessionOptions session = ReadSessionOptions(arguments);
+  const RunOptions options = ReadRunOptions(arguments);
   LoadOptions load = ReadLoadOptions(arguments);
   load.needs_vocabulary = false;
   load.tie_equal_classifier = true;
   const Checkpoint checkpoint = OpenCheckpoint(arguments.operands()[0], load);
-  const Costs costs = {CountWeights(checkpoint), PlanSession(checkpoint, session)};
+  const Costs costs = {CountWeights(checkpoint), PlanRun(checkpoint, options)};
   Print(arguments.Has(kJson) ? json::Dump(DescribeAsJson(checkpoint, costs), 2) + "\n"
                              : DescribeAsText(checkpoint, costs));
 }

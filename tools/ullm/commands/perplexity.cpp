@@ -9,13 +9,13 @@
 
 #include "tools/console/console.h"
 #include "tools/ullm/commands/commands.h"
-#include "tools/ullm/common/engine_options.h"
-#include "tools/ullm/common/status.h"
-#include "tools/ullm/common/text_input.h"
+#include "tools/ullm/common/input.h"
+#include "tools/ullm/common/options.h"
+#include "tools/ullm/common/output.h"
 #include "ullm/base/error.h"
 #include "ullm/base/json.h"
-#include "ullm/engine/loaded_model.h"
-#include "ullm/generate/prompt.h"
+#include "ullm/chat/prompt.h"
+#include "ullm/engine/engine.h"
 
 namespace ullm::cli {
 namespace {
@@ -31,25 +31,26 @@ constexpr size_t kUsualChunk = 512;  // llama.cpp's.
 
 // The model to compare against. It keeps its own kind of KV cache, whatever --kv says.
 struct Original {
-  Original(const std::string& path, const LoadOptions& load, const Session& compared)
+  Original(const std::string& path, const LoadOptions& load, const Transformer& compared)
       : model(OpenCheckpoint(path, load)),
-        session(model, {.context = compared.context(),
-                        .threads = compared.threads(),
-                        .kernels = &compared.kernels(),
-                        .kv = std::nullopt}) {
+        transformer(model, {.context = compared.plan().context,
+                            .threads = compared.threads(),
+                            .kernels = &compared.kernels(),
+                            .kv = std::nullopt}) {
     InFile(path, [&] { RequireSameVocabulary(compared.model(), model); });
   }
 
   Model model;
-  Session session;
+  Transformer transformer;
 };
 
-Perplexity MeasureWithProgress(Session& session, std::span<const Token> tokens, Session* original) {
+Perplexity MeasureWithProgress(Transformer& transformer, std::span<const Token> tokens,
+                               Transformer* original) {
   Progress progress("Scoring");
   const auto show = [&](size_t done, size_t total, const Perplexity& now) {
     progress.Update(done, total, now.scored_tokens > 0 ? Format("{:.4f} so far", now.value) : "");
   };
-  return MeasurePerplexity(session, tokens, original, show);
+  return MeasurePerplexity(transformer, tokens, original, show);
 }
 
 std::string AsJson(const Perplexity& result, size_t context, bool compared) {
@@ -83,7 +84,7 @@ std::string AsLines(const Perplexity& result, bool compared) {
 void Score(const Arguments& arguments) {
   const auto path = arguments.Text(kScoredFile);
   if (!path) Fail(Fault::kArgument, "the text is missing; give it with -f FILE");
-  SessionOptions engine = ReadSessionOptions(arguments);
+  RunOptions engine = ReadRunOptions(arguments);
   const auto chunk = arguments.Whole<size_t>(kContext, kShortestPerplexityChunk);
   const auto chunks = arguments.Whole<size_t>(kChunks, 1);
   const std::string text = ReadTextFile(*path);
@@ -92,24 +93,24 @@ void Score(const Arguments& arguments) {
   const LoadedModel loaded(OpenCheckpoint(arguments.operands()[0], load));
   std::vector<Token> tokens = EncodePrompt(loaded.tokenizer, text);
   engine.context = chunk.value_or(std::min(kUsualChunk, loaded.model.shape().context));
-  Session session(loaded.model, engine);
-  if (tokens.size() < session.context()) {
+  Transformer transformer(loaded.model, engine);
+  if (tokens.size() < engine.context) {
     Fail(Fault::kMalformed,
          "{}: it has {} tokens and a chunk needs {}; use a longer text or a smaller --ctx", *path,
-         tokens.size(), session.context());
+         tokens.size(), engine.context);
   }
-  if (chunks && *chunks < tokens.size() / session.context()) {
-    tokens.resize(*chunks * session.context());
+  if (chunks && *chunks < tokens.size() / engine.context) {
+    tokens.resize(*chunks * engine.context);
   }
   std::optional<Original> original;
-  if (const auto against = arguments.Text(kAgainst)) original.emplace(*against, load, session);
-  NoteShortfalls(session, engine);
+  if (const auto against = arguments.Text(kAgainst)) original.emplace(*against, load, transformer);
+  NoteShortfalls(transformer, engine);
 
   const Perplexity result =
-      MeasureWithProgress(session, tokens, original ? &original->session : nullptr);
-  PrintStatus(Format("{}; scored {} tokens in {} of {}", DescribeEngine(session),
-                     result.scored_tokens, Count(result.chunks, "chunk"), session.context()));
-  Print(arguments.Has(kJson) ? AsJson(result, session.context(), original.has_value())
+      MeasureWithProgress(transformer, tokens, original ? &original->transformer : nullptr);
+  PrintStatus(Format("{}; scored {} tokens in {} of {}", DescribeEngine(transformer),
+                     result.scored_tokens, Count(result.chunks, "chunk"), engine.context));
+  Print(arguments.Has(kJson) ? AsJson(result, engine.context, original.has_value())
                              : AsLines(result, original.has_value()));
 }
 

@@ -6,14 +6,9 @@
 
 #include "tools/console/console.h"
 #include "tools/ullm/commands/commands.h"
-#include "tools/ullm/common/context_limit.h"
-#include "tools/ullm/common/engine_options.h"
-#include "tools/ullm/common/generation_options.h"
-#include "tools/ullm/common/outcome_json.h"
-#include "tools/ullm/common/prompt_cache.h"
-#include "tools/ullm/common/sampling_options.h"
-#include "tools/ullm/common/status.h"
-#include "tools/ullm/common/text_input.h"
+#include "tools/ullm/common/input.h"
+#include "tools/ullm/common/options.h"
+#include "tools/ullm/common/output.h"
 #include "ullm/base/error.h"
 #include "ullm/base/utf8.h"
 
@@ -29,16 +24,18 @@ constexpr Option kSteps = {"-n", "--steps", "N",
 constexpr Option kIgnoreEos = {"", "--ignore-eos", "", "go on past the end of the text"};
 constexpr Option kNoEcho = {"", "--no-echo", "", "print only the new text, without the prompt"};
 
-std::vector<Token> ReadPrompt(const Arguments& arguments, const Engine& engine) {
+// Sets the request's text, and returns its tokens.
+std::vector<Token> ReadPrompt(const Arguments& arguments, const Engine& engine, Request& request) {
+  const auto encode = [&] { return Prompt(engine.tokenizer(), request, engine.context()).tokens; };
   if (const auto path = arguments.Text(kFile)) {
     const std::string name = NameOfInput(*path);
-    const std::string text = ReadTextFile(*path, "the prompt", FitsContext(engine, "the prompt"));
-    if (text.empty()) PrintNotice(Format("{} is empty, so there is no prompt", name));
-    return InFile(name, [&] { return engine.EncodePrompt(text); });
+    request.text = ReadTextFile(*path, "the prompt", FitsContext(engine, "the prompt"));
+    if (request.text.empty()) PrintNotice(Format("{} is empty, so there is no prompt", name));
+    return InFile(name, encode);
   }
-  const std::string text = arguments.Text(kPrompt).value_or("");
-  WarnUnlessUtf8("the prompt", IsUtf8(text));
-  return engine.EncodePrompt(text);
+  request.text = arguments.Text(kPrompt).value_or("");
+  WarnUnlessUtf8("the prompt", IsUtf8(request.text));
+  return encode();
 }
 
 // As in llama2.c, a step is a token that goes through the model, and each gives one more token.
@@ -53,14 +50,13 @@ size_t NewTokensFor(std::optional<size_t> typed_steps, size_t prompt_size) {
 }
 
 // Scripts written for llama2.c look for the words at the end.
-std::string Summary(const Session& session, const Sampler& sampler, const Outcome& outcome) {
-  const SamplerOptions& sampling = sampler.options();
+std::string Summary(const Engine& engine, const SamplerOptions& sampling, const Outcome& outcome) {
   const Timing& pace = outcome.generation.tokens > 0 ? outcome.generation : outcome.prompt;
   return Format(
       "{}{}; {:.2f} tokens a pass; {}prompt: {} at {:.1f} tok/s; generated: {}, achieved tok/s: "
       "{:.2f}",
-      DescribeEngine(session), sampling.temperature > 0 ? Format(", seed {}", sampling.seed) : "",
-      outcome.tokens_per_pass(),
+      DescribeEngine(engine.transformer()),
+      sampling.temperature > 0 ? Format(", seed {}", outcome.seed) : "", outcome.tokens_per_pass(),
       outcome.cached_tokens > 0 ? Format("cached: {}; ", outcome.cached_tokens) : "",
       outcome.prompt.tokens, outcome.prompt.rate(), outcome.tokens.size(), pace.rate());
 }
@@ -68,49 +64,46 @@ std::string Summary(const Session& session, const Sampler& sampler, const Outcom
 void Run(const Arguments& arguments) {
   arguments.RefuseTogether(kPrompt, kFile);
   arguments.RefuseTogether(kSteps, kMaxTokens);
-  const SamplerOptions sampling = ReadSamplerOptions(arguments, {});
-  const SessionOptions session_options = ReadSessionOptions(arguments);
+  Request request = {.special = arguments.Has(kSpecial),
+                     .sampling = ReadSamplerOptions(arguments, {}),
+                     .stop = ReadStopRules(arguments),
+                     .schema = ReadJsonSchema(arguments)};
+  request.stop.ignore_ends = arguments.Has(kIgnoreEos);
+  const RunOptions run_options = ReadRunOptions(arguments);
   const auto steps = arguments.Whole<size_t>(kSteps);
-  StopRules rules = ReadStopRules(arguments);
-  rules.ignore_ends = arguments.Has(kIgnoreEos);
-  const std::optional<JsonSchema> schema = ReadJsonSchema(arguments);
   const DraftOptions draft = ReadDraftOptions(arguments);
   const bool json = arguments.Has(kJsonLines);
-  const bool echoes = !json && !schema && !arguments.Has(kNoEcho);
+  const bool echoes = !json && !request.schema && !arguments.Has(kNoEcho);
 
-  Engine engine(OpenModel(arguments.operands()[0], ReadLoadOptions(arguments)), session_options,
-                draft);
-  const Session& session = engine.session();
-  const auto prompt = WithContextAdvice(session, [&] { return ReadPrompt(arguments, engine); });
-  if (!arguments.Has(kMaxTokens)) rules.max_tokens = NewTokensFor(steps, prompt.size());
-  NoteShortfalls(session, session_options);
-  PromptCache cache(engine.session(), arguments.Text(kPromptCache).value_or(""));
+  Engine engine(OpenModel(arguments.operands()[0], ReadLoadOptions(arguments)), run_options, draft);
+  const auto prompt =
+      WithContextAdvice(engine, [&] { return ReadPrompt(arguments, engine, request); });
+  if (!arguments.Has(kMaxTokens)) request.stop.max_tokens = NewTokensFor(steps, prompt.size());
+  NoteShortfalls(engine.transformer(), run_options);
+  PromptCache cache(engine, arguments.Text(kPromptCache).value_or(""));
   cache.Load(prompt);
 
-  PromptProgress progress;
-  Callbacks callbacks;
-  if (!json) callbacks.on_text = [](std::string_view text) { Print(PrintableText(text)); };
-  callbacks.on_progress = [&](size_t done, size_t total) {
-    progress.Update(done, total);
-    if (done < total) return;
-    cache.Save();  // Now too, because Ctrl-C or a closed pipe may end the run.
-    if (echoes) {
-      Print(PrintableText(engine.loaded().tokenizer.Decode(prompt, /*starts_text=*/true)));
-    }
-  };
-  Sampler sampler(sampling, session.kernels());
-  const Outcome outcome = engine.Complete(prompt, {.sampler = sampler,
-                                                   .stop = rules,
-                                                   .callbacks = callbacks,
-                                                   .schema = schema ? &*schema : nullptr});
+  const auto generation = engine.Start(request);
+  std::string text;
+  for (PromptProgress progress; generation->unread() > 0; text = generation->Next().text) {
+    progress.Update(*generation);
+  }
+  cache.Save();  // Now too, because Ctrl-C or a closed pipe may end the run.
+  if (echoes) Print(PrintableText(engine.tokenizer().Decode(prompt, /*starts_text=*/true)));
+  for (;; text = generation->Next().text) {
+    if (!json) Print(PrintableText(text));
+    if (generation->done()) break;
+  }
+  const Outcome& outcome = generation->outcome();
   Print(json ? JsonLine(outcome) : "\n");
   cache.Save();
 
   if (outcome.reason == StopReason::kContextFull) {
     PrintNotice(Format("stopped at the end of the context, which holds {} tokens ({})",
-                       session.context(), ContextAdvice(session)));
+                       engine.context(), ContextAdvice(engine)));
   }
-  PrintStatus(Paint(Style::kDim, Summary(session, sampler, outcome), platform::kStandardError));
+  PrintStatus(
+      Paint(Style::kDim, Summary(engine, request.sampling, outcome), platform::kStandardError));
 }
 
 }  // namespace
@@ -119,7 +112,8 @@ Command RunCommand() {
   return {{"ullm run",
            "Continue a text",
            {"MODEL"},
-           {{"Options", {kPrompt, kFile, kSteps, kMaxTokens, kIgnoreEos, kPromptCache, kTokenizer}},
+           {{"Options",
+             {kPrompt, kFile, kSpecial, kSteps, kMaxTokens, kIgnoreEos, kPromptCache, kTokenizer}},
             {"Output", {kNoEcho, kJsonLines, kJsonSchema}},
             SamplingOptions({}),
             GeneratingEngineOptions()},

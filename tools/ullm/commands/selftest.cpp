@@ -10,7 +10,7 @@
 #include "tools/ullm/commands/commands.h"
 #include "ullm/model/matmul.h"
 #include "ullm/model/random_checkpoint.h"
-#include "ullm/model/session.h"
+#include "ullm/model/transformer.h"
 #include "ullm/tensor/random.h"
 #include "ullm/tensor/type.h"
 
@@ -93,13 +93,14 @@ class ProductTrial {
 // The logits after a prompt and after a few more tokens, and what the sampler's kernels make of
 // them.
 Numbers RunModel(const Model& model, const Kernels& kernels, KvType kv, int threads) {
-  Session session(model, {.threads = threads, .kernels = &kernels, .kv = kv});
+  Transformer transformer(model, {.threads = threads, .kernels = &kernels, .kv = kv});
+  KvCache cache = transformer.NewCache();
   Noise noise(1);
   Numbers all;
   for (const size_t count : {37, 1, 1, 1}) {
     std::vector<Token> tokens(count);
     for (Token& token : tokens) token = static_cast<Token>(noise.Below(model.shape().vocab));
-    const std::span<const float> logits = session.Eval(tokens);
+    const std::span<const float> logits = transformer.Eval(cache, tokens);
     all.insert(all.end(), logits.begin(), logits.end());
 
     Numbers shares(logits.size());

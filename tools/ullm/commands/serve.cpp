@@ -8,10 +8,8 @@
 #include "tools/console/console.h"
 #include "tools/server/server.h"
 #include "tools/ullm/commands/commands.h"
-#include "tools/ullm/common/engine_options.h"
-#include "tools/ullm/common/generation_options.h"
-#include "tools/ullm/common/sampling_options.h"
-#include "tools/ullm/common/status.h"
+#include "tools/ullm/common/options.h"
+#include "tools/ullm/common/output.h"
 #include "ullm/base/error.h"
 
 namespace ullm::cli {
@@ -20,7 +18,6 @@ namespace {
 constexpr uint16_t kDefaultPort = 8080;
 constexpr size_t kDefaultQueue = 64;
 constexpr uint64_t kMaxDefaultCacheBytes = 512'000'000;
-constexpr uint64_t kMaxCaches = 8;
 
 constexpr Option kHost = {"", "--host", "ADDRESS",
                           "the IPv4 address to listen on; default: 127.0.0.1;\n"
@@ -66,16 +63,6 @@ uint64_t ReadCacheBytes(const Arguments& arguments) {
   return std::min(platform::PhysicalMemory() / 4, kMaxDefaultCacheBytes);
 }
 
-// What an engine takes when its context is full.
-uint64_t EngineBytes(const Engine& engine, SessionOptions options, const DraftOptions& draft) {
-  options.context = engine.session().context();
-  const auto bytes = [&](const LoadedModel& loaded) {
-    const SessionPlan plan = PlanSession(loaded.model.checkpoint(), options);
-    return plan.kv_bytes + plan.scratch_bytes;
-  };
-  return bytes(engine.loaded()) + (draft.model != nullptr ? bytes(*draft.model) : 0);
-}
-
 // The last part of the path, so that clients do not learn the server's folders.
 std::string ModelName(std::string_view path) {
   while (path.size() > 1 && path.ends_with('/')) path.remove_suffix(1);
@@ -92,24 +79,15 @@ void Serve(const Arguments& arguments) {
   options.queue = arguments.Whole<size_t>(kQueue, 0, server::kMaxQueue).value_or(kDefaultQueue);
   const uint16_t port = arguments.Whole<uint16_t>(kPort).value_or(kDefaultPort);
   const uint64_t cache_bytes = ReadCacheBytes(arguments);
-  const SessionOptions session_options = ReadSessionOptions(arguments);
-  const ChatOptions chat_options = ReadChatOptions(arguments);
+  const RunOptions run_options = ReadRunOptions(arguments);
+  options.defaults.chat = ReadChatOptions(arguments);
   const DraftOptions draft = ReadDraftOptions(arguments);
 
-  const auto model = OpenModel(path, ReadLoadOptions(arguments));
-  auto first = std::make_unique<Engine>(model, session_options, draft);
-  SetLayout(*first, chat_options);
-  NoteShortfalls(first->session(), session_options);
-  const auto caches = static_cast<size_t>(std::clamp<uint64_t>(
-      cache_bytes / EngineBytes(*first, session_options, draft), 1, kMaxCaches));
-  const std::string details = Format("{}; {} of {} tokens", DescribeEngine(first->session()),
-                                     Count(caches, "cache"), first->session().context());
-  const auto make_engine = [&] {
-    auto engine = std::make_unique<Engine>(model, session_options, draft);
-    engine->SetLayout(chat_options);
-    return engine;
-  };
-  server::EnginePool engines(std::move(first), make_engine, caches);
+  Engine engine(OpenModel(path, ReadLoadOptions(arguments)), run_options, draft, cache_bytes);
+  CheckChatOptions(engine, options.defaults.chat);
+  NoteShortfalls(engine.transformer(), run_options);
+  const std::string details = Format("{}; {} of {} tokens", DescribeEngine(engine.transformer()),
+                                     Count(engine.most_caches(), "cache"), engine.context());
 
   if (!server::IsLoopback(options.access.host) && options.access.key.empty()) {
     PrintNotice("warning: without --api-key, anyone who can reach this machine can use the model");
@@ -118,7 +96,7 @@ void Serve(const Arguments& arguments) {
   platform::ExitOnInterrupt();
   PrintStatus(Format("Listening on http://{}:{} ({})", server::FormatHost(options.access.host),
                      loop->address().port, details));
-  server::Serve(options, *loop, engines);
+  server::Serve(options, *loop, engine);
 }
 
 }  // namespace

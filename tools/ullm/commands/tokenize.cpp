@@ -6,8 +6,7 @@
 #include "platform/platform.h"
 #include "tools/console/console.h"
 #include "tools/ullm/commands/commands.h"
-#include "tools/ullm/common/engine_options.h"
-#include "tools/ullm/common/generation_options.h"
+#include "tools/ullm/common/options.h"
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
 #include "ullm/chat/layout.h"
@@ -49,7 +48,8 @@ std::vector<Token> EncodeText(const Tokenizer& tokenizer, const Arguments& argum
 
 std::vector<Token> EncodeChat(const Tokenizer& tokenizer, const Arguments& arguments) {
   const ChatLayout layout(tokenizer, ReadChatOptions(arguments), platform::UnixSeconds());
-  if (const auto path = arguments.Text(kTextFile)) return layout.Render(LoadTranscript(*path));
+  if (const auto path = arguments.Text(kTextFile))
+    return layout.Render(LoadTranscript(*path).messages);
   const Message message{std::string(kUserRole), arguments.Text(kText).value_or("")};
   return layout.Render({&message, 1});
 }

@@ -7,15 +7,14 @@
 #include "tools/console/console.h"
 #include "tools/ullm/commands/chat/loop.h"
 #include "tools/ullm/commands/commands.h"
-#include "tools/ullm/common/engine_options.h"
-#include "tools/ullm/common/generation_options.h"
-#include "tools/ullm/common/sampling_options.h"
+#include "ullm/base/error.h"
 
 namespace ullm::cli {
 namespace {
 
 constexpr Option kSystem = {"-y", "--system", "TEXT", "the system prompt; default: the model's"};
-constexpr Option kFirstMessage = {"-i", "--prompt", "TEXT", "the first message"};
+constexpr Option kFirstMessage = {"-i", "--prompt", "TEXT",
+                                  "the first message; piped text goes before it"};
 constexpr Option kDocument = {"-f", "--file", "FILE",
                               "a document to go before the first message;\n- is standard input"};
 constexpr Option kContinue = {"", "--continue", "", "go on with this model's last conversation"};
@@ -25,10 +24,10 @@ constexpr Option kNoHistory = {"", "--no-history", "",
                                "do not save the conversation or what is typed"};
 
 // Chooses the files to save in, and loads the conversation and the cache that are resumed.
-ChatFiles OpenFiles(const Arguments& arguments, Engine& engine, Conversation& conversation) {
+ChatFiles OpenFiles(const Arguments& arguments, Engine& engine, Transcript& chat) {
   const bool continues = arguments.Has(kContinue);
   const bool may_save = !arguments.Has(kNoHistory);
-  const auto history = History::Of(engine.loaded().model.checkpoint());
+  const auto history = History::Of(engine);
   std::optional<std::string> resumed = arguments.Text(kSession);
 
   Autosave transcript;
@@ -41,44 +40,56 @@ ChatFiles OpenFiles(const Arguments& arguments, Engine& engine, Conversation& co
     cache_path = history->CachePath();
     if (continues) resumed = history->LatestTranscript();
   }
-  if (resumed) conversation.Load(transcript.Resume(*resumed));
+  if (resumed) chat = transcript.Resume(*resumed);
   if (continues && !resumed) {
     PrintNotice("this model has no saved conversation, so this is a new one");
   }
 
   const auto chosen = arguments.Text(kPromptCache);
-  PromptCache cache(engine.session(), chosen.value_or(may_save ? cache_path : ""),
+  PromptCache cache(engine, chosen.value_or(may_save ? cache_path : ""),
                     /*automatic=*/!chosen);
-  if (chosen || conversation.turns() > 0) cache.Load();
-  // Tokens that outlasted a full context suit only the conversation that they were in.
-  Session& session = engine.session();
-  if (conversation.turns() == 0) session.Truncate(session.sequence().exact_tokens());
+  if (chosen || CountTurns(chat.messages) > 0) cache.Load();
   if (!may_save) return {{}, std::move(cache), std::nullopt};
   return {std::move(transcript), std::move(cache), history};
 }
 
+// The options that are typed outrank those that a resumed chat had from /set.
+void ReadSettings(const Arguments& arguments, const Transcript& chat, Request& request) {
+  try {
+    const Arguments saved(SettingsSyntax(), chat.settings);
+    request.sampling = ReadSamplerOptions(saved, kChatSampling);
+    request.stop = ReadStopRules(saved);
+  } catch (const Error& error) {
+    Fail(Fault::kMalformed, "the saved conversation's \"ullm_settings\": {}", error.what());
+  }
+  request.sampling = ReadSamplerOptions(arguments, request.sampling);
+  request.stop = ReadStopRules(arguments, request.stop);
+}
+
 void Chat(const Arguments& arguments) {
   arguments.RefuseTogether(kSession, kNoHistory);
-  ChatSettings settings = {ReadSamplerOptions(arguments, kChatSampling), ReadStopRules(arguments),
-                           ReadJsonSchema(arguments), arguments.Has(kJsonLines)};
-  const SessionOptions session_options = ReadSessionOptions(arguments);
-  const ChatOptions chat_options = ReadChatOptions(arguments);
+  Request settings = {.chat = ReadChatOptions(arguments), .schema = ReadJsonSchema(arguments)};
+  Transcript chat;
+  ReadSettings(arguments, chat, settings);  // A mistake is reported before the model is opened.
+  const RunOptions run_options = ReadRunOptions(arguments);
   const DraftOptions draft = ReadDraftOptions(arguments);
 
-  Engine engine(OpenModel(arguments.operands()[0], ReadLoadOptions(arguments)), session_options,
-                draft);
-  SetLayout(engine, chat_options);
+  Engine engine(OpenModel(arguments.operands()[0], ReadLoadOptions(arguments)), run_options, draft);
+  CheckChatOptions(engine, settings.chat);
   std::string documents;
-  for (const std::string& path : arguments.Texts(kDocument)) {
+  for (const std::string& path : arguments.Texts(kDocument))
     documents += ReadDocument(engine, path);
+  const auto first_message = arguments.Text(kFirstMessage);
+  if (first_message && !platform::IsTerminal(platform::kStandardInput)) {
+    documents += ReadDocument(engine, "-", /*may_be_empty=*/true);
   }
-  Conversation conversation(engine);
-  ChatFiles files = OpenFiles(arguments, engine, conversation);
-  if (const auto system = arguments.Text(kSystem)) conversation.SetSystem(*system);
-  NoteShortfalls(engine.session(), session_options);
+  ChatFiles files = OpenFiles(arguments, engine, chat);
+  if (!chat.settings.empty()) ReadSettings(arguments, chat, settings);
+  if (const auto system = arguments.Text(kSystem)) SetSystemPrompt(chat.messages, *system);
+  NoteShortfalls(engine.transformer(), run_options);
 
-  ChatLoop(engine, conversation, files, std::move(settings))
-      .Run(std::move(documents), arguments.Text(kFirstMessage));
+  ChatLoop(engine, std::move(chat), files, std::move(settings), arguments.Has(kJsonLines))
+      .Run(std::move(documents), first_message);
 }
 
 }  // namespace

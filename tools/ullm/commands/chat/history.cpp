@@ -2,16 +2,17 @@
 
 #include <algorithm>
 
+#include "tools/console/console.h"
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
+#include "ullm/model/cache_file.h"
 
 namespace ullm::cli {
 namespace {
 
-constexpr size_t kMaxTranscripts = 100;
-constexpr uint64_t kMaxTranscriptBytes = 50'000'000;
 constexpr uint64_t kMaxOtherCacheBytes = 250'000'000;
 constexpr double kTemporaryLifeSeconds = 3600;
+constexpr double kLongestWaitSeconds = 5;  // For another chat to finish saving.
 
 // After this header, one line for each entry, with CR in place of its newlines.
 constexpr std::string_view kTypedLinesName = "typed-lines";
@@ -29,34 +30,50 @@ std::vector<FolderEntry> NewestFirst(const std::string& folder) {
   return entries;
 }
 
-// The entries of the file, without its header. One of another version counts as empty.
-std::string ReadTypedLines(const std::string& path) {
-  if (!Exists(path)) return "";
-  const Blob file = LoadFile(path, Access::kRead);
-  const std::string_view text = AsText(file.bytes);
-  return std::string(text.starts_with(kTypedLinesHeader) ? text.substr(kTypedLinesHeader.size())
-                                                         : "");
+bool IsPromptCache(const std::string& path) {
+  std::string start(kCacheMagic.size(), '\0');
+  platform::Read(UniqueHandle(OpenFile(path)).get(), std::as_writable_bytes(std::span(start)));
+  return start == kCacheMagic;
+}
+
+// Whether it is what a process leaves if it is killed while saving: NAME.json.PID.part, or the
+// like.
+bool IsTemporary(std::string_view name) {
+  if (!name.ends_with(".part")) return false;
+  name = name.substr(0, name.rfind('.'));
+  name = name.substr(0, name.find_last_not_of("0123456789") + 1);
+  return name.ends_with(".json.") || name.ends_with(".cache.") ||
+         name == Format("{}.", kTypedLinesName);
 }
 
 }  // namespace
 
-// A model is known by its file's name and size, which stay the same when it is moved.
-std::optional<History> History::Of(const Checkpoint& model) {
+std::optional<History> History::Of(const Engine& engine) {
   const auto state = platform::StateFolder();
   if (!state) return std::nullopt;
+  return History(JoinPath(*state, "ullm"), engine);
+}
+
+// The file's name and size, which stay the same when it is moved.
+std::string History::ModelName() const {
+  const Checkpoint& model = engine_->model().checkpoint();
   uint64_t size = 0;
   for (const Blob& file : model.owners) size = std::max<uint64_t>(size, file.bytes.size());
   constexpr size_t kMaxNameBytes = 100;
   std::string name = BaseName(model.path).substr(0, kMaxNameBytes);
   std::ranges::replace_if(
       name, [](unsigned char byte) { return byte <= ' ' || byte >= 0x7f; }, '_');
-  return History(JoinPath(*state, "ullm"), Format("{}-{}", name, size));
+  return Format("{}-{}", name, size);
 }
 
+// Names from version 1.0 have no fingerprint. They are taken until the model has one of its own.
 std::optional<std::string> History::LatestTranscript() const {
-  for (const FolderEntry& entry : NewestFirst(folder_)) {
-    if (entry.name.starts_with(model_ + '-') && entry.name.ends_with(".json")) {
-      return JoinPath(folder_, entry.name);
+  const std::vector<FolderEntry> entries = NewestFirst(folder_);
+  for (const std::string& start : {OwnName(), ModelName()}) {
+    for (const FolderEntry& entry : entries) {
+      if (entry.name.starts_with(start + '-') && entry.name.ends_with(".json")) {
+        return JoinPath(folder_, entry.name);
+      }
     }
   }
   return std::nullopt;
@@ -64,40 +81,39 @@ std::optional<std::string> History::LatestTranscript() const {
 
 std::string History::NewTranscript() const {
   CreateFolders(folder_);
-  Prune();
+  PruneCaches();
   for (uint64_t time = platform::UnixSeconds();; ++time) {
     std::string path =
-        JoinPath(folder_, Format("{}-{}-{}.json", model_, time, platform::ProcessId()));
+        JoinPath(folder_, Format("{}-{}-{}.json", OwnName(), time, platform::ProcessId()));
     if (!Exists(path)) return path;
   }
 }
 
-std::string History::CachePath() const { return JoinPath(folder_, model_ + ".cache"); }
+// Two models of one name and size take turns to rebuild it, which loses only time.
+std::string History::CachePath() const { return JoinPath(folder_, ModelName() + ".cache"); }
 
-void History::Prune() const {
-  size_t transcripts = 0;
-  uint64_t transcript_bytes = 0;
-  uint64_t cache_bytes = 0;
+void History::PruneCaches() const {
+  uint64_t bytes = 0;
   for (const auto& [name, status] : NewestFirst(folder_)) {
+    if (status.kind != platform::FileKind::kRegular) continue;
     const std::string path = JoinPath(folder_, name);
-    bool is_surplus = false;
-    if (name.ends_with(".json")) {
-      transcript_bytes += status.size;
-      is_surplus = ++transcripts >= kMaxTranscripts || transcript_bytes > kMaxTranscriptBytes;
-    } else if (name.ends_with(".cache") && path != CachePath()) {
-      cache_bytes += status.size;
-      is_surplus = cache_bytes > kMaxOtherCacheBytes;
-    } else if (name.ends_with(".part")) {  // Left by a process that was killed while saving.
-      is_surplus =
-          status.modified + kTemporaryLifeSeconds < static_cast<double>(platform::UnixSeconds());
+    const double age = static_cast<double>(platform::UnixSeconds()) - status.modified;
+    if (name.ends_with(".cache") && path != CachePath() && IsPromptCache(path)) {
+      bytes += status.size;
+      if (bytes > kMaxOtherCacheBytes) platform::Remove(path);
+    } else if (IsTemporary(name) && age > kTemporaryLifeSeconds) {
+      platform::Remove(path);
     }
-    if (is_surplus) platform::Remove(path);
   }
 }
 
+// A file of another version counts as empty.
 std::vector<std::string> History::TypedLines() const {
+  const std::string path = JoinPath(folder_, kTypedLinesName);
+  const Blob file = Exists(path) ? LoadFile(path, Access::kRead) : Blob();
+  if (!AsText(file.bytes).starts_with(kTypedLinesHeader)) return {};
   std::vector<std::string> lines(1);
-  for (const char c : ReadTypedLines(JoinPath(folder_, kTypedLinesName))) {
+  for (const char c : AsText(file.bytes).substr(kTypedLinesHeader.size())) {
     if (c == '\n') {
       lines.emplace_back();
     } else {
@@ -111,18 +127,89 @@ std::vector<std::string> History::TypedLines() const {
 // The file is read again each time, because other chats add to it too.
 void History::SaveTypedLine(const std::string& line) const {
   if (line.size() > kMaxTypedBytes / 16) return;
-  const std::string path = JoinPath(folder_, kTypedLinesName);
-  std::string text = ReadTypedLines(path);
-  for (const char c : line) text += c == '\n' ? '\r' : c;
-  text += '\n';
+  std::vector<std::string> lines = TypedLines();
+  lines.push_back(line);
+  WriteTypedLines(lines);
+}
+
+void History::ForgetTypedLines(const Message& message) const {
+  std::vector<std::string> lines = TypedLines();
+  if (std::erase(lines, message.content.substr(
+                            std::min(message.document_bytes, message.content.size()))) > 0) {
+    WriteTypedLines(lines);
+  }
+}
+
+void History::WriteTypedLines(std::span<const std::string> lines) const {
+  std::string text;
+  for (const std::string& line : lines) {
+    for (const char c : line) text += c == '\n' ? '\r' : c;
+    text += '\n';
+  }
   if (text.size() > kMaxTypedBytes) {
     text.erase(0, text.find('\n', text.size() - kMaxTypedBytes) + 1);
   }
 
   CreateFolders(folder_);
-  OutputFile file(path, platform::Permissions::kOwnerOnly);
+  OutputFile file(JoinPath(folder_, kTypedLinesName), platform::Permissions::kOwnerOnly);
   file.Write(AsBytes(text.insert(0, kTypedLinesHeader)));
   file.Commit();
+}
+
+Transcript Autosave::Resume(const std::string& path) {
+  path_ = path;
+  status_ = platform::Status(path);
+  if (status_ && (status_->size > 0 || status_->kind == platform::FileKind::kFolder)) {
+    saved_ = LoadTranscript(path);
+  }
+  return saved_;
+}
+
+void Autosave::Save(const Transcript& transcript) {
+  if ((!history_ && name_.empty()) || transcript == saved_) return;
+  if (path_.empty() && CountTurns(transcript.messages) == 0) return;
+  try {
+    Write(transcript);
+    has_failed_ = false;
+  } catch (const Error& error) {
+    if (!history_) throw;
+    if (!std::exchange(has_failed_, true)) {
+      PrintNotice(Format("this conversation is not being saved; use /save FILE. {}", error.what()));
+    }
+  }
+}
+
+void Autosave::StartNewConversation() {
+  if (CountTurns(saved_.messages) == 0) return;
+  path_.clear();
+  saved_ = {};
+}
+
+void Autosave::Write(const Transcript& transcript) {
+  if (path_.empty()) ChooseNewPath(Format("{} keeps the earlier conversation", name_));
+  // Two chats may have resumed one file, and the second to save must not erase the first one's
+  // turns. The folder is locked, because a save replaces the file.
+  const UniqueHandle folder(InFile(path_, [&] { return OpenFile(FolderOf(path_)); }));
+  const double deadline = platform::MonotonicSeconds() + kLongestWaitSeconds;
+  while (!platform::TryLock(folder.get()) && platform::MonotonicSeconds() < deadline) {
+  }
+  if (Exists(path_) && !IsUnchanged(path_, status_)) {
+    ChooseNewPath(Format("another program changed {}", path_));
+  }
+  SaveTranscript(path_, transcript);
+  status_ = platform::Status(path_);
+  saved_ = transcript;
+}
+
+void Autosave::ChooseNewPath(std::string_view reason) {
+  if (history_) {
+    path_ = history_->NewTranscript();
+    return;
+  }
+  for (int number = platform::ProcessId(); path_.empty() || Exists(path_); ++number) {
+    path_ = Format("{}.{}.json", name_, number);
+  }
+  PrintNotice(Format("{}, so this chat is saved in {}", reason, path_));
 }
 
 }  // namespace ullm::cli

@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "tools/console/console.h"
-#include "tools/ullm/common/context_limit.h"
-#include "tools/ullm/common/text_input.h"
+#include "tools/ullm/common/input.h"
 #include "ullm/base/utf8.h"
 
 namespace ullm::cli {
@@ -16,34 +14,35 @@ constexpr size_t kSmallestSlice = 4;
 constexpr size_t kLargestSlice = 256;
 constexpr double kQuickSliceSeconds = 0.06;
 
-ReplyPrinter::Mode ModeFor(const ChatSettings& settings) {
-  if (settings.json_lines) return ReplyPrinter::Mode::kJsonLines;
+ReplyPrinter::Mode ModeFor(const Request& settings, bool json_lines) {
+  if (json_lines) return ReplyPrinter::Mode::kJsonLines;
   return settings.schema ? ReplyPrinter::Mode::kVerbatim : ReplyPrinter::Mode::kWrapped;
 }
 
 }  // namespace
 
-std::string ReadDocument(const Engine& engine, const std::string& path) {
-  constexpr std::string_view kRole = "part of the prompt";
-  const std::string text = WithContextAdvice(engine.session(), [&] {
-    std::string read = ReadTextFile(path, kRole, FitsContext(engine, "the prompt"));
-    if (!read.empty()) InFile(NameOfInput(path), [&] { engine.EncodePrompt(read); });
-    return read;
+std::string ReadDocument(const Engine& engine, const std::string& path, bool may_be_empty) {
+  Request request;
+  WithContextAdvice(engine, [&] {
+    request.text = ReadTextFile(path, "part of the prompt", FitsContext(engine, "the prompt"));
+    if (request.text.empty()) return;
+    InFile(NameOfInput(path), [&] { Prompt(engine.tokenizer(), request, engine.context()); });
   });
-  if (text.empty()) PrintNotice(Format("{} is empty", NameOfInput(path)));
-  return text.empty() ? text : text + "\n\n";
+  if (request.text.empty() && !may_be_empty) PrintNotice(Format("{} is empty", NameOfInput(path)));
+  return request.text.empty() ? "" : request.text + "\n\n";
 }
 
-ChatLoop::ChatLoop(Engine& engine, Conversation& conversation, ChatFiles& files,
-                   ChatSettings settings)
+ChatLoop::ChatLoop(Engine& engine, Transcript chat, ChatFiles& files, Request settings,
+                   bool json_lines)
     : engine_(engine),
-      conversation_(conversation),
+      chat_(std::move(chat)),
       files_(files),
       settings_(std::move(settings)),
-      sampler_(settings_.sampling, engine.session().kernels()),
       reader_({Complete, [this] { return ReadAhead(); }}, FitsContext(engine, "the message")),
-      printer_(ModeFor(settings_), reader_.interactive()),
-      read_ahead_tokens_(kSmallestSlice) {}
+      printer_(ModeFor(settings_, json_lines), reader_.interactive()),
+      read_ahead_tokens_(kSmallestSlice) {
+  if (settings_.sampling.seed == 0) settings_.sampling.seed = SeedFromClock();
+}
 
 void ChatLoop::Run(std::string documents, const std::optional<std::string>& first_message) {
   documents_ = std::move(documents);
@@ -51,12 +50,13 @@ void ChatLoop::Run(std::string documents, const std::optional<std::string>& firs
   if (first_message) Say(*first_message);
 
   while (!quitting_) {
-    const auto input = WithContextAdvice(engine_.session(), [&] { return reader_.Read(); });
+    const auto input = WithContextAdvice(engine_, [&] { return reader_.Read(); });
     if (!input) break;
+    ahead_.reset();
     try {
       Remember(input->text);
       if (input->is_fenced || !RunSlashCommand(input->text)) Say(input->text);
-      files_.transcript.Save(conversation_.messages());
+      files_.transcript.Save(chat_);
     } catch (const Error& error) {
       // A person can try again, unless no reply can be shown. A script must not go on after an
       // error.
@@ -70,15 +70,13 @@ void ChatLoop::Run(std::string documents, const std::optional<std::string>& firs
 }
 
 void ChatLoop::Greet() {
-  const Session& session = engine_.session();
-  Remark(Format("{}: {}, context {}", PrintableText(session.model().checkpoint().name),
-                DescribeEngine(session), session.context()));
+  Remark(Format("{}: {}, context {}", PrintableText(engine_.model().checkpoint().name),
+                DescribeEngine(engine_.transformer()), engine_.context()));
   Remark("/help lists commands. Ctrl-C stops a reply; Ctrl-D leaves.");
-  if (conversation_.turns() > 0) {
-    const Message& last = conversation_.messages().back();
-    Remark(Format("Continuing after {}. The last {}:\n{}", Count(conversation_.turns(), "turn"),
-                  conversation_.unanswered() ? "message, which /retry answers" : "reply",
-                  PrintableText(last.content)));
+  if (const size_t turns = CountTurns(chat_.messages); turns > 0) {
+    Remark(Format("Continuing after {}. The last {}:\n{}", Count(turns, "turn"),
+                  IsUnanswered(chat_.messages) ? "message, which /retry answers" : "reply",
+                  PrintableText(chat_.messages.back().content)));
   }
   if (reader_.editor() == nullptr || !files_.typed_lines) return;
   try {
@@ -105,71 +103,94 @@ void ChatLoop::Say(const std::string& message) {
   WarnUnlessUtf8("the message", IsUtf8(message));
   std::string text = documents_ + message;
   if (message.empty()) text.erase(text.find_last_not_of('\n') + 1);
+  std::vector<Message> messages = chat_.messages;
+  messages.push_back({std::string(kUserRole), text, std::min(documents_.size(), text.size())});
   try {
-    Reply(text);
+    Reply(std::move(messages));
   } catch (const Error& error) {
     if (error.fault() != Fault::kContextFull || documents_.empty() || !reader_.interactive()) throw;
     Fail(error.fault(), "{}, or drop its files with /undo", error.what());
   }
-  documents_.clear();
 }
 
-// Answers `message`, or else the last message again.
-void ChatLoop::Reply(const std::optional<std::string>& message) {
-  const Session& session = engine_.session();
-  if (forgotten_unannounced_ > 0) printer_.NoteForgotten(std::exchange(forgotten_unannounced_, 0));
-  Request request = {.sampler = sampler_,
-                     .stop = settings_.stop,
-                     .callbacks = printer_.Begin(),
-                     .schema = settings_.schema ? &*settings_.schema : nullptr};
-  if (reader_.interactive()) {
-    request.callbacks.cancelled = [this] { return reader_.TakeInterrupt(); };
+Request ChatLoop::RequestFor(std::vector<Message> messages) const {
+  Request request = settings_;
+  request.sampling.seed = SeedOfTurn(request.sampling.seed, messages);
+  request.messages = std::move(messages);
+  request.date = platform::UnixSeconds();
+  return request;
+}
+
+// Answers the last of `messages`, which become the conversation unless they are refused.
+void ChatLoop::Reply(std::vector<Message> messages) {
+  const Request request = RequestFor(std::move(messages));
+  const auto generation = WithContextAdvice(engine_, [&] { return engine_.Start(request); });
+  const bool is_new = request.messages.size() > chat_.messages.size();
+  chat_.messages = request.messages;
+  if (is_new) {
+    documents_.clear();
+    files_.transcript.Save(chat_);  // At once, because the reply may take minutes.
   }
-  request.callbacks.on_progress = [&, show = request.callbacks.on_progress](size_t done,
-                                                                            size_t total) {
-    // A new question is saved at once, because its reply may take minutes.
-    if (message) files_.transcript.Save(conversation_.messages());
-    show(done, total);
-  };
-  const Outcome& reply = last_reply_.emplace(WithContextAdvice(session, [&] {
-    return message ? conversation_.Say(*message, request) : conversation_.Retry(request);
-  }));
+
+  const Outcome& reply = generation->outcome();
+  printer_.Begin();
+  while (!generation->done()) {
+    const size_t known = std::exchange(forgotten_turns_, reply.forgotten_turns);
+    if (forgotten_turns_ > known) {
+      printer_.BreakLine();
+      PrintNotice(Format("the context is full, so the model forgets {}",
+                         Count(forgotten_turns_ - known, "old turn")));
+    }
+    printer_.ShowProgress(*generation);
+    const bool stops = reader_.interactive() && reader_.TakeInterrupt();
+    printer_.Show(stops ? generation->Cancel() : generation->Next());
+  }
+  last_reply_ = reply;
+  if (reply.reason != StopReason::kCancelled || !reply.tokens.empty()) {
+    chat_.messages.push_back({std::string(kAssistantRole), reply.text});
+  }
   // Saved before the reply's last newline, which tells a script that the turn is over.
-  files_.transcript.Save(conversation_.messages());
+  files_.transcript.Save(chat_);
   printer_.End(reply);
   files_.cache.Save();
 
   if (reply.reason == StopReason::kCancelled) {
-    Remark(reply.tokens.empty() ? "Stopped before the reply; /retry asks again." : "Stopped.");
+    Remark(reply.tokens.empty()
+               ? "Stopped before the reply; /retry asks again, and /undo takes it back."
+               : "Stopped.");
   } else if (reply.reason == StopReason::kMaxTokens && reader_.interactive()) {
     Remark(Format("Stopped at --max-tokens {}.", settings_.stop.max_tokens));
   } else if (reply.reason == StopReason::kMaxTokens) {
     PrintNotice(Format("the reply was cut at --max-tokens {}", settings_.stop.max_tokens));
   } else if (reply.reason == StopReason::kContextFull) {
-    PrintNotice(Format("this turn filled the context of {} tokens ({})", session.context(),
-                       ContextAdvice(session)));
+    PrintNotice(Format("this turn filled the context of {} tokens ({})", engine_.context(),
+                       ContextAdvice(engine_)));
+  }
+}
+
+// What the next prompt begins with, whatever is typed. Empty if that prompt will be refused.
+PromptTokens ChatLoop::NextPromptStart() const {
+  std::vector<Message> messages = chat_.messages;
+  if (!IsUnanswered(messages) || !documents_.empty()) {
+    messages.push_back({std::string(kUserRole), documents_, documents_.size()});
+  }
+  try {
+    return PromptStart(engine_.tokenizer(), RequestFor(std::move(messages)), engine_.context());
+  } catch (const Error&) {
+    return {};
   }
 }
 
 // Reads a slice of what the next reply will need. Returns whether more is left.
 bool ChatLoop::ReadAhead() {
-  const bool may_retry = conversation_.unanswered() && documents_.empty();
-  if (may_retry && last_reply_) return false;  // The user stopped the reading of this message.
-  const std::string& start = may_retry ? conversation_.messages().back().content : documents_;
-  Callbacks callbacks;
-  callbacks.on_forget = [this](size_t turns) { forgotten_unannounced_ += turns; };
+  if (IsUnanswered(chat_.messages) && last_reply_) return false;  // The user stopped its reading.
+  if (!ahead_) ahead_ = NextPromptStart().tokens;
   const double started = platform::MonotonicSeconds();
-  try {
-    if (!engine_.ReadAhead(conversation_.messages(), start, read_ahead_tokens_, callbacks)) {
-      return false;
-    }
-  } catch (const Error&) {
-    return false;  // The next reply will meet the same error, and report it.
-  }
-  if (platform::MonotonicSeconds() - started < kQuickSliceSeconds) {
+  const size_t left = engine_.ReadAhead(*ahead_, read_ahead_tokens_);
+  if (left > 0 && platform::MonotonicSeconds() - started < kQuickSliceSeconds) {
     read_ahead_tokens_ = std::min(2 * read_ahead_tokens_, kLargestSlice);
   }
-  return true;
+  return left > 0;
 }
 
 void ChatLoop::Remark(std::string_view text) const {

@@ -7,21 +7,11 @@
 #include <string_view>
 #include <vector>
 
-#include "tools/ullm/commands/chat/autosave.h"
-#include "tools/ullm/commands/chat/message_reader.h"
-#include "tools/ullm/commands/chat/reply_printer.h"
-#include "tools/ullm/common/prompt_cache.h"
-#include "ullm/engine/conversation.h"
-#include "ullm/generate/json_schema/schema.h"
+#include "tools/ullm/commands/chat/dialogue.h"
+#include "tools/ullm/commands/chat/history.h"
+#include "tools/ullm/common/options.h"
 
 namespace ullm::cli {
-
-struct ChatSettings {
-  SamplerOptions sampling;
-  StopRules stop;
-  std::optional<JsonSchema> schema;
-  bool json_lines = false;
-};
 
 // Where a chat keeps its state.
 struct ChatFiles {
@@ -30,15 +20,19 @@ struct ChatFiles {
   std::optional<History> typed_lines;
 };
 
-// A file's text and a blank line, to go before a message.
-std::string ReadDocument(const Engine& engine, const std::string& path);
+// What /set can change.
+Syntax SettingsSyntax();
+
+// A file's text and a blank line, to go before a message. Unless it `may_be_empty`, an empty file
+// gets a notice.
+std::string ReadDocument(const Engine& engine, const std::string& path, bool may_be_empty = false);
 
 // Answers each message and runs each slash command, until the input ends. The commands are in
 // slash_commands.cpp.
 class ChatLoop {
  public:
-  // `conversation` is on `engine`. The references must outlive the loop.
-  ChatLoop(Engine& engine, Conversation& conversation, ChatFiles& files, ChatSettings settings);
+  // `settings` is every request but for its messages. The references must outlive the loop.
+  ChatLoop(Engine& engine, Transcript chat, ChatFiles& files, Request settings, bool json_lines);
 
   // `documents` go before the first message.
   void Run(std::string documents, const std::optional<std::string>& first_message);
@@ -55,13 +49,16 @@ class ChatLoop {
   void Greet();
   void Remember(const std::string& line);
   void Say(const std::string& message);
-  void Reply(const std::optional<std::string>& message);
+  void Reply(std::vector<Message> messages);
+  Request RequestFor(std::vector<Message> messages) const;
+  PromptTokens NextPromptStart() const;
   bool ReadAhead();
   void Remark(std::string_view text) const;  // Shown only at a terminal.
 
   // Returns false if `input` is a message.
   bool RunSlashCommand(const std::string& input);
   static std::optional<std::vector<Completion>> Complete(std::string_view text);
+  void StartOver();
   void Retry(const std::string&);
   void Undo(const std::string&);
   void Reset(const std::string&);
@@ -75,18 +72,17 @@ class ChatLoop {
   void Quit(const std::string&);
 
   Engine& engine_;
-  Conversation& conversation_;
+  Transcript chat_;
   ChatFiles& files_;
-  ChatSettings settings_;
-  Sampler sampler_;
+  Request settings_;
   MessageReader reader_;
   ReplyPrinter printer_;
 
   std::string documents_;  // For the next message.
-  std::string envelope_;   // Of the transcript that /load read, for /save.
   std::optional<Outcome> last_reply_;
+  std::optional<std::vector<Token>> ahead_;  // NextPromptStart(), while the user types.
   size_t read_ahead_tokens_;
-  size_t forgotten_unannounced_ = 0;  // Turns that were dropped while the user was typing.
+  size_t forgotten_turns_ = 0;  // That the user has been told of.
   bool quitting_ = false;
 };
 

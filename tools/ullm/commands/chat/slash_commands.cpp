@@ -7,12 +7,11 @@
 #include "tools/console/editor.h"
 #include "tools/console/options.h"
 #include "tools/ullm/commands/chat/loop.h"
-#include "tools/ullm/common/sampling_options.h"
 #include "tools/ullm/spellings.h"
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
 #include "ullm/base/utf8.h"
-#include "ullm/chat/transcript.h"
+#include "ullm/chat/layout.h"
 
 namespace ullm::cli {
 namespace {
@@ -43,22 +42,57 @@ std::string PathFrom(const std::string& name) {
   return ParseTypedPath(name);
 }
 
-// What /set can change.
-OptionGroup Settings() {
-  OptionGroup group = SamplingOptions({});
-  group.options.push_back(kMaxTokens);
-  return group;
+// Takes back the last reply, if the last message has one.
+void DropReply(std::vector<Message>& messages, std::string_view purpose) {
+  if (CountTurns(messages) == 0) Fail(Fault::kArgument, "there is no {}", purpose);
+  while (!IsUnanswered(messages)) messages.pop_back();
+}
+
+// Each setting's name and value.
+std::vector<std::pair<std::string_view, std::string>> Describe(const Request& settings) {
+  const SamplerOptions& sampling = settings.sampling;
+  const StopRules& stop = settings.stop;
+  std::string stops;
+  for (const std::string& text : stop.texts) stops += Quote(text) + ' ';
+  return {{"temperature", Format("{}", sampling.temperature)},
+          {"top-k", Format("{}", sampling.top_k)},
+          {"top-p", Format("{}", sampling.top_p)},
+          {"min-p", Format("{}", sampling.min_p)},
+          {"repeat-penalty", Format("{}", sampling.repeat_penalty)},
+          {"frequency-penalty", Format("{}", sampling.frequency_penalty)},
+          {"presence-penalty", Format("{}", sampling.presence_penalty)},
+          {"seed", Format("{}", sampling.seed)},
+          {"stop", stops.empty() ? "none" : stops},
+          {"max-tokens",
+           stop.max_tokens == StopRules().max_tokens ? "no limit" : Format("{}", stop.max_tokens)}};
+}
+
+// The sampling options, as they would be typed.
+std::string DescribeSampling(const SamplerOptions& options) {
+  std::string text =
+      Format("-t {} --top-k {} -p {} --min-p {} --repeat-penalty {}", options.temperature,
+             options.top_k, options.top_p, options.min_p, options.repeat_penalty);
+  if (options.frequency_penalty == 0 && options.presence_penalty == 0) return text;
+  return Format("{} --frequency-penalty {} --presence-penalty {}", text, options.frequency_penalty,
+                options.presence_penalty);
 }
 
 std::string SettingNames() {
   std::string names;
-  for (const Option& option : Settings().options) {
+  const Syntax syntax = SettingsSyntax();
+  for (const Option& option : syntax.groups[0].options) {
     names.append(names.empty() ? "" : ", ").append(option.name.substr(2));
   }
   return names;
 }
 
 }  // namespace
+
+Syntax SettingsSyntax() {
+  OptionGroup group = SamplingOptions({});
+  group.options.push_back(kMaxTokens);
+  return {"/set", "", {}, {group}};
+}
 
 std::span<const ChatLoop::SlashCommand> ChatLoop::SlashCommands() {
   static constexpr SlashCommand kCommands[] = {
@@ -121,28 +155,45 @@ std::optional<std::vector<Completion>> ChatLoop::Complete(std::string_view text)
     }
   }
   if (name == "/set" && space != std::string_view::npos) {
-    for (const Option& option : Settings().options) {
+    const Syntax syntax = SettingsSyntax();
+    for (const Option& option : syntax.groups[0].options) {
       offer(Format("/set {} ", option.name.substr(2)), option.name.substr(2));
     }
   }
   return completions;
 }
 
-void ChatLoop::Retry(const std::string&) { Reply(std::nullopt); }
+void ChatLoop::StartOver() {
+  files_.transcript.StartNewConversation();
+  last_reply_.reset();
+  forgotten_turns_ = 0;
+}
 
+void ChatLoop::Retry(const std::string&) {
+  std::vector<Message> messages = chat_.messages;
+  DropReply(messages, "message to answer again");
+  if (messages.size() < chat_.messages.size()) ++messages.back().retries;
+  Reply(std::move(messages));
+}
+
+// What is taken back may be a secret, so it leaves every file.
 void ChatLoop::Undo(const std::string&) {
   if (!std::exchange(documents_, {}).empty()) return Remark("The next message will have no file.");
-  conversation_.Undo();
+  DropReply(chat_.messages, "turn to take back");
+  const Message undone = std::move(chat_.messages.back());
+  chat_.messages.pop_back();
   last_reply_.reset();
-  Remark(Format("Took back the last turn, leaving {}.", conversation_.turns()));
+  files_.transcript.Save(chat_);
+  engine_.cache().Rewind(NextPromptStart().tokens);
+  files_.cache.Save();
+  if (files_.typed_lines) files_.typed_lines->ForgetTypedLines(undone);
+  Remark(Format("Took back the last turn, leaving {}.", CountTurns(chat_.messages)));
 }
 
 void ChatLoop::Reset(const std::string&) {
-  conversation_.Reset();
-  files_.transcript.StartNewConversation();
+  chat_.messages.resize(!chat_.messages.empty() && chat_.messages[0].role == kSystemRole ? 1 : 0);
   documents_.clear();
-  last_reply_.reset();
-  forgotten_unannounced_ = 0;
+  StartOver();
   Remark("Started over.");
 }
 
@@ -158,10 +209,14 @@ void ChatLoop::Read(const std::string& name) {
 
 void ChatLoop::System(const std::string& text) {
   if (!text.empty()) {
-    conversation_.SetSystem(text);
+    SetSystemPrompt(chat_.messages, text);
     return Remark("The system prompt is set.");
   }
-  const std::string& system = conversation_.system();
+  const bool is_set = !chat_.messages.empty() && chat_.messages[0].role == kSystemRole;
+  const std::string system =
+      is_set ? chat_.messages[0].content
+             : ChatLayout(engine_.tokenizer(), settings_.chat, platform::UnixSeconds())
+                   .default_system();
   PrintStatus(system.empty() ? "There is no system prompt." : PrintableText(system));
 }
 
@@ -179,36 +234,26 @@ void ChatLoop::Set(const std::string& setting) {
   name.erase(0, name.find_first_not_of('-'));
   const std::string flag = (name.size() == 1 ? "-" : "--") + name;
 
-  const Syntax syntax = {"/set", "", {}, {Settings()}};
+  const Syntax syntax = SettingsSyntax();
   const Option* const option = name.empty() ? nullptr : FindOption(syntax, flag, OptionAliases());
   if (!name.empty() && option == nullptr) {
     Fail(Fault::kArgument, "unknown setting {}; /set takes {}", Quote(name), SettingNames());
   }
   if (option != nullptr && !value.empty()) {
-    const Arguments arguments(syntax, std::vector{std::string(option->name), value});
+    const std::vector words = {std::string(option->name), value};
+    const Arguments arguments(syntax, words);
     settings_.stop = ReadStopRules(arguments, settings_.stop);
-    sampler_ =
-        Sampler(ReadSamplerOptions(arguments, sampler_.options()), engine_.session().kernels());
+    settings_.sampling = ReadSamplerOptions(arguments, settings_.sampling);
+    if (settings_.sampling.seed == 0) settings_.sampling.seed = SeedFromClock();
+    const std::string start = Format("{}=", option->name);
+    std::erase_if(chat_.settings, [&](const std::string& word) { return word.starts_with(start); });
+    chat_.settings.push_back(start + value);
     if (!reader_.interactive()) return;
   }
 
-  const SamplerOptions& sampling = sampler_.options();
-  const StopRules& stop = settings_.stop;
-  std::string stops;
-  for (const std::string& text : stop.texts) stops += Quote(text) + ' ';
-  const std::pair<std::string_view, std::string> rows[] = {
-      {"temperature", Format("{}", sampling.temperature)},
-      {"top-k", Format("{}", sampling.top_k)},
-      {"top-p", Format("{}", sampling.top_p)},
-      {"min-p", Format("{}", sampling.min_p)},
-      {"repeat-penalty", Format("{}", sampling.repeat_penalty)},
-      {"seed", Format("{}", sampling.seed)},
-      {"stop", stops.empty() ? "none" : stops},
-      {"max-tokens",
-       stop.max_tokens == StopRules().max_tokens ? "no limit" : Format("{}", stop.max_tokens)}};
-  for (const auto& [row, shown] : rows) {
+  for (const auto& [row, shown] : Describe(settings_)) {
     if (option == nullptr || option->name.substr(2) == row) {
-      PrintStatus(Format("  {:16}{}", row, shown));
+      PrintStatus(Format("  {:19}{}", row, shown));
     }
   }
 }
@@ -216,28 +261,27 @@ void ChatLoop::Set(const std::string& setting) {
 void ChatLoop::Save(const std::string& name) {
   const std::string path = PathFrom(name);
   if (IsSameFile(path, files_.transcript.path())) {
-    files_.transcript.Save(conversation_.messages());
+    files_.transcript.Save(chat_);
   } else {
-    SaveTranscript(path, conversation_.messages(), {.envelope = envelope_});
+    SaveTranscript(path, chat_);
   }
-  Remark(Format("Saved {} in {}.", Count(conversation_.turns(), "turn"), PrintableText(path)));
+  Remark(Format("Saved {} in {}.", Count(CountTurns(chat_.messages), "turn"), PrintableText(path)));
 }
 
 void ChatLoop::Load(const std::string& name) {
-  conversation_.Load(LoadTranscript(PathFrom(name), &envelope_));
-  files_.transcript.StartNewConversation();
-  last_reply_.reset();
-  forgotten_unannounced_ = 0;
-  Remark(Format("Loaded {}.{}", Count(conversation_.turns(), "turn"),
-                conversation_.unanswered() ? " /retry answers the last." : ""));
+  Transcript loaded = LoadTranscript(PathFrom(name));
+  loaded.settings = std::move(chat_.settings);
+  chat_ = std::move(loaded);
+  StartOver();
+  Remark(Format("Loaded {}.{}", Count(CountTurns(chat_.messages), "turn"),
+                IsUnanswered(chat_.messages) ? " /retry answers the last." : ""));
 }
 
 void ChatLoop::Stats(const std::string&) {
-  const Session& session = engine_.session();
-  PrintStatus(
-      Format("  context   {} of {} tokens", conversation_.context_used(), session.context()));
-  PrintStatus(Format("  turns     {}, with {} forgotten", conversation_.turns(),
-                     conversation_.forgotten_turns()));
+  const size_t turns = CountTurns(chat_.messages);
+  const PromptTokens next = turns > 0 ? NextPromptStart() : PromptTokens();
+  PrintStatus(Format("  context   {} of {} tokens", next.tokens.size(), engine_.context()));
+  PrintStatus(Format("  turns     {}, with {} forgotten", turns, next.forgotten_turns));
   if (last_reply_) {
     const Outcome& last = *last_reply_;
     PrintStatus(Format("  last turn read {} tokens at {:.1f} tok/s, wrote {} at {:.1f} tok/s",
@@ -246,9 +290,9 @@ void ChatLoop::Stats(const std::string&) {
     PrintStatus(Format("            {} cached, {} guessed, {:.2f} tokens a pass",
                        last.cached_tokens, last.guessed, last.tokens_per_pass()));
   }
-  PrintStatus(Format("  sampling  {}", DescribeSampling(sampler_.options())));
-  PrintStatus(Format("  seed      {}", sampler_.options().seed));
-  PrintStatus(Format("  engine    {}", DescribeEngine(session)));
+  PrintStatus(Format("  sampling  {}", DescribeSampling(settings_.sampling)));
+  PrintStatus(Format("  seed      {}", settings_.sampling.seed));
+  PrintStatus(Format("  engine    {}", DescribeEngine(engine_.transformer())));
   if (const uint64_t peak = platform::PeakMemory()) {
     PrintStatus(Format("  memory    {} at the peak", FormatBytes(peak)));
   }

@@ -1,0 +1,180 @@
+#include "tools/ullm/common/options.h"
+
+#include "platform/platform.h"
+#include "tools/console/console.h"
+#include "ullm/base/error.h"
+#include "ullm/base/file.h"
+#include "ullm/chat/layout.h"
+
+namespace ullm::cli {
+namespace {
+
+constexpr Option kTemperature = {"-t", "--temperature", "T", "0 takes the likeliest token"};
+constexpr Option kTopK = {"", "--top-k", "N", "keep the N likeliest; 0 is off"};
+constexpr Option kTopP = {"-p", "--top-p", "P", "keep P of the probability; 1 is off"};
+constexpr Option kMinP = {"", "--min-p", "P", "drop those under P times the best"};
+constexpr Option kRepeatPenalty = {"", "--repeat-penalty", "X", "on the last 64 tokens; 1 is off"};
+constexpr Option kFrequencyPenalty = {"", "--frequency-penalty", "X",
+                                      "taken from a logit for each use of its token"};
+constexpr Option kPresencePenalty = {"", "--presence-penalty", "X", "the same, once for any use"};
+constexpr Option kSeed = {"-s", "--seed", "N", "default: from the clock"};
+constexpr Option kStop = {"", "--stop", "TEXT", "stop before TEXT; may be given several times"};
+
+template <class Value>
+Option WithDefault(Option option, Value value) {
+  option.fallback = static_cast<float>(value);
+  return option;
+}
+
+// In llama.cpp, -p is the prompt and -t is the thread count.
+void CheckLlamaCppHabits(const Arguments& arguments) {
+  if (arguments.Spelling(kTopP) == kTopP.letter) {
+    const std::string value = arguments.Text(kTopP).value_or("");
+    if (value.find_first_not_of("0123456789.,eE+-") != std::string::npos) {
+      Fail(Fault::kArgument, "-p is top-p, a number from 0 to 1, not {}; a prompt goes after -i",
+           Quote(value));
+    }
+  }
+  if (arguments.Spelling(kTemperature) == kTemperature.letter) {
+    const std::string value = arguments.Text(kTemperature).value_or("");
+    if (value.find_first_not_of("0123456789") == std::string::npos &&
+        arguments.Real(kTemperature, 0) >= 2) {
+      PrintNotice(Format("-t {0} sets the temperature; for threads, use --threads {0}", value));
+    }
+  }
+}
+
+}  // namespace
+
+LoadOptions ReadLoadOptions(const Arguments& arguments) {
+  LoadOptions options;
+  options.tokenizer_path = arguments.Text(kTokenizer).value_or("");
+  if (arguments.Has(kNoMmap)) options.access = Access::kRead;
+  return options;
+}
+
+RunOptions ReadRunOptions(const Arguments& arguments) {
+  RunOptions options;
+  options.threads = arguments.Whole<int>(kThreads, 1, kMostThreads).value_or(0);
+  options.context = arguments.Whole<size_t>(kContext, 1).value_or(0);
+  if (const auto name = arguments.Text(kKernels)) options.kernels = &ChooseKernels(*name);
+  if (const auto name = arguments.Text(kKv)) options.kv = ChooseKvType(*name);
+  return options;
+}
+
+void PrintWarnings(const std::string& path, const Vocabulary& vocabulary) {
+  for (const std::string& warning : vocabulary.warnings) {
+    PrintNotice(Format("{}: {}", path, warning));
+  }
+}
+
+Checkpoint OpenCheckpoint(const std::string& path, const LoadOptions& options) {
+  ExitIfFileShrinks(path);
+  Checkpoint checkpoint = LoadCheckpoint(path, options);
+  for (const std::string& warning : checkpoint.warnings) PrintNotice(warning);
+  PrintWarnings(path, checkpoint.vocabulary);
+  return checkpoint;
+}
+
+void NoteShortfalls(const Transformer& transformer, const RunOptions& options) {
+  const int wanted = options.threads > 0 ? options.threads : platform::CpuCount();
+  if (transformer.threads() < wanted) {
+    PrintNotice(
+        Format("could not start {} threads; going on with {}", wanted, transformer.threads()));
+  }
+  if (const size_t trained = transformer.model().shape().context;
+      transformer.plan().context > trained) {
+    PrintNotice(Format("the model was trained on {} tokens, and may ramble past that", trained));
+  }
+}
+
+OptionGroup GeneratingEngineOptions() {
+  OptionGroup group = EngineOptions();
+  group.options.insert(group.options.end(), {kDraft, kDraftTokens});
+  return group;
+}
+
+std::shared_ptr<const LoadedModel> OpenModel(const std::string& path, const LoadOptions& options) {
+  return std::make_shared<const LoadedModel>(OpenCheckpoint(path, options));
+}
+
+DraftOptions ReadDraftOptions(const Arguments& arguments) {
+  DraftOptions options;
+  options.tokens =
+      arguments.Whole<size_t>(kDraftTokens, 0, kMostDraftTokens).value_or(options.tokens);
+  const std::string source = arguments.Text(kDraft).value_or("context");
+  if (source == "none") return {.tokens = 0};
+  if (source == "context") return options;
+  if (source.find_first_of("./") == std::string::npos && !Exists(source)) {
+    // In llama.cpp, --draft takes the number of guesses.
+    Fail(
+        Fault::kArgument,
+        "--draft takes context, none or a model, not {}; the number of guesses is --draft-tokens N",
+        Quote(source));
+  }
+  options.model = OpenModel(source, ReadLoadOptions(arguments));
+  return options;
+}
+
+ChatOptions ReadChatOptions(const Arguments& arguments) {
+  const auto name = arguments.Text(kTemplate);
+  if (name && Format(", {},", LayoutNames()).find(Format(", {},", *name)) == std::string::npos) {
+    Fail(Fault::kArgument, "--template takes one of {}, not {}", LayoutNames(), Quote(*name));
+  }
+  return {.layout = name.value_or(""), .think = arguments.Has(kThink)};
+}
+
+std::optional<JsonSchema> ReadJsonSchema(const Arguments& arguments) {
+  const auto path = arguments.Text(kJsonSchema);
+  if (!path) return std::nullopt;
+  if (path->starts_with('{') && !Exists(*path)) {
+    Fail(Fault::kArgument, "--json-schema takes the name of a file; save the schema in one");
+  }
+  const Blob file = LoadFile(*path);
+  return InFile(*path, [&] { return JsonSchema::Parse(file.bytes); });
+}
+
+void CheckChatOptions(const Engine& engine, const ChatOptions& options) {
+  const ChatLayout layout = InFile(engine.model().checkpoint().path,
+                                   [&] { return ChatLayout(engine.tokenizer(), options, 0); });
+  if (options.layout.empty() && layout.name() == "plain") {
+    PrintNotice("this model has no chat template, so it will continue what you type");
+  }
+  if (options.think && !layout.can_think()) {
+    PrintNotice("this model's chat layout has no switch for thinking, so --think changes nothing");
+  }
+}
+
+OptionGroup SamplingOptions(const SamplerOptions& defaults) {
+  return {"Sampling",
+          {WithDefault(kTemperature, defaults.temperature), WithDefault(kTopK, defaults.top_k),
+           WithDefault(kTopP, defaults.top_p), WithDefault(kMinP, defaults.min_p),
+           WithDefault(kRepeatPenalty, defaults.repeat_penalty),
+           WithDefault(kFrequencyPenalty, defaults.frequency_penalty),
+           WithDefault(kPresencePenalty, defaults.presence_penalty), kSeed, kStop}};
+}
+
+SamplerOptions ReadSamplerOptions(const Arguments& arguments, const SamplerOptions& defaults) {
+  CheckLlamaCppHabits(arguments);
+  return {
+      .repeat_penalty = arguments.Real(kRepeatPenalty, 0.01F).value_or(defaults.repeat_penalty),
+      .frequency_penalty =
+          arguments.Real(kFrequencyPenalty, -2, 2).value_or(defaults.frequency_penalty),
+      .presence_penalty =
+          arguments.Real(kPresencePenalty, -2, 2).value_or(defaults.presence_penalty),
+      .temperature = arguments.Real(kTemperature, 0).value_or(defaults.temperature),
+      .top_k = arguments.Whole<size_t>(kTopK).value_or(defaults.top_k),
+      .top_p = arguments.Real(kTopP, 0, 1).value_or(defaults.top_p),
+      .min_p = arguments.Real(kMinP, 0, 1).value_or(defaults.min_p),
+      .seed = arguments.Whole<uint64_t>(kSeed).value_or(defaults.seed),
+  };
+}
+
+StopRules ReadStopRules(const Arguments& arguments, StopRules defaults) {
+  defaults.max_tokens = arguments.Whole<size_t>(kMaxTokens, 1).value_or(defaults.max_tokens);
+  if (arguments.Has(kStop)) defaults.texts = arguments.Texts(kStop);
+  CheckStopTexts(defaults.texts);
+  return defaults;
+}
+
+}  // namespace ullm::cli

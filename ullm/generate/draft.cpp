@@ -1,0 +1,255 @@
+#include "ullm/generate/draft.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "ullm/base/error.h"
+#include "ullm/model/transformer.h"
+
+namespace ullm {
+namespace {
+
+// A G5's cycles for a weight, fitted to the "pass" rows of tools/measure/speed.py. A pass waits
+// either for the bus or for the core. The first guesses use time that the core would have spent
+// waiting.
+constexpr float kBusBytesPerCycle = 1.25F;
+constexpr float kUnpackCycles = 0.2F;
+constexpr float kTokenCycles = 0.105F;
+constexpr float kTokenCyclesBesideTheBus = 0.025F;
+
+// Noise must never make a guess look free, or a long run of right guesses look worthless.
+constexpr float kLeastPerGuess = 0.05F;
+constexpr float kMostPerGuess = 0.7F;
+constexpr float kSmoothing = 0.25F;
+
+template <class Measure>
+float SumOverMatrices(const Checkpoint& checkpoint, const Measure& measure) {
+  uint64_t sum = measure(checkpoint.classifier);
+  for (const LayerWeights& w : checkpoint.layers) {
+    for (const Matrix* matrix : {&w.query, &w.key, &w.value, &w.output, &w.gate, &w.up, &w.down}) {
+      sum += measure(*matrix);
+    }
+  }
+  return static_cast<float>(sum);
+}
+
+// The bytes of weights that a pass reads.
+float PassBytes(const Checkpoint& checkpoint) {
+  return SumOverMatrices(checkpoint, [](const Matrix& matrix) { return StorageBytes(matrix); });
+}
+
+// A hit rate follows about this many recent guesses.
+constexpr float kMemory = 16;
+
+// A costly drafter that is passed over regains this much, so that it is tried again in time.
+constexpr float kRecovery = 0.005F;
+
+// The model may split forced text into other tokens than the tokenizer does.
+constexpr float kForcedChance = 0.9F;
+
+class ContextDrafter final : public Drafter {
+ public:
+  // A scan from the end, so that the latest of equal matches wins. It takes a few cycles for each
+  // token of the context, and so needs no index.
+  std::optional<Guess> Next(std::span<const Token> text) override {
+    size_t best_length = 0;
+    size_t best_end = 0;
+    for (size_t end = text.size() - 1; end > best_length && best_length < kLengths.back(); --end) {
+      const size_t most = std::min(end, kLengths.back());
+      size_t length = 0;
+      while (length < most && text[end - 1 - length] == text[text.size() - 1 - length]) ++length;
+      if (length > best_length) {
+        best_length = length;
+        best_end = end;
+      }
+    }
+    if (best_length == 0) return std::nullopt;
+    const auto level = std::ranges::upper_bound(kLengths, best_length) - kLengths.begin() - 1;
+    return Guess{text[best_end], static_cast<size_t>(level)};
+  }
+
+  float Prior(size_t confidence) const override { return kPriors[confidence]; }
+  float cost() const override { return 0; }
+
+ private:
+  // The shortest match of each confidence level.
+  static constexpr std::array<size_t, kConfidenceLevels> kLengths = {1, 2, 3, 4, 6, 8, 12, 16};
+  static constexpr std::array<float, kConfidenceLevels> kPriors = {0.12F, 0.3F,  0.45F, 0.65F,
+                                                                   0.75F, 0.85F, 0.9F,  0.95F};
+};
+
+// Fine-tunes rename spare tokens and add a few, so only ordinary pieces must agree.
+void CheckSameVocabulary(const Model& draft, const Model& target) {
+  constexpr size_t kMostAddedPieces = 128;
+  const auto& ours = draft.vocabulary().pieces;
+  const auto& theirs = target.vocabulary().pieces;
+  const auto refuse = [&](const std::string& difference) {
+    Fail(Fault::kUnsupported, "{}: it cannot be a draft for {}, whose vocabulary differs: {}",
+         draft.checkpoint().path, target.checkpoint().path, difference);
+  };
+  const size_t shared = std::min(ours.size(), theirs.size());
+  if (std::max(ours.size(), theirs.size()) - shared > kMostAddedPieces) {
+    refuse(Format("{} tokens against {}", ours.size(), theirs.size()));
+  }
+  for (size_t i = 0; i < shared; ++i) {
+    const bool ordinary =
+        ours[i].kind == PieceKind::kNormal || theirs[i].kind == PieceKind::kNormal;
+    if (ordinary && ours[i].text != theirs[i].text) {
+      refuse(Format("token {} is {} against {}", i, Quote(ours[i].text), Quote(theirs[i].text)));
+    }
+  }
+}
+
+class ModelDrafter final : public Drafter {
+ public:
+  ModelDrafter(const Model& draft, const Model& target, const RunOptions& options)
+      : transformer_(draft, options),
+        cache_(transformer_.NewCache()),
+        vocab_(std::min(draft.shape().vocab, target.shape().vocab)),
+        cost_(PassBytes(draft.checkpoint()) / PassBytes(target.checkpoint())),
+        probabilities_(vocab_) {}
+
+  std::optional<Guess> Next(std::span<const Token> text) override {
+    // A token that only the target has stands as token 0. That can spoil guesses, but not the text.
+    tokens_.assign(text.begin(), text.end());
+    std::ranges::replace_if(
+        tokens_, [&](Token token) { return static_cast<size_t>(token) >= vocab_; }, 0);
+
+    // A long prompt is read a batch for each pass, so that the reply starts at once.
+    cache_.Rewind(std::span(tokens_).first(tokens_.size() - 1));
+    const auto unread = std::span(tokens_).subspan(cache_.size());
+    if (const size_t batch = transformer_.plan().batch; unread.size() > batch) {
+      transformer_.Feed(cache_, unread.first(batch));
+      return std::nullopt;
+    }
+    const auto logits = transformer_.Eval(cache_, unread).first(vocab_);
+
+    const auto token = static_cast<Token>(transformer_.kernels().argmax(logits.data(), vocab_));
+    transformer_.kernels().softmax(logits.data(), vocab_, 1, probabilities_.data());
+    const auto level = static_cast<size_t>(probabilities_[token] * kConfidenceLevels);
+    return Guess{token, std::min(level, kConfidenceLevels - 1)};
+  }
+
+  float Prior(size_t confidence) const override {
+    return 0.3F + 0.09F * static_cast<float>(confidence);
+  }
+
+  float cost() const override { return cost_; }
+
+ private:
+  Transformer transformer_;
+  KvCache cache_;
+  size_t vocab_;
+  float cost_;
+  std::vector<Token> tokens_;
+  std::vector<float> probabilities_;
+};
+
+}  // namespace
+
+std::unique_ptr<Drafter> MakeContextDrafter() { return std::make_unique<ContextDrafter>(); }
+
+std::unique_ptr<Drafter> MakeModelDrafter(const Model& draft, const Model& target,
+                                          const RunOptions& options) {
+  CheckSameVocabulary(draft, target);
+  return std::make_unique<ModelDrafter>(draft, target, options);
+}
+
+PassCost::PassCost(const Checkpoint& checkpoint, bool timed) : timed_(timed) {
+  const float weights = SumOverMatrices(
+      checkpoint, [](const Matrix& matrix) { return uint64_t{matrix.rows} * matrix.columns; });
+  // A float type's bytes and multiplies both grow, so it gains no more than an 8-bit one.
+  bus_cycles_ = std::min(PassBytes(checkpoint) / weights, 1.1F) / kBusBytesPerCycle;
+}
+
+float PassCost::Of(size_t guesses) const {
+  if (timed_) return 1 + per_guess_ * static_cast<float>(guesses);
+  const auto cycles = [&](float tokens) {
+    return std::max(bus_cycles_ + kTokenCyclesBesideTheBus * tokens,
+                    kUnpackCycles + kTokenCycles * tokens);
+  };
+  return cycles(static_cast<float>(guesses + 1)) / cycles(1);
+}
+
+void PassCost::Record(size_t guesses, double seconds) {
+  if (!timed_) return;
+  if (guesses == 0) {
+    // A pass can be delayed but not hurried, so a quick one counts at once.
+    const double smoothed = plain_seconds_ + kSmoothing * (seconds - plain_seconds_);
+    plain_seconds_ = plain_seconds_ > 0 ? std::min(seconds, smoothed) : seconds;
+  } else if (plain_seconds_ > 0) {
+    const auto seen =
+        static_cast<float>(seconds / plain_seconds_ - 1) / static_cast<float>(guesses);
+    per_guess_ += kSmoothing * (std::clamp(seen, kLeastPerGuess, kMostPerGuess) - per_guess_);
+  }
+}
+
+void Speculator::HitRate::Record(bool hit) {
+  weight = std::min(weight + 1, kMemory);
+  chance += ((hit ? 1.0F : 0.0F) - chance) / weight;
+}
+
+Speculator::Speculator(std::vector<std::unique_ptr<Drafter>> drafters, size_t most, PassCost cost)
+    : most_(most), cost_(cost) {
+  for (auto& drafter : drafters) {
+    Source& source = sources_.emplace_back(Source{std::move(drafter), {}, {0.7F}});
+    for (size_t level = 0; level < kConfidenceLevels; ++level) {
+      source.by_confidence[level] = {source.drafter->Prior(level)};
+    }
+  }
+}
+
+// A pass yields `tokens` on average, for `cost`. One more guess is worth making if it adds tokens
+// at a better rate than that. It counts only if all those before it are right, which has the chance
+// `reach`.
+void Speculator::Draft(std::vector<Token>& text, std::span<const Token> forced, size_t room) {
+  trials_.clear();
+  float tokens = 1;
+  float cost = 1;
+  float reach = 1;
+  for (size_t index = 0; index < std::min(room, most_); ++index) {
+    const float added = cost_.Of(index + 1) - cost_.Of(index);
+    const Candidate best = index < forced.size()
+                               ? Candidate{forced[index], kForcedChance, 0}
+                               : BestGuess(text, index, added, tokens / cost / reach);
+    cost += best.cost;
+    reach *= best.chance;
+    if (reach <= added * tokens / cost) break;
+    text.push_back(best.token);
+    tokens += reach;
+    cost += added;
+  }
+  spent_ += cost;
+}
+
+// The guess would add `added` to the pass. `price` turns a cost into the chance of a hit that would
+// repay it.
+Speculator::Candidate Speculator::BestGuess(std::span<const Token> text, size_t index, float added,
+                                            float price) {
+  Candidate best = {kNoToken, 0, 0};
+  for (Source& source : sources_) {
+    const float cost = source.drafter->cost();
+    const float to_beat = std::max(best.chance, added * price);
+    if (cost > 0 && source.overall.chance < to_beat + cost * price) {
+      if (index == 0) source.overall.chance += kRecovery * (1 - source.overall.chance);
+      continue;
+    }
+    best.cost += cost;
+    const auto guess = source.drafter->Next(text);
+    if (!guess) continue;
+    HitRate& level = source.by_confidence[guess->confidence];
+    trials_.push_back({index, guess->token, &level, &source.overall});
+    if (level.chance > best.chance) best = {guess->token, level.chance, best.cost};
+  }
+  return best;
+}
+
+void Speculator::Observe(size_t index, Token token) {
+  for (const Trial& trial : trials_) {
+    if (trial.index != index) continue;
+    trial.level->Record(trial.token == token);
+    trial.overall->Record(trial.token == token);
+  }
+}
+
+}  // namespace ullm

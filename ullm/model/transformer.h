@@ -1,0 +1,134 @@
+// The forward pass.
+#ifndef ULLM_MODEL_TRANSFORMER_H_
+#define ULLM_MODEL_TRANSFORMER_H_
+
+#include <functional>
+#include <limits>
+#include <span>
+
+#include "ullm/model/kv_cache.h"
+#include "ullm/model/matmul.h"
+#include "ullm/model/model.h"
+#include "ullm/model/plan.h"
+#include "ullm/model/rope.h"
+
+namespace ullm {
+
+using LogitsCallback = std::function<void(size_t index, std::span<const float> logits)>;
+
+// Tokens to append to a cache. A batch is one or more of these, and its rows are their tokens.
+struct Extension {
+  KvCache* cache;
+  std::span<const Token> tokens;
+};
+
+struct ForwardOptions {
+  // The first row that needs a hidden state. For those before it, the last layer computes only
+  // keys and values.
+  size_t first_wanted = 0;
+
+  // Calibration runs a few stages at a time, and keeps the residual stream between them. Stage 0
+  // is the embedding, each layer is two stages, and the last is the final norm.
+  Range stages = {0, std::numeric_limits<size_t>::max()};
+  float* residual = nullptr;            // [row][dim], updated in place.
+  const Checkpoint* weights = nullptr;  // Matrices to use in place of the model's.
+};
+
+// The activations that a group of matrices is multiplied by.
+enum class MatrixInput : uint8_t { kQueryKeyValue, kOutput, kGateUp, kDown, kClassifier };
+
+// Holds only threads and scratch memory. Its results are the same bits whatever the thread count,
+// and however tokens are divided into batches.
+class Transformer {
+ public:
+  // `model` must outlive it.
+  Transformer(const Model& model, const RunOptions& options);
+  Transformer(const Transformer&) = delete;
+  Transformer& operator=(const Transformer&) = delete;
+
+  KvCache NewCache() const { return {model_.checkpoint(), plan_.context, plan_.kv}; }
+
+  // Appends each extension to its cache. They have at most plan().batch tokens in all.
+  void Forward(std::span<const Extension> batch, const ForwardOptions& options = {});
+
+  // The rows that the last stage to multiply by `input` used. Those of kClassifier are the final
+  // hidden states.
+  const Activations& rows(MatrixInput input) const;
+
+  // Gives the logits of `rows` of the last batch. A logit that is not finite is an Error.
+  void Logits(Range rows, const LogitsCallback& callback);
+
+  // Appends any number of tokens, a batch at a time, and gives the logits after each one from
+  // `first_wanted` on. After an Error the cache has none of them.
+  void Eval(KvCache& cache, std::span<const Token> tokens, size_t first_wanted,
+            const LogitsCallback& callback);
+
+  // Likewise. Returns the logits after the last token, which hold until the next call.
+  std::span<const float> Eval(KvCache& cache, std::span<const Token> tokens);
+
+  // Likewise, with no logits.
+  void Feed(KvCache& cache, std::span<const Token> tokens) {
+    Eval(cache, tokens, tokens.size(), {});
+  }
+
+  const Model& model() const { return model_; }
+  const RunPlan& plan() const { return plan_; }
+  const Kernels& kernels() const { return kernels_; }
+  const ThreadPool& pool() const { return pool_; }
+  int threads() const { return pool_.threads(); }  // Fewer than asked if the system refused some.
+
+ private:
+  struct Layer {
+    size_t index;
+    const LayerWeights& weights;
+    const LayerVectors& vectors;
+  };
+
+  // One extension's rows in the batch, and their place in a layer's cache.
+  struct CachedRows {
+    Range tokens;
+    const KvLayer* cache;
+    size_t first_slot;
+
+    size_t SlotOf(size_t token) const { return first_slot + token - tokens.begin; }
+  };
+
+  void Embed(Token token, float* out) const;
+  void SelfAttention(const Layer& layer, std::span<const Extension> batch, Range tokens,
+                     Range wanted);
+  void FeedForward(const Layer& layer, Range tokens);
+
+  void Normalize(const Activations& input, const float* gains, Range tokens,
+                 const Activations& out);
+  void AddBranch(const Matrix& matrix, const Activations& input, const float* gains, Range tokens);
+  void BiasAndNormalize(float* row, size_t offset, const float* bias, const float* gains) const;
+  void CacheKeysAndValues(const Layer& layer, const CachedRows& cached);
+  void Attend(const Layer& layer, const CachedRows& cached, Range tokens);
+  void AttendTogether(const Layer& layer, const CachedRows& cached, size_t kv_head, Range queries,
+                      std::byte* scratch) const;
+
+  const Model& model_;
+  const Checkpoint* weights_;  // Of the last Forward().
+  const Shape& shape_;
+  RunPlan plan_;
+  const Kernels& kernels_;
+  float attention_scale_;
+  RopeTable rope_;
+  ThreadPool pool_;
+  MatMul matmul_;
+
+  Activations residual_;  // [dim]
+  Activations normed_;    // [dim]
+  Activations branch_;    // [dim]
+  Activations queries_;   // [query_width]
+  Activations keys_;      // [kv_width]
+  Activations values_;    // [kv_width]
+  Activations attended_;  // [query_width]
+  Activations gates_;     // [hidden]
+  Activations hidden_;    // [hidden]
+  Activations logits_;    // [vocab]
+};
+
+}  // namespace ullm
+
+#endif  // ULLM_MODEL_TRANSFORMER_H_
