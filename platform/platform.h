@@ -48,11 +48,15 @@ struct FileStatus {
 std::optional<FileStatus> Status(const std::string& path);
 FileStatus Status(Handle file);
 
-Handle OpenForReading(const std::string& path);
-// For reading and writing. Creates the file if it is missing.
-Handle OpenForUpdate(const std::string& path, Permissions permissions);
-// For writing. Fails if `path` exists.
-Handle CreateNew(const std::string& path, Permissions permissions = Permissions::kDefault);
+enum class OpenMode : uint8_t {
+  kRead,
+  kUpdate,     // For reading and writing. Creates the file if it is missing.
+  kCreateNew,  // For writing. Fails if the file exists.
+};
+
+Handle Open(const std::string& path, OpenMode mode,
+            Permissions permissions = Permissions::kDefault);
+inline Handle OpenForReading(const std::string& path) { return Open(path, OpenMode::kRead); }
 void Close(Handle file) noexcept;
 
 // Both may read less than `into` holds, and return 0 at the end of the file. A caught Ctrl-C that

@@ -70,6 +70,15 @@ void RunOnTeam(int threads, int shares, bool is_static, PartFunction function, c
 
 // What common/ itself supplies --------------------------------------------------------------------
 
+// Darwin refuses to move more than INT_MAX bytes in one call.
+inline constexpr size_t kLargestTransfer = size_t{1} << 30;
+
+// These bits of st_mode are the same on every Unix.
+constexpr FileKind KindOfMode(uint32_t mode) {
+  if ((mode & 0170000) == 0100000) return FileKind::kRegular;
+  return (mode & 0170000) == 0040000 ? FileKind::kFolder : FileKind::kStream;
+}
+
 inline std::atomic<int> interrupted{0};  // Set by a caught Ctrl-C.
 
 // How long one thread would have taken for all of a region's shares. The longest may include a wait

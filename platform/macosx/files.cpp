@@ -18,9 +18,6 @@ using darwin::Check;
 using darwin::Result;
 using darwin::Word;
 
-// xnu refuses to move more than INT_MAX bytes in one call.
-constexpr size_t kLargestTransfer = size_t{1} << 30;
-
 struct Time {
   intptr_t seconds;
   intptr_t nanoseconds;
@@ -44,13 +41,7 @@ struct Stat {
 static_assert(sizeof(Stat) == (darwin::kIs64Bit ? 120 : 96));
 
 FileStatus Summarize(const Stat& stat) {
-  constexpr int kTypeBits = 0170000;
-  constexpr int kRegular = 0100000;
-  constexpr int kFolder = 0040000;
-  FileKind kind = FileKind::kStream;
-  if ((stat.mode & kTypeBits) == kRegular) kind = FileKind::kRegular;
-  if ((stat.mode & kTypeBits) == kFolder) kind = FileKind::kFolder;
-  return {.kind = kind,
+  return {.kind = KindOfMode(stat.mode),
           .size = stat.size,
           .device = stat.device,
           .inode = stat.inode,
@@ -68,16 +59,6 @@ struct EntryHeader {
   uint8_t type;
   uint8_t name_size;
 };
-
-constexpr int kReadOnly = 0;
-constexpr int kWriteOnly = 1;
-constexpr int kReadAndWrite = 2;
-constexpr int kCreate = 0x200;
-constexpr int kExclusive = 0x800;
-
-Handle Open(const std::string& path, int flags, Permissions permissions = {}) {
-  return static_cast<Handle>(Check(Call(Bsd::kOpen, path.c_str(), flags, permissions)));
-}
 
 // read() and write() ignore `offset`. A call that a signal interrupts is made again.
 size_t Transfer(Bsd call, Handle file, uint64_t offset, std::span<const std::byte> bytes) {
@@ -103,14 +84,11 @@ FileStatus Status(Handle file) {
   return Summarize(stat);
 }
 
-Handle OpenForReading(const std::string& path) { return Open(path, kReadOnly); }
-
-Handle OpenForUpdate(const std::string& path, Permissions permissions) {
-  return Open(path, kReadAndWrite | kCreate, permissions);
-}
-
-Handle CreateNew(const std::string& path, Permissions permissions) {
-  return Open(path, kWriteOnly | kCreate | kExclusive, permissions);
+Handle Open(const std::string& path, OpenMode mode, Permissions permissions) {
+  // O_RDONLY; O_RDWR and O_CREAT; O_WRONLY, O_CREAT and O_EXCL.
+  constexpr std::array kFlags = {0, 2 | 0x200, 1 | 0x200 | 0x800};
+  const int flags = kFlags[static_cast<size_t>(mode)];
+  return static_cast<Handle>(Check(Call(Bsd::kOpen, path.c_str(), flags, permissions)));
 }
 
 void Close(Handle file) noexcept { Call(Bsd::kClose, file); }

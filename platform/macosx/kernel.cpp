@@ -78,6 +78,9 @@ constexpr Description kDescriptions[] = {
     {102, "Operation not supported on socket"},
 };
 
+using Port = uint32_t;
+constexpr Port kNoPort = 0;
+
 enum class Mach : int {
   kReplyPort = -26,
   kTaskSelf = -28,
@@ -281,30 +284,32 @@ Word Check(Result result) {
   throw platform::SystemError("Mac OS X error " + std::to_string(result.error));
 }
 
-bool CreateThread(const NewThread& thread) {
+bool CreateThread(void (*function)(void*), void* argument, std::byte* stack_top,
+                  std::byte* thread_pointer) {
   // Room for what a function saves in its caller's frame.
   constexpr size_t kFirstFrame = 128;
   ThreadRequest request;
-  request.state.pc = FirstInstruction(thread.function);
-  request.state.r[1] = ToWord(thread.stack_top - kFirstFrame);
-  request.state.r[3] = ToWord(thread.argument);
-  request.state.r[kIs64Bit ? 13 : 2] = ToWord(thread.thread_pointer);
-  if (kIs64Bit) request.state.r[2] = reinterpret_cast<const Word*>(thread.function)[1];  // The TOC.
+  request.state.pc = FirstInstruction(function);
+  request.state.r[1] = ToWord(stack_top - kFirstFrame);
+  request.state.r[3] = ToWord(argument);
+  request.state.r[kIs64Bit ? 13 : 2] = ToWord(thread_pointer);
+  if (kIs64Bit) request.state.r[2] = reinterpret_cast<const Word*>(function)[1];  // The TOC.
   request.state.vrsave = kAllVectorRegisters;
   return Ask<PortReply>(Routine::kThreadCreateRunning, request).port_count == 1;
 }
 
 void Yield() { Call(Mach::kYield); }
 
-Port CreateSemaphore() {
-  return Ask<PortReply>(Routine::kSemaphoreCreate, SemaphoreRequest{}).port;
+bool Semaphore::Create() {
+  port_ = Ask<PortReply>(Routine::kSemaphoreCreate, SemaphoreRequest{}).port;
+  return port_ != kNoPort;
 }
 
-void SignalSemaphore(Port semaphore) { Call(Mach::kSemaphoreSignal, semaphore); }
+void Semaphore::Signal() const { Call(Mach::kSemaphoreSignal, port_); }
 
-void WaitForSemaphore(Port semaphore) {
+void Semaphore::Wait() const {
   constexpr uint32_t kCutShort = 14;  // KERN_ABORTED, by a signal or a debugger.
-  while (Call(Mach::kSemaphoreWait, semaphore) == kCutShort) {
+  while (Call(Mach::kSemaphoreWait, port_) == kCutShort) {
   }
 }
 

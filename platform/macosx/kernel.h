@@ -130,22 +130,20 @@ Word Check(Result result);
 
 // The Mach half: threads, semaphores, the clock's rate and the memory in use. ---------------------
 
-using Port = uint32_t;
-inline constexpr Port kNoPort = 0;
-
-struct NewThread {
-  void (*function)(void* argument);  // Must not return.
-  void* argument;
-  std::byte* stack_top;
-  std::byte* thread_pointer;
-};
-
-bool CreateThread(const NewThread& thread);
+// `function` must not return.
+bool CreateThread(void (*function)(void*), void* argument, std::byte* stack_top,
+                  std::byte* thread_pointer);
 void Yield();
 
-Port CreateSemaphore();  // With a count of zero; kNoPort on failure.
-void SignalSemaphore(Port semaphore);
-void WaitForSemaphore(Port semaphore);
+class Semaphore {
+ public:
+  bool Create();  // With a count of zero.
+  void Signal() const;
+  void Wait() const;
+
+ private:
+  uint32_t port_ = 0;
+};
 
 double SecondsPerTick();    // Of the CPU's time base.
 uint64_t ResidentMemory();  // Bytes, or 0 on failure.

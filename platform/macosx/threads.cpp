@@ -8,18 +8,7 @@ namespace {
 using darwin::Bsd;
 
 struct Mach {
-  class Semaphore {
-   public:
-    bool Create() {
-      port_ = darwin::CreateSemaphore();
-      return port_ != darwin::kNoPort;
-    }
-    void Signal() const { darwin::SignalSemaphore(port_); }
-    void Wait() const { darwin::WaitForSemaphore(port_); }
-
-   private:
-    darwin::Port port_ = darwin::kNoPort;
-  };
+  using Semaphore = darwin::Semaphore;
 
   // One mapping holds a guard page, the stack, and the thread-local storage above it.
   static bool StartThread(void (*function)(void*), void* argument) {
@@ -35,8 +24,8 @@ struct Mach {
     constexpr uint32_t kAllButFaults = ~uint32_t{0xff8};  // SIGILL (4) to SIGSYS (12).
     uint32_t before = 0;
     Call(Bsd::kThreadSigMask, darwin::MaskChange::kBlock, &kAllButFaults, &before);
-    const bool started = darwin::CreateThread(
-        {function, argument, stack_top, darwin::PrepareThreadStorage(stack_top)});
+    const bool started = darwin::CreateThread(function, argument, stack_top,
+                                              darwin::PrepareThreadStorage(stack_top));
     Call(Bsd::kThreadSigMask, darwin::MaskChange::kSet, &before);
     if (!started) Call(Bsd::kMunmap, pages, size);
     return started;

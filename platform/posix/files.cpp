@@ -18,19 +18,13 @@
 namespace ullm::platform {
 namespace {
 
-// Some systems refuse to move more than INT_MAX bytes in one call.
-constexpr size_t kLargestTransfer = size_t{1} << 30;
-
 FileStatus Summarize(const struct stat& status) {
-  FileKind kind = FileKind::kStream;
-  if (S_ISREG(status.st_mode)) kind = FileKind::kRegular;
-  if (S_ISDIR(status.st_mode)) kind = FileKind::kFolder;
 #ifdef __APPLE__
   const timespec& modified = status.st_mtimespec;
 #else
   const timespec& modified = status.st_mtim;
 #endif
-  return {.kind = kind,
+  return {.kind = KindOfMode(status.st_mode),
           .size = static_cast<uint64_t>(status.st_size),
           .device = static_cast<uint64_t>(status.st_dev),
           .inode = static_cast<uint64_t>(status.st_ino),
@@ -39,13 +33,6 @@ FileStatus Summarize(const struct stat& status) {
           .mode = status.st_mode & 0777U,
           .owner = status.st_uid,
           .group = status.st_gid};
-}
-
-Handle Open(const std::string& path, int flags, Permissions permissions = {}) {
-#ifdef O_CLOEXEC
-  flags |= O_CLOEXEC;
-#endif
-  return Check(open(path.c_str(), flags, static_cast<int>(permissions)));
 }
 
 // Calls transfer(count) for at most `size` bytes, and again if a signal interrupts it.
@@ -72,14 +59,13 @@ FileStatus Status(Handle file) {
   return Summarize(status);
 }
 
-Handle OpenForReading(const std::string& path) { return Open(path, O_RDONLY); }
-
-Handle OpenForUpdate(const std::string& path, Permissions permissions) {
-  return Open(path, O_RDWR | O_CREAT, permissions);
-}
-
-Handle CreateNew(const std::string& path, Permissions permissions) {
-  return Open(path, O_WRONLY | O_CREAT | O_EXCL, permissions);
+Handle Open(const std::string& path, OpenMode mode, Permissions permissions) {
+  constexpr std::array kFlags = {O_RDONLY, O_RDWR | O_CREAT, O_WRONLY | O_CREAT | O_EXCL};
+  int flags = kFlags[static_cast<size_t>(mode)];
+#ifdef O_CLOEXEC
+  flags |= O_CLOEXEC;
+#endif
+  return Check(open(path.c_str(), flags, static_cast<int>(permissions)));
 }
 
 void Close(Handle file) noexcept { close(file); }

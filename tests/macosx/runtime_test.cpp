@@ -231,7 +231,7 @@ void Threads(const Arguments& /*arguments*/) {
 
 void Create(const Arguments& arguments) {
   try {
-    const platform::Handle file = platform::CreateNew(arguments.at(0));
+    const platform::Handle file = platform::Open(arguments.at(0), platform::OpenMode::kCreateNew);
     platform::WriteAll(file, std::as_bytes(std::span("hello", 5)));
     platform::Sync(file);
     CHECK(platform::Status(file).inode == platform::Status(arguments[0])->inode);
@@ -251,7 +251,8 @@ void Update(const Arguments& arguments) {
   constexpr uint64_t kFar = 5'000'000'000;
   platform::CreateFolder(arguments.at(0));
   const std::string path = arguments[0] + "/file";
-  const platform::Handle file = platform::OpenForUpdate(path, platform::Permissions::kOwnerOnly);
+  const platform::Handle file =
+      platform::Open(path, platform::OpenMode::kUpdate, platform::Permissions::kOwnerOnly);
   CHECK(platform::TryLock(file) && !platform::TryLock(platform::OpenForReading(path)));
   platform::WriteAllAt(file, kFar, std::as_bytes(std::span("hello", 5)));
   platform::Truncate(file, kFar + 4);

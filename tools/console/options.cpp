@@ -239,13 +239,10 @@ size_t Arguments::TakeOption(const Syntax& syntax, std::span<const Alias> aliase
   const size_t equals = words[0].find('=');
   const std::string flag = words[0].substr(0, equals);
   const Option& option = LookUp(syntax, aliases, flag);
-  if (equals != std::string::npos) {
-    if (option.value.empty()) Fail(Fault::kArgument, "{} takes no value", flag);
-    typed_.push_back({option.name, flag, words[0].substr(equals + 1)});
-    return 1;
-  }
-  if (option.value.empty()) {
-    typed_.push_back({option.name, flag, ""});
+  const bool has_value = equals != std::string::npos;
+  if (has_value && option.value.empty()) Fail(Fault::kArgument, "{} takes no value", flag);
+  if (has_value || option.value.empty()) {
+    typed_.push_back({option.name, flag, has_value ? words[0].substr(equals + 1) : ""});
     return 1;
   }
   if (words.size() < 2) Fail(Fault::kArgument, "{0} needs a value: {0} {1}", flag, option.value);

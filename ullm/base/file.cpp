@@ -112,7 +112,7 @@ class OutputFile::Temporary {
       : destination_(std::move(destination)),
         name_(UnusedNameBeside(destination_)),
         registration_(name_),
-        file_(platform::CreateNew(name_, permissions)) {}
+        file_(platform::Open(name_, platform::OpenMode::kCreateNew, permissions)) {}
   ~Temporary() {
     if (!is_renamed_) platform::Remove(name_);
   }
@@ -157,7 +157,7 @@ void OutputFile::Commit() {
 RandomAccessFile::RandomAccessFile(std::string path, platform::Permissions permissions)
     : path_(std::move(path)), handle_(Attempt(path_, "open", [&] {
         RegularFileStatus(path_);
-        return platform::OpenForUpdate(path_, permissions);
+        return platform::Open(path_, platform::OpenMode::kUpdate, permissions);
       })) {}
 
 uint64_t RandomAccessFile::Size() const {

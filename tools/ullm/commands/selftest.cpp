@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -114,30 +115,11 @@ Numbers RunModel(const Model& model, const Kernels& kernels, KvType kv, int thre
   return all;
 }
 
-class Verdicts {
- public:
-  void Add(const Kernels& kernels, const std::string& what, double error, double limit) {
-    const bool passed = error <= limit;
-    ++(passed ? passed_ : failed_);
-    Print(Format("{:7} {:7} {:54} {:.0e}\n", passed ? "ok" : "FAILED", kernels.name, what, error));
-  }
-
-  void Conclude() const {
-    Print(Format("{} passed, {} failed\n", passed_, failed_));
-    if (failed_ > 0) {
-      Fail(Fault::kNumeric,
-           "the self-test failed; please report its output, and meanwhile choose a "
-           "set that passed with --kernels");
-    }
-  }
-
- private:
-  int passed_ = 0;
-  int failed_ = 0;
-};
+using Judge =
+    std::function<void(const Kernels&, const std::string& what, double error, double limit)>;
 
 // One token at a time is compared with sums of doubles. A batch must then give the same bits.
-void CheckProducts(Verdicts& verdicts) {
+void CheckProducts(const Judge& judge) {
   for (const TypeInfo& info : AllTypes()) {
     const std::array trials = {ProductTrial(info, ByteOrder::kLittle),
                                ProductTrial(info, ByteOrder::kBig)};
@@ -150,10 +132,10 @@ void CheckProducts(Verdicts& verdicts) {
         error = std::max(error, Disagreement(alone, trial.Reference()));
         batch_error = std::max(batch_error, Disagreement(together, alone));
       }
-      verdicts.Add(*kernels, Format("{} products, both byte orders, against doubles", info.name),
-                   error, 1e-5);
-      verdicts.Add(*kernels, Format("{} products, a batch against single tokens", info.name),
-                   batch_error, 0);
+      judge(*kernels, Format("{} products, both byte orders, against doubles", info.name), error,
+            1e-5);
+      judge(*kernels, Format("{} products, a batch against single tokens", info.name), batch_error,
+            0);
     }
   }
 }
@@ -174,7 +156,7 @@ Model MakeModel(Activation activation) {
   return Model(std::move(checkpoint));
 }
 
-void CheckModel(Verdicts& verdicts, Activation activation, KvType kv) {
+void CheckModel(const Judge& judge, Activation activation, KvType kv) {
   const Model model = MakeModel(activation);
   const Kernels& scalar = *AvailableKernels().back();
   const int threads = std::max(2, platform::CpuCount());
@@ -186,22 +168,32 @@ void CheckModel(Verdicts& verdicts, Activation activation, KvType kv) {
     if (kernels != &scalar) {
       // Sets that differ in the last bit now and then round a cached byte differently.
       const double limit = kv == KvType::kQ8 ? 1e-2 : 1e-4;
-      verdicts.Add(*kernels, what + ", against scalar", Disagreement(alone, expected), limit);
+      judge(*kernels, what + ", against scalar", Disagreement(alone, expected), limit);
     }
-    verdicts.Add(*kernels, Format("{}, {} threads against one", what, threads),
-                 Disagreement(RunModel(model, *kernels, kv, threads), alone), 0);
+    judge(*kernels, Format("{}, {} threads against one", what, threads),
+          Disagreement(RunModel(model, *kernels, kv, threads), alone), 0);
   }
 }
 
 void Selftest(const Arguments& /*arguments*/) {
   Print(Format("{} on {}, {}\n", Version("ullm"), platform::CpuName(), platform::SystemName()));
   Print(Format("{:7} {:7} {:54} {}\n", "", "kernels", "check", "error"));
-  Verdicts verdicts;
-  CheckProducts(verdicts);
-  CheckModel(verdicts, Activation::kSilu, KvType::kF32);
-  CheckModel(verdicts, Activation::kGeluTanh, KvType::kF32);
-  CheckModel(verdicts, Activation::kSilu, KvType::kQ8);
-  verdicts.Conclude();
+  int passed = 0;
+  int failed = 0;
+  const Judge judge = [&](const Kernels& set, const std::string& what, double error, double limit) {
+    ++(error <= limit ? passed : failed);
+    Print(Format("{:7} {:7} {:54} {:.0e}\n", error <= limit ? "ok" : "FAILED", set.name, what,
+                 error));
+  };
+  CheckProducts(judge);
+  CheckModel(judge, Activation::kSilu, KvType::kF32);
+  CheckModel(judge, Activation::kGeluTanh, KvType::kF32);
+  CheckModel(judge, Activation::kSilu, KvType::kQ8);
+  Print(Format("{} passed, {} failed\n", passed, failed));
+  if (failed == 0) return;
+  Fail(Fault::kNumeric,
+       "the self-test failed; please report its output, and meanwhile choose a set that passed "
+       "with --kernels");
 }
 
 }  // namespace
