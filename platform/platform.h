@@ -1,4 +1,4 @@
-// The interface to the operating system, with terminal.h and sockets.h. posix/ and macosx/ each
+// The interface to the operating system, with sockets.h. posix/ and macosx/ each
 // implement it, and common/ holds the code that they share.
 #ifndef PLATFORM_PLATFORM_H_
 #define PLATFORM_PLATFORM_H_
@@ -59,13 +59,11 @@ Handle Open(const std::string& path, OpenMode mode,
 inline Handle OpenForReading(const std::string& path) { return Open(path, OpenMode::kRead); }
 void Close(Handle file) noexcept;
 
-// Both may read less than `into` holds, and return 0 at the end of the file. A caught Ctrl-C that
-// interrupts a read is an error.
-size_t Read(Handle file, std::span<std::byte> into);
-size_t ReadAt(Handle file, uint64_t offset, std::span<std::byte> into);
+// Without an offset, these two use the file's own position. Read() may give less than `into` holds,
+// and gives 0 at the end of the file. A caught Ctrl-C that interrupts it is an error.
+size_t Read(Handle file, std::span<std::byte> into, std::optional<uint64_t> offset = {});
+void WriteAll(Handle file, std::span<const std::byte> bytes, std::optional<uint64_t> offset = {});
 
-void WriteAll(Handle file, std::span<const std::byte> bytes);
-void WriteAllAt(Handle file, uint64_t offset, std::span<const std::byte> bytes);
 void Truncate(Handle file, uint64_t size);
 void Sync(Handle file);  // Also flushes the drive's cache. Accepts a folder.
 
@@ -123,10 +121,7 @@ void RandomBytes(std::span<std::byte> into);  // Unpredictable, so fit for secre
 // HOME is not set.
 std::optional<std::string> StateFolder();
 
-// Signals and the terminal. These are for programs: the library calls none of them. ---------------
-
-bool IsTerminal(Handle file);
-int TerminalColumns(Handle file);  // 0 if unknown.
+// Signals. These are for programs: the library calls none of them. --------------------------------
 
 // While this lives, the handlers of CleanUpOnSignals() remove the file. It installs none itself, so
 // the library may use it.
@@ -143,6 +138,7 @@ class RemoveOnSignal {
 
 // From now on SIGINT, SIGTERM, SIGHUP and SIGQUIT remove temporary files and restore the terminal
 // before they end the process. A signal that is ignored, as under nohup, stays ignored.
+// A write to a closed pipe, or past the file size limit, is a SystemError instead of a signal.
 void CleanUpOnSignals();
 
 // From now on Ctrl-C sets a flag instead of ending the process.
@@ -153,12 +149,46 @@ bool TakeInterrupt();  // Returns the flag, and clears it.
 // this, because it would not notice a flag that was set just before it began.
 void ExitOnInterrupt();
 
-// Makes a write to a closed pipe, or past the file size limit, a SystemError instead of a signal.
-void ReportWriteFailures();
-
 // If a mapped file shrinks while in use, writes `message` to standard error and exits with 1.
 // `message` must live as long as the process.
 void ExitOnLostMapping(std::string_view message);
+
+// The terminal on standard input, for one thread of a program -------------------------------------
+
+bool IsTerminal(Handle file);
+
+struct WindowSize {
+  size_t rows = 0;  // Both are 0 if unknown.
+  size_t columns = 0;
+};
+
+WindowSize TerminalSize(Handle terminal);
+
+// The most bytes that a line can hold outside raw mode, counting its newline.
+size_t CanonicalLineLimit();
+
+// While this lives, keys arrive at once, unechoed and untranslated: Return is "\r", and Ctrl-C the
+// byte 3. Pastes are bracketed. Output still turns "\n" into "\r\n". The terminal is restored by
+// the destructor, by every exit that a signal causes, and from Ctrl-Z until the process is in the
+// foreground again. Keys typed ahead are kept. Only one may exist at a time.
+class RawMode {
+ public:
+  RawMode();
+  RawMode(const RawMode&) = delete;
+  RawMode& operator=(const RawMode&) = delete;
+  ~RawMode();
+};
+
+enum class TerminalEvent : uint8_t {
+  kTimeout,
+  kInput,        // Read(kStandardInput) will not block. It may report the end of input.
+  kInterrupted,  // TakeInterrupt() would return true.
+  kResized,      // In raw mode only.
+  kResumed,      // In raw mode only: the process was stopped, so the line must be drawn again.
+};
+
+// Waits at most `seconds`, or without limit if that is negative. Input may be a pipe or a file too.
+TerminalEvent WaitForInput(double seconds);
 
 // Threads -----------------------------------------------------------------------------------------
 

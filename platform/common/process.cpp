@@ -5,13 +5,10 @@
 
 #include "platform/common/system.h"
 #include "platform/sockets.h"
-#include "platform/terminal.h"
 
 namespace ullm::platform {
 namespace {
 
-std::string_view enter_sequence;
-std::string_view leave_sequence;
 // Whole words, for which a G3 has atomic instructions.
 std::atomic<int> wants_raw{0};
 std::atomic<int> is_raw{0};
@@ -37,13 +34,13 @@ void Enter() {
   if (is_raw == 0) SaveTerminalMode();
   is_raw = 1;
   SetTerminalMode(true);
-  WriteFromHandler(kStandardError, enter_sequence);
+  WriteFromHandler(kStandardError, "\33[?2004h");  // Bracketed paste.
   resumed = 1;
 }
 
 void Leave() {
   if (is_raw.exchange(0) == 0 || IsInBackground()) return;
-  WriteFromHandler(kStandardError, leave_sequence);
+  WriteFromHandler(kStandardError, "\33[?2004l");
   SetTerminalMode(false);
 }
 
@@ -102,13 +99,8 @@ void OnBusError(Signal signal, uintptr_t address) {
 
 }  // namespace
 
-int TerminalColumns(Handle file) { return TerminalSize(file).columns; }
-
-RawMode::RawMode(std::string_view on_enter, std::string_view on_leave) {
+RawMode::RawMode() {
   OpenWakePipe();
-  enter_sequence = on_enter;
-  leave_sequence = on_leave;
-  CleanUpOnSignals();
   CleanUpOn({Signal::kAbort, Signal::kBusError, Signal::kSegmentationFault});
   if (HasDefaultAction(Signal::kStop)) SetHandler(Signal::kStop, OnStop);
   SetHandler(Signal::kContinue, OnContinue);
@@ -182,6 +174,8 @@ RemoveOnSignal::~RemoveOnSignal() {
 
 void CleanUpOnSignals() {
   CleanUpOn({Signal::kHangUp, Signal::kInterrupt, Signal::kQuit, Signal::kTerminate});
+  SetHandler(Signal::kBrokenPipe, nullptr);
+  SetHandler(Signal::kFileTooLarge, nullptr);
 }
 
 void CatchInterrupts() {
@@ -195,11 +189,6 @@ bool TakeInterrupt() { return interrupted.exchange(0) != 0; }
 
 void ExitOnInterrupt() {
   SetHandler(Signal::kInterrupt, [](Signal, uintptr_t) { CleanUpAndExit("\n", 0); });
-}
-
-void ReportWriteFailures() {
-  Ignore(Signal::kBrokenPipe);
-  Ignore(Signal::kFileTooLarge);
 }
 
 void ExitOnLostMapping(std::string_view message) {

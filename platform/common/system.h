@@ -31,8 +31,7 @@ enum class Signal : uint8_t {
 // `address` is that of a fault. Other signals are blocked while a handler runs, and a system call
 // that it interrupts is not restarted.
 using SignalHandler = void (*)(Signal signal, uintptr_t address);
-void SetHandler(Signal signal, SignalHandler handler);
-void Ignore(Signal signal);
+void SetHandler(Signal signal, SignalHandler handler);  // Null ignores the signal.
 bool HasDefaultAction(Signal signal);
 
 // Restores the default action and takes it now. Returns only if that does not end the process.

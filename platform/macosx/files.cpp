@@ -11,13 +11,6 @@
 namespace ullm::platform {
 namespace {
 
-using darwin::Bsd;
-using darwin::Call;
-using darwin::CallWithOffset;
-using darwin::Check;
-using darwin::Result;
-using darwin::Word;
-
 struct Time {
   intptr_t seconds;
   intptr_t nanoseconds;
@@ -38,7 +31,7 @@ struct Stat {
   uint64_t size;
   std::array<uint64_t, 5> blocks_and_flags;
 };
-static_assert(sizeof(Stat) == (darwin::kIs64Bit ? 120 : 96));
+static_assert(sizeof(Stat) == (kIs64Bit ? 120 : 96));
 
 FileStatus Summarize(const Stat& stat) {
   return {.kind = KindOfMode(stat.mode),
@@ -66,7 +59,7 @@ size_t Transfer(Bsd call, Handle file, uint64_t offset, std::span<const std::byt
   while (true) {
     const Result result = CallWithOffset(call, offset, file, bytes.data(), size);
     const bool stops = call == Bsd::kRead && interrupted != 0;
-    if (result.error != darwin::kInterrupted || stops) return Check(result);
+    if (result.error != kInterrupted || stops) return Check(result);
   }
 }
 
@@ -93,19 +86,14 @@ Handle Open(const std::string& path, OpenMode mode, Permissions permissions) {
 
 void Close(Handle file) noexcept { Call(Bsd::kClose, file); }
 
-size_t Read(Handle file, std::span<std::byte> into) { return Transfer(Bsd::kRead, file, 0, into); }
-
-size_t ReadAt(Handle file, uint64_t offset, std::span<std::byte> into) {
-  return Transfer(Bsd::kPread, file, offset, into);
+size_t Read(Handle file, std::span<std::byte> into, std::optional<uint64_t> offset) {
+  return Transfer(offset ? Bsd::kPread : Bsd::kRead, file, offset.value_or(0), into);
 }
 
-void WriteAll(Handle file, std::span<const std::byte> bytes) {
-  while (!bytes.empty()) bytes = bytes.subspan(Transfer(Bsd::kWrite, file, 0, bytes));
-}
-
-void WriteAllAt(Handle file, uint64_t offset, std::span<const std::byte> bytes) {
+void WriteAll(Handle file, std::span<const std::byte> bytes, std::optional<uint64_t> offset) {
+  const Bsd call = offset ? Bsd::kPwrite : Bsd::kWrite;
   for (size_t done = 0; done < bytes.size();) {
-    done += Transfer(Bsd::kPwrite, file, offset + done, bytes.subspan(done));
+    done += Transfer(call, file, offset.value_or(0) + done, bytes.subspan(done));
   }
 }
 
@@ -117,14 +105,14 @@ void Sync(Handle file) {
   if (Call(Bsd::kFcntl, file, kFullSync).error == 0) return;
   const Result result = Call(Bsd::kFsync, file);
   // Some network file systems have neither.
-  if (result.error != darwin::kInvalidArgument && result.error != darwin::kNotSupported) {
+  if (result.error != kInvalidArgument && result.error != kNotSupported) {
     Check(result);
   }
 }
 
 bool TryLock(Handle file) {
   constexpr int kExclusiveWithoutWaiting = 2 | 4;
-  return Call(Bsd::kFlock, file, kExclusiveWithoutWaiting).error != darwin::kWouldBlock;
+  return Call(Bsd::kFlock, file, kExclusiveWithoutWaiting).error != kWouldBlock;
 }
 
 void CopyPermissions(const FileStatus& original, Handle file) noexcept {
@@ -142,7 +130,7 @@ void Remove(const std::string& path) noexcept { Call(Bsd::kUnlink, path.c_str())
 
 void CreateFolder(const std::string& path) {
   const Result result = Call(Bsd::kMkdir, path.c_str(), 0700);
-  if (result.error != darwin::kFileExists) Check(result);
+  if (result.error != kFileExists) Check(result);
 }
 
 std::vector<std::string> ListFolder(const std::string& path) {
@@ -171,22 +159,16 @@ std::optional<std::string> ReadLink(const std::string& path) {
   return std::string(target.data(), result.value);
 }
 
-const std::byte* MapReadOnly(Handle file, size_t size) noexcept {
-  return darwin::MapFile(file, size);
-}
-
-std::byte* AllocatePages(size_t size) noexcept { return darwin::MapZeros(size); }
-
 void ReleasePages(const std::byte* pages, size_t size) noexcept {
   PeakMemory();
-  Call(darwin::Bsd::kMunmap, pages, size);
+  Call(Bsd::kMunmap, pages, size);
 }
 
 // 10.4 ignores MADV_WILLNEED, and reads ahead only for consecutive faults. The kernels read several
 // distant rows at once, which from a cold file would cost a seek for each page.
 void PrefetchMapping(const std::byte* pages, size_t size) noexcept {
   if (size > PhysicalMemory()) return;  // The start would be evicted before it was used.
-  for (size_t at = 0; at < size; at += darwin::kPageSize) {
+  for (size_t at = 0; at < size; at += kPageSize) {
     [[maybe_unused]] const std::byte touched = static_cast<const volatile std::byte*>(pages)[at];
   }
 }
@@ -199,7 +181,7 @@ uint64_t PeakMemory() {
   static std::mutex mutex;
   static uint64_t peak = 0;
   const std::lock_guard lock(mutex);
-  peak = std::max(peak, darwin::ResidentMemory());
+  peak = std::max(peak, ResidentMemory());
   return peak;
 }
 

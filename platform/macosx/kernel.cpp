@@ -4,9 +4,9 @@
 #include <array>
 #include <cstring>
 
-#include "platform/platform.h"
+#include "platform/common/system.h"
 
-namespace ullm::darwin {
+namespace ullm::platform {
 namespace {
 
 constexpr int kNoAccess = 0;
@@ -22,17 +22,8 @@ std::byte* Map(std::byte* address, size_t size, int protection, int flags, int f
       Call(Bsd::kMmap, address, size, protection, flags, file).value);
 }
 
-void Say(std::string_view text) {
-  Call(Bsd::kWrite, platform::kStandardError, text.data(), text.size());
-}
-
-struct Description {
-  int number;
-  const char* text;
-};
-
 // Those that our calls on files and sockets can give.
-constexpr Description kDescriptions[] = {
+constexpr std::pair<int, const char*> kDescriptions[] = {
     {1, "Operation not permitted"},
     {2, "No such file or directory"},
     {kInterrupted, "Interrupted system call"},
@@ -237,7 +228,7 @@ Result SetNonBlocking(int file) {
   return Call(Bsd::kFcntl, file, kSetFlags, kNonBlocking);
 }
 
-std::byte* MapZeros(size_t size) {
+std::byte* AllocatePages(size_t size) noexcept {
   constexpr size_t kPiece = size_t{1} << 30;
   if (!kIs64Bit || size <= kPiece) {
     return Map(nullptr, size, kReadableAndWritable, kPrivateAndAnonymous);
@@ -257,31 +248,35 @@ std::byte* MapZeros(size_t size) {
 }
 
 // Shared, because a private mapping raises no SIGBUS when its file shrinks.
-const std::byte* MapFile(int file, size_t size) {
+const std::byte* MapReadOnly(Handle file, size_t size) noexcept {
   return Map(nullptr, size, kReadable, kShared, file);
 }
 
-void Exit(int status) {
+void WriteFromHandler(Handle file, std::string_view text) {
+  Call(Bsd::kWrite, file, text.data(), text.size());
+}
+
+void ExitAtOnce(int status) {
   Call(Bsd::kExit, status);
   __builtin_trap();
 }
 
 void Panic(std::initializer_list<std::string_view> words) {
-  Say("ullm: internal error: ");
-  for (const std::string_view text : words) Say(text);
-  Say("\n");
+  WriteFromHandler(kStandardError, "ullm: internal error: ");
+  for (const std::string_view text : words) WriteFromHandler(kStandardError, text);
+  WriteFromHandler(kStandardError, "\n");
   constexpr int kAbort = 6;
   Call(Bsd::kKill, Call(Bsd::kGetPid).value, kAbort);
   // Another thread may be the one to take the signal, a moment later.
-  Exit(128 + kAbort);
+  ExitAtOnce(128 + kAbort);
 }
 
 Word Check(Result result) {
   if (result.error == 0) return result.value;
-  for (const Description& description : kDescriptions) {
-    if (description.number == result.error) throw platform::SystemError(description.text);
+  for (const auto& [number, text] : kDescriptions) {
+    if (number == result.error) throw SystemError(text);
   }
-  throw platform::SystemError("Mac OS X error " + std::to_string(result.error));
+  throw SystemError("Mac OS X error " + std::to_string(result.error));
 }
 
 bool CreateThread(void (*function)(void*), void* argument, std::byte* stack_top,
@@ -326,4 +321,4 @@ uint64_t ResidentMemory() {
   return Ask<TaskInfoReply>(Routine::kTaskInfo, TaskInfoRequest{}).resident_size;
 }
 
-}  // namespace ullm::darwin
+}  // namespace ullm::platform

@@ -9,7 +9,9 @@
 #include <string_view>
 #include <type_traits>
 
-namespace ullm::darwin {
+#include "platform/platform.h"
+
+namespace ullm::platform {
 
 using Word = uintptr_t;
 using Arguments = std::array<Word, 7>;  // r3 to r9.
@@ -107,12 +109,6 @@ Result CallWithOffset(Bsd call, uint64_t offset, Values... values) {
 
 Result SetNonBlocking(int file);
 
-// Both return null on failure.
-std::byte* MapZeros(size_t size);
-const std::byte* MapFile(int file, size_t size);
-
-[[noreturn]] void Exit(int status);
-
 // For bugs in the program itself: prints the words, and ends as abort() does.
 [[noreturn]] void Panic(std::initializer_list<std::string_view> words);
 
@@ -148,6 +144,6 @@ class Semaphore {
 double SecondsPerTick();    // Of the CPU's time base.
 uint64_t ResidentMemory();  // Bytes, or 0 on failure.
 
-}  // namespace ullm::darwin
+}  // namespace ullm::platform
 
 #endif  // PLATFORM_MACOSX_KERNEL_H_

@@ -24,8 +24,7 @@ template <class T>
 T Sysctl(const SysctlName& name) {
   T value{};
   size_t size = sizeof value;
-  return Call(darwin::Bsd::kSysctl, name.data(), name.size(), &value, &size).error == 0 ? value
-                                                                                        : T{};
+  return Call(Bsd::kSysctl, name.data(), name.size(), &value, &size).error == 0 ? value : T{};
 }
 
 std::string SysctlText(const SysctlName& name) {
@@ -55,28 +54,28 @@ std::string CpuName() {
 }
 
 std::string SystemName() {
-  return "Darwin " + SysctlText(kKernelRelease) + (darwin::kIs64Bit ? " ppc64" : " ppc");
+  return "Darwin " + SysctlText(kKernelRelease) + (kIs64Bit ? " ppc64" : " ppc");
 }
 
 uint64_t PhysicalMemory() { return Sysctl<uint64_t>(kMemorySize); }
 
 double MonotonicSeconds() {
   // The time base is what mach_absolute_time() reads.
-  static const double seconds_per_tick = darwin::SecondsPerTick();
+  static const double seconds_per_tick = SecondsPerTick();
   return static_cast<double>(__builtin_ppc_get_timebase()) * seconds_per_tick;
 }
 
 uint64_t UnixSeconds() {
   // The result comes in registers. The pointer must not be null, although nothing is written to it.
-  std::array<darwin::Word, 2> unused{};
-  return static_cast<uint32_t>(Call(darwin::Bsd::kGetTimeOfDay, unused.data()).value);
+  std::array<Word, 2> unused{};
+  return static_cast<uint32_t>(Call(Bsd::kGetTimeOfDay, unused.data()).value);
 }
 
-int ProcessId() { return static_cast<int>(Call(darwin::Bsd::kGetPid).value); }
+int ProcessId() { return static_cast<int>(Call(Bsd::kGetPid).value); }
 
 std::optional<std::string> Environment(const char* name) {
   const std::string start = std::string(name) + '=';
-  for (char** entry = darwin::environment; *entry != nullptr; ++entry) {
+  for (char** entry = environment; *entry != nullptr; ++entry) {
     if (std::string_view(*entry).starts_with(start)) return *entry + start.size();
   }
   return std::nullopt;

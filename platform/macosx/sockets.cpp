@@ -9,9 +9,6 @@
 namespace ullm::platform {
 namespace {
 
-using darwin::Bsd;
-using darwin::Result;
-
 constexpr uint8_t kInternet = 2;
 
 // sockaddr_in. The network's byte order is this CPU's.
@@ -39,7 +36,7 @@ bool Enable(Handle socket, Option option) {
 
 std::optional<size_t> Transferred(Result result) {
   if (result.error == 0) return result.value;
-  if (result.error == darwin::kWouldBlock || result.error == darwin::kInterrupted) return 0;
+  if (result.error == kWouldBlock || result.error == kInterrupted) return 0;
   return std::nullopt;
 }
 
@@ -75,7 +72,7 @@ Handle Listen(SocketAddress address) {
   // With SO_REUSEADDR only the very same address conflicts, so try the one that overlaps too.
   Close(Bind({address.host == kAnyHost ? kLoopbackHost : kAnyHost, address.port}));
   const Handle listener = Bind(address);
-  Result result = darwin::SetNonBlocking(listener);
+  Result result = SetNonBlocking(listener);
   if (result.error == 0) result = Call(Bsd::kListen, listener, kLargestBacklog);
   if (result.error != 0) Close(listener);
   Check(result);
@@ -91,7 +88,7 @@ SocketAddress LocalAddress(Handle socket) {
 
 std::optional<Handle> Accept(Handle listener) {
   const Result result = Call(Bsd::kAccept, listener);
-  if (result.error == darwin::kTooManyFiles || result.error == darwin::kTooManyFilesInSystem) {
+  if (result.error == kTooManyFiles || result.error == kTooManyFilesInSystem) {
     Check(result);
   }
   if (result.error != 0) return std::nullopt;
@@ -134,7 +131,7 @@ void Poll(std::span<PollEntry> entries, double seconds) {
   } timeout = {whole, static_cast<int32_t>((seconds - static_cast<double>(whole)) * 1e6)};
   const Result result = Call(Bsd::kSelect, count, reading.data(), writing.data(), nullptr,
                              seconds < 0 ? nullptr : &timeout);
-  if (result.error != darwin::kInterrupted) Check(result);
+  if (result.error != kInterrupted) Check(result);
   for (PollEntry& entry : entries) {
     entry.readable = result.value > 0 && entry.wants_read && reading.Has(entry.handle);
     entry.writable = result.value > 0 && entry.wants_write && writing.Has(entry.handle);

@@ -1,5 +1,4 @@
 // Signals and the terminal.
-#include "platform/terminal.h"
 
 #include <algorithm>
 #include <array>
@@ -10,10 +9,6 @@
 
 namespace ullm::platform {
 namespace {
-
-using darwin::Bsd;
-using darwin::ToWord;
-using darwin::Word;
 
 // Darwin's numbers, in the order of Signal.
 constexpr std::array kNumbers = {1, 2, 3, 6, 10, 11, 13, 15, 18, 19, 25, 28};
@@ -33,7 +28,7 @@ void Trampoline(SignalHandler handler, int style, int number, const SignalInfo* 
   handler(static_cast<Signal>(std::ranges::find(kNumbers, number) - kNumbers.begin()),
           info->address);
   Call(Bsd::kSigReturn, context, style);
-  darwin::Panic({"cannot return from a signal"});
+  Panic({"cannot return from a signal"});
 }
 
 constexpr Word kDefaultAction = 0;
@@ -45,7 +40,7 @@ void SetAction(Signal signal, Word handler) {
     Word trampoline;
     uint32_t mask;
     uint32_t flags;
-  } action = {handler, darwin::FirstInstruction(Trampoline), UINT32_MAX, 0};
+  } action = {handler, FirstInstruction(Trampoline), UINT32_MAX, 0};
   Call(Bsd::kSigAction, Number(signal), &action);
 }
 
@@ -57,7 +52,7 @@ struct Termios {
   std::array<uint8_t, 20> characters;
   std::array<Word, 2> speeds;
 };
-static_assert(sizeof(Termios) == (darwin::kIs64Bit ? 72 : 44));
+static_assert(sizeof(Termios) == (kIs64Bit ? 72 : 44));
 
 // A request holds the size of its argument.
 constexpr Word kGetAttributes = 0x40007413 | sizeof(Termios) << 16;
@@ -69,9 +64,9 @@ Termios saved_mode;
 
 }  // namespace
 
-void SetHandler(Signal signal, SignalHandler handler) { SetAction(signal, ToWord(handler)); }
-
-void Ignore(Signal signal) { SetAction(signal, kIgnore); }
+void SetHandler(Signal signal, SignalHandler handler) {
+  SetAction(signal, handler != nullptr ? ToWord(handler) : kIgnore);
+}
 
 bool HasDefaultAction(Signal signal) {
   struct {
@@ -86,18 +81,12 @@ bool HasDefaultAction(Signal signal) {
 void RaiseDefault(Signal signal) {
   SetAction(signal, kDefaultAction);
   const uint32_t only = 1U << (Number(signal) - 1);
-  Call(Bsd::kThreadSigMask, darwin::MaskChange::kUnblock, &only);
+  Call(Bsd::kThreadSigMask, MaskChange::kUnblock, &only);
   Call(Bsd::kKill, ProcessId(), Number(signal));
 }
 
 // On Darwin a null pointer, or a write to the program's code, is a bus error too.
-bool MayBeMappedFile(uintptr_t address) { return address >= ToWord(darwin::image_end); }
-
-void WriteFromHandler(Handle file, std::string_view text) {
-  Call(Bsd::kWrite, file, text.data(), text.size());
-}
-
-void ExitAtOnce(int status) { darwin::Exit(status); }
+bool MayBeMappedFile(uintptr_t address) { return address >= ToWord(image_end); }
 
 bool IsTerminal(Handle file) {
   Termios settings{};
@@ -140,9 +129,9 @@ void SetTerminalMode(bool raw) {
 }
 
 Pipe CreatePipe() {
-  const darwin::Result ends = Call(Bsd::kPipe);
+  const Result ends = Call(Bsd::kPipe);
   const Pipe pipe = {static_cast<Handle>(Check(ends)), static_cast<Handle>(ends.second_value)};
-  Check(darwin::SetNonBlocking(pipe.writer));
+  Check(SetNonBlocking(pipe.writer));
   return pipe;
 }
 

@@ -5,28 +5,26 @@
 namespace ullm::platform {
 namespace {
 
-using darwin::Bsd;
-
 struct Mach {
-  using Semaphore = darwin::Semaphore;
+  using Semaphore = platform::Semaphore;
 
   // One mapping holds a guard page, the stack, and the thread-local storage above it.
   static bool StartThread(void (*function)(void*), void* argument) {
     constexpr size_t kStackSize = size_t{1} << 20;
     constexpr int kNoAccess = 0;
-    const size_t size = kStackSize + darwin::ThreadStorageSize();
-    std::byte* pages = darwin::MapZeros(size);
+    const size_t size = kStackSize + ThreadStorageSize();
+    std::byte* pages = AllocatePages(size);
     if (pages == nullptr) return false;
-    Call(Bsd::kMprotect, pages, darwin::kPageSize, kNoAccess);
+    Call(Bsd::kMprotect, pages, kPageSize, kNoAccess);
 
     std::byte* stack_top = pages + kStackSize;
     // Signals must reach the main thread, whose waits they end. A new thread inherits its mask.
     constexpr uint32_t kAllButFaults = ~uint32_t{0xff8};  // SIGILL (4) to SIGSYS (12).
     uint32_t before = 0;
-    Call(Bsd::kThreadSigMask, darwin::MaskChange::kBlock, &kAllButFaults, &before);
-    const bool started = darwin::CreateThread(function, argument, stack_top,
-                                              darwin::PrepareThreadStorage(stack_top));
-    Call(Bsd::kThreadSigMask, darwin::MaskChange::kSet, &before);
+    Call(Bsd::kThreadSigMask, MaskChange::kBlock, &kAllButFaults, &before);
+    const bool started =
+        CreateThread(function, argument, stack_top, PrepareThreadStorage(stack_top));
+    Call(Bsd::kThreadSigMask, MaskChange::kSet, &before);
     if (!started) Call(Bsd::kMunmap, pages, size);
     return started;
   }

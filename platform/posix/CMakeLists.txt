@@ -28,10 +28,10 @@ set(ULLM_THREAD_FLAGS ${thread_flags} PARENT_SCOPE)
 
 # It is in the library so that any static program that links it runs under QEMU.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "ppc64" AND CMAKE_EXE_LINKER_FLAGS MATCHES "-static")
-  target_sources(ullm PRIVATE memset.cpp)
+  target_sources(ullm PRIVATE ../memset.cpp)
   # Otherwise the compiler turns its loops into calls to itself.
   set(plain_loops -fno-builtin $<$<CXX_COMPILER_ID:GNU>:-fno-tree-loop-distribute-patterns>)
-  set_source_files_properties(memset.cpp TARGET_DIRECTORY ullm
+  set_source_files_properties(../memset.cpp TARGET_DIRECTORY ullm
                               PROPERTIES COMPILE_OPTIONS "${plain_loops}")
   target_link_options(ullm INTERFACE LINKER:--undefined=memset)
 endif()

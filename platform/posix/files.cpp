@@ -35,16 +35,6 @@ FileStatus Summarize(const struct stat& status) {
           .group = status.st_gid};
 }
 
-// Calls transfer(count) for at most `size` bytes, and again if a signal interrupts it.
-template <class Function>
-size_t Transfer(size_t size, bool stops_on_ctrl_c, const Function& transfer) {
-  while (true) {
-    const ssize_t count = transfer(std::min(size, kLargestTransfer));
-    if (count >= 0) return static_cast<size_t>(count);
-    if (errno != EINTR || (stops_on_ctrl_c && interrupted != 0)) ThrowErrno();
-  }
-}
-
 }  // namespace
 
 std::optional<FileStatus> Status(const std::string& path) {
@@ -70,26 +60,24 @@ Handle Open(const std::string& path, OpenMode mode, Permissions permissions) {
 
 void Close(Handle file) noexcept { close(file); }
 
-size_t Read(Handle file, std::span<std::byte> into) {
-  return Transfer(into.size(), true, [&](size_t size) { return read(file, into.data(), size); });
+size_t Read(Handle file, std::span<std::byte> into, std::optional<uint64_t> offset) {
+  const size_t size = std::min(into.size(), kLargestTransfer);
+  while (true) {
+    const ssize_t count = offset ? pread(file, into.data(), size, static_cast<off_t>(*offset))
+                                 : read(file, into.data(), size);
+    if (count >= 0) return static_cast<size_t>(count);
+    if (errno != EINTR || interrupted != 0) ThrowErrno();
+  }
 }
 
-size_t ReadAt(Handle file, uint64_t offset, std::span<std::byte> into) {
-  return Transfer(into.size(), true, [&](size_t size) {
-    return pread(file, into.data(), size, static_cast<off_t>(offset));
-  });
-}
-
-void WriteAll(Handle file, std::span<const std::byte> bytes) {
-  const auto write_some = [&](size_t size) { return write(file, bytes.data(), size); };
-  while (!bytes.empty()) bytes = bytes.subspan(Transfer(bytes.size(), false, write_some));
-}
-
-void WriteAllAt(Handle file, uint64_t offset, std::span<const std::byte> bytes) {
+void WriteAll(Handle file, std::span<const std::byte> bytes, std::optional<uint64_t> offset) {
   for (size_t done = 0; done < bytes.size();) {
-    done += Transfer(bytes.size() - done, false, [&](size_t size) {
-      return pwrite(file, &bytes[done], size, static_cast<off_t>(offset + done));
-    });
+    const size_t size = std::min(bytes.size() - done, kLargestTransfer);
+    const ssize_t count = offset
+                              ? pwrite(file, &bytes[done], size, static_cast<off_t>(*offset + done))
+                              : write(file, &bytes[done], size);
+    if (count < 0 && errno != EINTR) ThrowErrno();
+    if (count > 0) done += static_cast<size_t>(count);
   }
 }
 

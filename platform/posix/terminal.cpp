@@ -1,5 +1,4 @@
 // Signals and the terminal.
-#include "platform/terminal.h"
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
@@ -32,17 +31,12 @@ void Dispatch(int number, siginfo_t* info, void* /*context*/) {
   errno = saved_errno;
 }
 
-void SetAction(Signal signal, void (*disposition)(int)) {
-  struct sigaction action {};
-  action.sa_handler = disposition;
-  sigaction(Number(signal), &action, nullptr);
-}
-
 termios saved_mode;
 
 }  // namespace
 
 void SetHandler(Signal signal, SignalHandler handler) {
+  if (handler == nullptr) return static_cast<void>(std::signal(Number(signal), SIG_IGN));
   handlers[static_cast<size_t>(signal)] = handler;
   struct sigaction action {};
   action.sa_sigaction = Dispatch;
@@ -51,15 +45,13 @@ void SetHandler(Signal signal, SignalHandler handler) {
   sigaction(Number(signal), &action, nullptr);
 }
 
-void Ignore(Signal signal) { SetAction(signal, SIG_IGN); }
-
 bool HasDefaultAction(Signal signal) {
   struct sigaction action {};
   return sigaction(Number(signal), nullptr, &action) == 0 && action.sa_handler == SIG_DFL;
 }
 
 void RaiseDefault(Signal signal) {
-  SetAction(signal, SIG_DFL);
+  std::signal(Number(signal), SIG_DFL);
   sigset_t only;
   sigemptyset(&only);
   sigaddset(&only, Number(signal));

@@ -20,7 +20,6 @@
 
 namespace {
 
-namespace darwin = ullm::darwin;
 namespace platform = ullm::platform;
 using Arguments = std::vector<std::string>;
 
@@ -30,7 +29,7 @@ void Print(const std::string& line) {
 }
 
 void Check(bool holds, const char* condition, int line) {
-  if (!holds) darwin::Panic({"line ", std::to_string(line), ": ", condition});
+  if (!holds) platform::Panic({"line ", std::to_string(line), ": ", condition});
 }
 
 // Keeps the compiler from working a result out for itself.
@@ -43,7 +42,7 @@ T Hidden(T value) {
 bool IsMapped(const void* address) {
   constexpr int kBadAddress = 14;
   std::array<uint64_t, 16> status{};
-  return Call(darwin::Bsd::kStat, address, status.data()).error != kBadAddress;
+  return Call(platform::Bsd::kStat, address, status.data()).error != kBadAddress;
 }
 
 void Start(const Arguments& arguments) {
@@ -51,7 +50,7 @@ void Start(const Arguments& arguments) {
     ~Farewell() { Print("destroyed"); }
   } farewell;
   alignas(16) char aligned = 0;
-  CHECK(darwin::ToWord(Hidden(&aligned)) % 16 == 0);
+  CHECK(platform::ToWord(Hidden(&aligned)) % 16 == 0);
   for (const std::string& argument : arguments) Print(argument);
   Print(platform::Environment("GREETING").value_or("unset"));
   Print(platform::Environment("GREET").value_or("unset"));
@@ -82,11 +81,11 @@ void Clock(const Arguments& /*arguments*/) {
 void HeapReuse(const Arguments& /*arguments*/) {
   for (const size_t size : {0, 1, 100, 5000, 300'000}) {
     void* first = Hidden(malloc(size));
-    const darwin::Word address = darwin::ToWord(first);
+    const platform::Word address = platform::ToWord(first);
     free(first);
     CHECK(IsMapped(reinterpret_cast<void*>(address)));
     void* second = Hidden(malloc(size));
-    CHECK(darwin::ToWord(second) == address);
+    CHECK(platform::ToWord(second) == address);
     free(second);
   }
   CHECK(Hidden(malloc(Hidden(SIZE_MAX))) == nullptr);
@@ -96,7 +95,7 @@ void HeapReuse(const Arguments& /*arguments*/) {
 void HeapReturn(const Arguments& /*arguments*/) {
   const uint64_t peak_before = platform::PeakMemory();
   std::byte* pages = platform::AllocatePages(size_t{32} << 20);
-  for (size_t at = 0; at < size_t{32} << 20; at += darwin::kPageSize) pages[at] = std::byte{1};
+  for (size_t at = 0; at < size_t{32} << 20; at += platform::kPageSize) pages[at] = std::byte{1};
   platform::ReleasePages(pages, size_t{32} << 20);
   CHECK(peak_before > 0 && platform::PeakMemory() > peak_before + (30 << 20));
 
@@ -124,7 +123,7 @@ void HeapChurn(const Arguments& /*arguments*/) {
       const size_t size = (random >> 8) % (turn % 300 == 0 ? 700'000 : 16 << turn % 8);
       const size_t alignment = size_t{1} << turn % 13;
       blocks[slot] = {static_cast<char*>(aligned_alloc(alignment, size)), size};
-      CHECK(darwin::ToWord(Hidden(blocks[slot].data())) % std::max<size_t>(alignment, 16) == 0);
+      CHECK(platform::ToWord(Hidden(blocks[slot].data())) % std::max<size_t>(alignment, 16) == 0);
       memset(blocks[slot].data(), mark, size);
     }
   });
@@ -254,10 +253,10 @@ void Update(const Arguments& arguments) {
   const platform::Handle file =
       platform::Open(path, platform::OpenMode::kUpdate, platform::Permissions::kOwnerOnly);
   CHECK(platform::TryLock(file) && !platform::TryLock(platform::OpenForReading(path)));
-  platform::WriteAllAt(file, kFar, std::as_bytes(std::span("hello", 5)));
+  platform::WriteAll(file, std::as_bytes(std::span("hello", 5)), kFar);
   platform::Truncate(file, kFar + 4);
   std::array<char, 8> text{};
-  Print({text.data(), platform::ReadAt(file, kFar + 1, std::as_writable_bytes(std::span(text)))});
+  Print({text.data(), platform::Read(file, std::as_writable_bytes(std::span(text)), kFar + 1)});
   Print(std::to_string(static_cast<int64_t>(platform::Status(file).modified)));
   for (const std::string& name : platform::ListFolder(arguments[0])) Print(name);
 }
@@ -274,7 +273,8 @@ void HugePages(const Arguments& /*arguments*/) {
 
 void Terminal(const Arguments& /*arguments*/) {
   const platform::Handle input = platform::kStandardInput;
-  Print(platform::IsTerminal(input) ? std::to_string(platform::TerminalColumns(input)) : "none");
+  Print(platform::IsTerminal(input) ? std::to_string(platform::TerminalSize(input).columns)
+                                    : "none");
 }
 
 // Ctrl-C comes in the middle of arithmetic, which must not notice, and then at about the
@@ -310,7 +310,7 @@ void NullPointer(const Arguments& /*arguments*/) {
 void Uncaught(const Arguments& /*arguments*/) { throw std::runtime_error("nobody's"); }
 
 void SystemCall(const Arguments& arguments) {
-  darwin::Trap(static_cast<int>(strtoll(arguments.at(0).c_str(), nullptr, 10)), {});
+  platform::Trap(static_cast<int>(strtoll(arguments.at(0).c_str(), nullptr, 10)), {});
 }
 
 void ClearVrsave(const Arguments& /*arguments*/) { asm volatile("mtspr 256, %0" : : "r"(0)); }

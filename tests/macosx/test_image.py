@@ -45,7 +45,7 @@ def test_the_file_is_the_linked_image(binutils, program, tmp_path):
 def test_one_stub_makes_every_system_call(binutils, program):
     code = instructions(binutils, program, "power9")
     [caller] = [function for function, mnemonic in code if mnemonic in ("sc", "scv")]
-    assert "ullm6darwin4Trap" in caller
+    assert "ullm8platform4Trap" in caller
 
 
 def test_no_instruction_is_newer_than_the_oldest_mac(binutils, program, is_64_bit):

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "platform/terminal.h"
+#include "platform/platform.h"
 #include "ullm/base/bytes.h"
 #include "ullm/base/error.h"
 #include "ullm/base/format.h"
@@ -14,7 +14,7 @@ namespace ullm::cli {
 namespace {
 
 // A transient line is wiped with spaces, which any terminal understands.
-size_t transient_width = 0;
+std::string transient_eraser;
 
 void WriteToStandardError(std::string_view text) noexcept {
   try {
@@ -70,34 +70,20 @@ void PrintNotice(std::string_view message) {
   PrintStatus(line);
 }
 
-size_t WindowRows() {
-  const int rows = platform::TerminalSize(platform::kStandardError).rows;
-  return rows > 0 ? static_cast<size_t>(rows) : 24;
-}
-
-size_t WindowColumns() {
-  const int columns = platform::TerminalSize(platform::kStandardError).columns;
-  return columns > 0 ? static_cast<size_t>(columns) : 80;
+platform::WindowSize Window() {
+  const platform::WindowSize size = platform::TerminalSize(platform::kStandardError);
+  return {size.rows > 0 ? size.rows : 24, size.columns > 0 ? size.columns : 80};
 }
 
 void ShowTransient(std::string_view line) {
   // A line that wrapped could not be drawn over.
-  line = line.substr(0, WindowColumns() - 1);
-  transient_width = std::max(transient_width, line.size());
-  WriteToStandardError(Format("\r{:{}}", line, transient_width));
+  line = line.substr(0, Window().columns - 1);
+  const size_t width = std::max(transient_eraser.size(), line.size() + 2) - 2;
+  transient_eraser = Format("\r{:{}}\r", "", width);
+  WriteToStandardError(Format("\r{:{}}", line, width));
 }
 
-void ClearTransient() noexcept {
-  if (transient_width == 0) return;
-  constexpr std::string_view kSpaces = "                                ";
-  WriteToStandardError("\r");
-  while (transient_width > 0) {
-    const std::string_view spaces = kSpaces.substr(0, transient_width);
-    WriteToStandardError(spaces);
-    transient_width -= spaces.size();
-  }
-  WriteToStandardError("\r");
-}
+void ClearTransient() noexcept { WriteToStandardError(std::exchange(transient_eraser, {})); }
 
 std::string Paint(Style style, std::string_view text, platform::Handle destination) {
   constexpr std::string_view kCodes[] = {"1", "2", "1;36"};  // In the order of Style.

@@ -23,8 +23,7 @@ void PrintPrompt(std::string_view text);
 void PrintNotice(std::string_view message);
 
 // The size of the window on standard error; 24 by 80 if it is unknown.
-size_t WindowRows();
-size_t WindowColumns();
+platform::WindowSize Window();
 
 // Shows `line` on standard error, which must be a terminal, until anything else is printed.
 void ShowTransient(std::string_view line);

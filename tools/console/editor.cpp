@@ -19,7 +19,7 @@ void PrintInColumns(const std::vector<Completion>& completions) {
     labels.push_back(ToCodePoints(completions[i].label));
     width = std::max(width, CellsOf(labels.back()) + 2);
   }
-  const size_t per_row = std::max<size_t>(WindowColumns() / width, 1);
+  const size_t per_row = std::max<size_t>(Window().columns / width, 1);
   std::string text;
   for (size_t i = 0; i < labels.size(); ++i) {
     const bool ends_row = (i + 1) % per_row == 0 || i + 1 == labels.size();
@@ -210,7 +210,7 @@ Key LineEditor::Search() {
   const size_t origin = entry_;
   Line query;
   for (bool found = true;;) {
-    const std::string shown = ToUtf8(query.text.substr(0, WindowColumns() / 4));
+    const std::string shown = ToUtf8(query.text.substr(0, Window().columns / 4));
     Key key = NextKey(Format("{} '{}': ", found ? "search" : "no", shown));
     size_t end = origin;  // Entries before this are searched.
     if (key.code == Key::kText && key.text.find_first_of(U"\n\t") == std::u32string::npos) {

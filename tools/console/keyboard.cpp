@@ -145,7 +145,7 @@ Keyboard::Keyboard() {
   while (!closed_ && platform::WaitForInput(0) == TerminalEvent::kInput) {
     DecodeAll(ReadAvailable(), keys_);
   }
-  raw_mode_.emplace("\33[?2004h", "\33[?2004l");  // Bracketed paste.
+  raw_mode_.emplace();
 }
 
 bool Keyboard::Wait(double seconds) {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "platform/terminal.h"
+#include "platform/platform.h"
 
 namespace ullm::cli {
 

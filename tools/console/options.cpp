@@ -147,7 +147,6 @@ std::optional<T> ParseNumber(std::string_view text) {
 int RunProgram(int argc, char** argv, void (*body)(Words)) {
   try {
     HoldClosedStreams();
-    platform::ReportWriteFailures();
     platform::CleanUpOnSignals();
     body(std::vector<std::string>(argv + std::min(argc, 1), argv + argc));
     return 0;

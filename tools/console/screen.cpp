@@ -118,7 +118,7 @@ size_t CellsOf(std::u32string_view text) {
 
 void Screen::Draw(std::string_view prompt, const Line& line) {
   Layout layout = Wrap(prompt, line);
-  const size_t height = std::min(WindowRows(), layout.rows.size());
+  const size_t height = std::min(Window().rows, layout.rows.size());
   const size_t row = layout.cursor.row;
   top_ = std::min({top_, row, layout.rows.size() - height});
   if (row >= top_ + height) top_ = row + 1 - height;
@@ -136,7 +136,7 @@ void Screen::Finish(std::string_view prompt, const Line& line) {
 
 // Rows are broken here and not by the terminal, because terminals differ at the right margin.
 Screen::Layout Screen::Wrap(std::string_view prompt, const Line& line) {
-  const size_t columns = WindowColumns();
+  const size_t columns = Window().columns;
   const size_t indent = CellsOf(ToCodePoints(prompt));
   Layout layout = {{Paint(Style::kAccent, prompt, platform::kStandardError)},
                    {},

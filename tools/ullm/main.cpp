@@ -72,14 +72,16 @@ usage.md and the other pages in share/doc/ullm.
   Fail(Fault::kArgument, "{} is neither a command nor a file; see 'ullm --help'", Quote(word));
 }
 
-const Command* FindCommand(const Commands& commands, std::string_view word) {
-  const auto found = std::ranges::find(commands, word, WordOf);
-  return found == commands.end() ? nullptr : &*found;
-}
-
 void Dispatch(const Commands& commands, Words words) {
-  const Command* command = FindCommand(commands, words[0]);
-  if (command == nullptr) RefuseCommand(commands, words[0]);
+  const std::string& word = words[0];
+  const auto command = std::ranges::find(commands, word, WordOf);
+  if (command == commands.end()) {
+    if (word.starts_with('-')) return Dispatch(commands, FromOriginalUllm(words));
+    if (word.find_first_of("./") != std::string::npos || Exists(word)) {
+      return Dispatch(commands, FromLlama2c(words));
+    }
+    RefuseCommand(commands, word);
+  }
   const Arguments arguments(command->syntax, words.subspan(1), OptionAliases());
   if (arguments.wants_help()) return Print(HelpText(command->syntax));
   try {
@@ -87,10 +89,6 @@ void Dispatch(const Commands& commands, Words words) {
   } catch (const Error& error) {
     throw Error(error.fault(), WithRemedy(error));
   }
-}
-
-bool LooksLikePath(const std::string& word) {
-  return word.find_first_of("./") != std::string::npos || Exists(word);
 }
 
 void Main(Words words) {
@@ -108,10 +106,6 @@ void Main(Words words) {
   if (first == "help" || first == "--help" || first == "-h") {
     if (words.size() == 1) return Print(Overview(commands));
     return Dispatch(commands, std::vector<std::string>{words[1], "--help"});
-  }
-  if (first.starts_with('-')) return Dispatch(commands, FromOriginalUllm(words));
-  if (FindCommand(commands, first) == nullptr && LooksLikePath(first)) {
-    return Dispatch(commands, FromLlama2c(words));
   }
   Dispatch(commands, words);
 }

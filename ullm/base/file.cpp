@@ -167,13 +167,13 @@ uint64_t RandomAccessFile::Size() const {
 size_t RandomAccessFile::ReadAt(uint64_t offset, std::span<std::byte> into) const {
   return Attempt(path_, "read", [&] {
     return Fill(into, [&](std::span<std::byte> rest) {
-      return platform::ReadAt(handle_.get(), offset + (into.size() - rest.size()), rest);
+      return platform::Read(handle_.get(), rest, offset + (into.size() - rest.size()));
     });
   });
 }
 
 void RandomAccessFile::WriteAt(uint64_t offset, Bytes bytes) const {
-  Attempt(path_, "write", [&] { platform::WriteAllAt(handle_.get(), offset, bytes); });
+  Attempt(path_, "write", [&] { platform::WriteAll(handle_.get(), bytes, offset); });
 }
 
 void RandomAccessFile::Truncate(uint64_t size) const {

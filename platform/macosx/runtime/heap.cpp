@@ -1,5 +1,5 @@
 // malloc. Blocks of one size share a slab, which is a mapping of its own. A slab that empties goes
-// back to the system, but each size keeps one, so that a loop does not map and unmap on every turn.
+// back to the system, unless no other of its size has room: a loop must not map one on every turn.
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -10,7 +10,7 @@
 
 #include "platform/macosx/kernel.h"
 
-namespace ullm::darwin {
+namespace ullm::platform {
 namespace {
 
 constexpr size_t kAlignment = 16;  // What AltiVec needs.
@@ -18,18 +18,14 @@ constexpr size_t kSmallestSlab = size_t{64} << 10;
 constexpr size_t kLargestReusedBlock = size_t{512} << 10;
 constexpr size_t kLargestRequest = SIZE_MAX - kSmallestSlab;  // Rounding up must not wrap.
 
-struct FreeBlock {
-  FreeBlock* next;
-};
-
 struct alignas(kAlignment) Slab {
   size_t size;
   size_t block_size;
   std::byte* untouched;
-  FreeBlock* freed = nullptr;
+  std::byte* freed = nullptr;  // Each free block begins with the address of the next.
   size_t blocks_in_use = 0;
-  Slab* previous = nullptr;
-  Slab* next = nullptr;
+  Slab* next = nullptr;   // In its shelf, which lists the slabs of one block size that have room.
+  Slab** link = nullptr;  // What points to it there.
 
   bool IsFull() const {
     return freed == nullptr && ToWord(this) + size - ToWord(untouched) < block_size;
@@ -38,12 +34,18 @@ struct alignas(kAlignment) Slab {
   std::byte* Take() {
     ++blocks_in_use;
     if (freed == nullptr) return std::exchange(untouched, untouched + block_size);
-    return reinterpret_cast<std::byte*>(std::exchange(freed, freed->next));
+    return std::exchange(freed, *reinterpret_cast<std::byte**>(freed));
   }
 
-  void Give(std::byte* block) {
-    --blocks_in_use;
-    freed = new (block) FreeBlock{freed};
+  void Link(Slab*& shelf) {
+    link = &shelf;
+    next = std::exchange(shelf, this);
+    if (next != nullptr) next->link = &next;
+  }
+
+  void Unlink() const {
+    *link = next;
+    if (next != nullptr) next->link = link;
   }
 };
 
@@ -57,51 +59,9 @@ Label& LabelOf(void* pointer) { return static_cast<Label*>(pointer)[-1]; }
 
 Slab* MapSlab(size_t block_size) {
   const size_t size = std::max(RoundUp(sizeof(Slab) + block_size, kPageSize), kSmallestSlab);
-  std::byte* pages = MapZeros(size);
+  std::byte* pages = AllocatePages(size);
   return pages == nullptr ? nullptr : new (pages) Slab{size, block_size, pages + sizeof(Slab)};
 }
-
-void UnmapSlab(Slab* slab) { Call(Bsd::kMunmap, slab, slab->size); }
-
-// The slabs of one block size that have room.
-class Shelf {
- public:
-  Label Take(size_t block_size) {
-    const std::lock_guard lock(mutex_);
-    if (first_ == nullptr) {
-      first_ = spare_ != nullptr ? std::exchange(spare_, nullptr) : MapSlab(block_size);
-      if (first_ == nullptr) return {};
-    }
-    const Label label{first_, first_->Take()};
-    if (first_->IsFull()) Unlink(first_);
-    return label;
-  }
-
-  void Give(Slab* slab, std::byte* block) {
-    const std::lock_guard lock(mutex_);
-    if (slab->IsFull()) Link(slab);
-    slab->Give(block);
-    if (slab->blocks_in_use > 0) return;
-    Unlink(slab);
-    if (Slab* surplus = std::exchange(spare_, slab)) UnmapSlab(surplus);
-  }
-
- private:
-  void Link(Slab* slab) {
-    slab->next = std::exchange(first_, slab);
-    if (slab->next != nullptr) slab->next->previous = slab;
-  }
-
-  void Unlink(Slab* slab) {
-    (slab->previous != nullptr ? slab->previous->next : first_) = slab->next;
-    if (slab->next != nullptr) slab->next->previous = slab->previous;
-    slab->previous = slab->next = nullptr;
-  }
-
-  std::mutex mutex_;
-  Slab* first_ = nullptr;
-  Slab* spare_ = nullptr;
-};
 
 struct SizeClass {
   size_t index;
@@ -117,15 +77,22 @@ constexpr SizeClass Classify(size_t size) {
   return {doublings * kSteps + step, (step + 1) * kAlignment << doublings};
 }
 
-constinit std::array<Shelf, Classify(kLargestReusedBlock).index + 1> shelves;
+constinit std::mutex mutex;
+constinit std::array<Slab*, Classify(kLargestReusedBlock).index + 1> shelves{};
 
 Label TakeBlock(size_t size) {
-  if (size <= kLargestReusedBlock) {
-    const SizeClass size_class = Classify(size);
-    return shelves[size_class.index].Take(size_class.block_size);
+  if (size > kLargestReusedBlock) {
+    Slab* slab = MapSlab(size);
+    return {slab, slab == nullptr ? nullptr : slab->Take()};
   }
-  Slab* slab = MapSlab(size);
-  return {slab, slab == nullptr ? nullptr : slab->Take()};
+  const auto [index, block_size] = Classify(size);
+  const std::lock_guard lock(mutex);
+  Slab* slab = shelves[index] != nullptr ? shelves[index] : MapSlab(block_size);
+  if (slab == nullptr) return {};
+  if (shelves[index] == nullptr) slab->Link(shelves[index]);
+  std::byte* block = slab->Take();
+  if (slab->IsFull()) slab->Unlink();
+  return {slab, block};
 }
 
 void* Allocate(size_t size, size_t alignment) {
@@ -140,9 +107,16 @@ void* Allocate(size_t size, size_t alignment) {
 }
 
 void Release(Label label) {
-  const size_t size = label.slab->block_size;
-  if (size > kLargestReusedBlock) return UnmapSlab(label.slab);
-  shelves[Classify(size).index].Give(label.slab, label.block);
+  Slab* slab = label.slab;
+  if (slab->block_size <= kLargestReusedBlock) {
+    const std::lock_guard lock(mutex);
+    Slab*& shelf = shelves[Classify(slab->block_size).index];
+    if (slab->IsFull()) slab->Link(shelf);
+    *reinterpret_cast<std::byte**>(label.block) = std::exchange(slab->freed, label.block);
+    if (--slab->blocks_in_use > 0 || (shelf == slab && slab->next == nullptr)) return;
+    slab->Unlink();
+  }
+  Call(Bsd::kMunmap, slab, slab->size);
 }
 
 }  // namespace
@@ -159,4 +133,4 @@ void free(void* pointer) noexcept {
 
 }  // extern "C"
 
-}  // namespace ullm::darwin
+}  // namespace ullm::platform

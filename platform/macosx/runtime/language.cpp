@@ -13,7 +13,7 @@
 #include "platform/macosx/kernel.h"
 #include "platform/macosx/runtime/runtime.h"
 
-using ullm::darwin::Panic;
+using ullm::platform::Panic;
 
 // libm sets this by its name. Our own calls return their errors instead.
 thread_local int error_number asm("errno") = 0;
@@ -24,13 +24,13 @@ int* __errno_location() noexcept { return &error_number; }
 
 // The unwinder asks which program holds an address. There is only one.
 int _dl_find_object(void* address, dl_find_object* found) noexcept {
-  using ullm::darwin::image_end;
-  using ullm::darwin::image_text;
+  using ullm::platform::image_end;
+  using ullm::platform::image_text;
   if (address < image_text || address >= image_end) return -1;
   *found = {};
   found->dlfo_map_start = image_text;
   found->dlfo_map_end = image_end;
-  found->dlfo_eh_frame = ullm::darwin::image_unwind_index;
+  found->dlfo_eh_frame = ullm::platform::image_unwind_index;
   return 0;
 }
 
@@ -75,7 +75,7 @@ bool TryLock(int& word) {
 }
 
 void Lock(int& word) {
-  while (!TryLock(word)) ullm::darwin::Yield();
+  while (!TryLock(word)) ullm::platform::Yield();
 }
 
 void Unlock(int& word) { std::atomic_ref(word).store(0, std::memory_order_release); }
@@ -113,7 +113,7 @@ int pthread_once(pthread_once_t* once, void (*function)()) {
   const std::atomic_ref state(*once);
   for (int seen = kNew; !state.compare_exchange_strong(seen, kRunning); seen = kNew) {
     if (seen == kDone) return 0;
-    ullm::darwin::Yield();
+    ullm::platform::Yield();
   }
   try {
     function();

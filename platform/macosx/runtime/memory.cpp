@@ -1,8 +1,7 @@
 // The functions of <cstring>, which stays out because it overloads memchr.
 //
-// memcpy, memmove and memset move eight words at a time. They align their stores and
-// leave loads to the CPU, which takes an integer from any address. None uses dcbz, whose reach
-// differs between a G4 and a G5.
+// memcpy and memmove move eight words at a time. They align their stores and leave loads to the
+// CPU, which takes an integer from any address.
 #include <cstddef>
 #include <cstdint>
 
@@ -64,22 +63,6 @@ void* memmove(void* to, const void* from, size_t size) noexcept {
       reinterpret_cast<uintptr_t>(to) - reinterpret_cast<uintptr_t>(from) < size;
   const auto copy = lands_on_unread_bytes ? CopyDownwards : CopyUpwards;
   copy(static_cast<Byte*>(to), static_cast<const Byte*>(from), size);
-  return to;
-}
-
-void* memset(void* to, int value, size_t size) noexcept {
-  auto* at = static_cast<Byte*>(to);
-  const auto byte = static_cast<Byte>(value);
-  const uintptr_t word = UINTPTR_MAX / UINT8_MAX * byte;
-  for (; size > 0 && !IsAligned(at); --size) *at++ = byte;
-  for (; size >= kStride; size -= kStride, at += kStride) {
-#pragma GCC unroll 8
-    for (size_t i = 0; i < kWordsAtOnce; ++i) reinterpret_cast<Word*>(at)[i] = word;
-  }
-  for (; size >= sizeof(Word); size -= sizeof(Word), at += sizeof(Word)) {
-    *reinterpret_cast<Word*>(at) = word;
-  }
-  for (; size > 0; --size) *at++ = byte;
   return to;
 }
 

@@ -50,7 +50,7 @@ std::string PrintInteger(std::string_view& format, unsigned value) {
   const char kind = letter == std::string_view::npos ? '?' : format[letter];
   const bool pads_with_zeros = letter == 0 || format[0] == '0' || format[0] == '.';
   if (!pads_with_zeros || (kind != 'u' && kind != 'x' && kind != 'X')) {
-    ullm::darwin::Panic({"snprintf cannot print %", format});
+    ullm::platform::Panic({"snprintf cannot print %", format});
   }
   size_t width = 0;
   if (letter > 0) std::from_chars(&format[1], &format[letter], width);

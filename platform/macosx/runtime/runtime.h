@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace ullm::darwin {
+namespace ullm::platform {
 
 // A function that libm chooses at start-up, as an ELF relocation.
 struct Ifunc {
@@ -34,6 +34,6 @@ size_t ThreadStorageSize();
 // Fills in that many fresh bytes, and returns the value for the thread's pointer register.
 std::byte* PrepareThreadStorage(std::byte* pages);
 
-}  // namespace ullm::darwin
+}  // namespace ullm::platform
 
 #endif  // PLATFORM_MACOSX_RUNTIME_RUNTIME_H_

@@ -5,13 +5,14 @@
 #include <new>
 #include <span>
 
+#include "platform/common/system.h"
 #include "platform/macosx/kernel.h"
 #include "platform/macosx/runtime/runtime.h"
 
 // C++ forbids calling main by its name.
 int ProgramMain(int argc, char** argv) asm("main");
 
-namespace ullm::darwin {
+namespace ullm::platform {
 namespace {
 
 // libm reads its stack canary from just below the variables.
@@ -94,12 +95,12 @@ int __cxa_atexit(void (*function)(void*), void* object, void* /*library*/) noexc
 [[noreturn]] void StartProgram(EntryStack* stack) {
   char** argv = stack->argv;
   environment = argv + stack->argc + 1;
-  std::byte* storage = MapZeros(ThreadStorageSize());
+  std::byte* storage = AllocatePages(ThreadStorageSize());
   if (storage == nullptr) Panic({"there is no memory to start in"});
   SetThreadPointer(PrepareThreadStorage(storage));
-  Exit(RunProgram(stack->argc, argv));
+  ExitAtOnce(RunProgram(stack->argc, argv));
 }
 
 }  // extern "C"
 
-}  // namespace ullm::darwin
+}  // namespace ullm::platform

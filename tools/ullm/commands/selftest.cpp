@@ -32,64 +32,35 @@ double Disagreement(const Numbers& actual, const Numbers& expected) {
   return difference / size;
 }
 
-// A matrix that starts between vectors and has rows left over, times a few tokens.
-class ProductTrial {
- public:
-  static constexpr size_t kTokens = 5;
+constexpr size_t kTokens = 5, kRows = 35, kColumns = 512;
 
-  ProductTrial(const TypeInfo& info, ByteOrder order) : inputs_(kTokens, kColumns) {
-    Noise noise(static_cast<uint64_t>(info.type));
-    const Matrix shape = {
-        .type = info.type, .order = order, .rows = kRows, .columns = kColumns, .group = 64};
-    storage_ = Buffer<std::byte>(kMisalignment + RandomMatrixBytes(shape));
-    matrix_ = MakeRandomMatrix(shape, 1, noise, storage_.span().subspan(kMisalignment));
-    if (NeedsDecoding(matrix_)) {
-      Fail(Fault::kNumeric, "the test would skip the {} kernel", info.name);
-    }
-    // Whole numbers with 127 in every block lose nothing when they are rounded to 8 bits.
+Numbers Multiply(const Kernels& kernels, const Matrix& matrix, const Activations& inputs,
+                 size_t batch) {
+  const ThreadPool pool(1, ProductScratchBytes(kColumns));
+  MatMul matmul(kernels, pool, kTokens, kColumns);
+  const Activations outputs(kTokens, kRows);
+  const std::array<Projection, 1> projection = {{{&matrix, &outputs}}};
+  for (size_t t = 0; t < kTokens; t += batch) {
+    matmul.Project(inputs, {t, t + batch}, projection, t, [](Range) {});
+  }
+  Numbers all;
+  for (size_t t = 0; t < kTokens; ++t) all.insert(all.end(), outputs[t], outputs[t] + kRows);
+  return all;
+}
+
+Numbers MultiplyInDoubles(const Matrix& matrix, const Activations& inputs) {
+  Numbers all(kTokens * kRows);
+  Numbers weights(kColumns);
+  for (size_t row = 0; row < kRows; ++row) {
+    DecodeRow(matrix, row, weights);
     for (size_t t = 0; t < kTokens; ++t) {
-      for (size_t i = 0; i < kColumns; ++i) {
-        inputs_[t][i] =
-            i % kInputBlockValues == t ? 127 : static_cast<float>(noise.Below(255)) - 127;
-      }
+      double sum = 0;
+      for (size_t i = 0; i < kColumns; ++i) sum += double{weights[i]} * inputs[t][i];
+      all[t * kRows + row] = static_cast<float>(sum);
     }
   }
-
-  Numbers Multiply(const Kernels& kernels, size_t batch) const {
-    const ThreadPool pool(1, ProductScratchBytes(kColumns));
-    MatMul matmul(kernels, pool, kTokens, kColumns);
-    const Activations outputs(kTokens, kRows);
-    const std::array<Projection, 1> projection = {{{&matrix_, &outputs}}};
-    for (size_t t = 0; t < kTokens; t += batch) {
-      matmul.Project(inputs_, {t, t + batch}, projection, t, [](Range) {});
-    }
-    Numbers all;
-    for (size_t t = 0; t < kTokens; ++t) all.insert(all.end(), outputs[t], outputs[t] + kRows);
-    return all;
-  }
-
-  Numbers Reference() const {
-    Numbers all(kTokens * kRows);
-    Numbers weights(kColumns);
-    for (size_t row = 0; row < kRows; ++row) {
-      DecodeRow(matrix_, row, weights);
-      for (size_t t = 0; t < kTokens; ++t) {
-        double sum = 0;
-        for (size_t i = 0; i < kColumns; ++i) sum += double{weights[i]} * inputs_[t][i];
-        all[t * kRows + row] = static_cast<float>(sum);
-      }
-    }
-    return all;
-  }
-
- private:
-  static constexpr size_t kRows = 35, kColumns = 512;
-  static constexpr size_t kMisalignment = 4;  // At 2 or 6, some types would be decoded to floats.
-
-  Buffer<std::byte> storage_;
-  Matrix matrix_;
-  Activations inputs_;
-};
+  return all;
+}
 
 // The logits after a prompt and after a few more tokens, and what the sampler's kernels make of
 // them.
@@ -118,19 +89,33 @@ Numbers RunModel(const Model& model, const Kernels& kernels, KvType kv, int thre
 using Judge =
     std::function<void(const Kernels&, const std::string& what, double error, double limit)>;
 
-// One token at a time is compared with sums of doubles. A batch must then give the same bits.
+// One token at a time is compared with sums of doubles. A batch must then give the same bits. The
+// matrix starts between vectors, and has rows left over.
 void CheckProducts(const Judge& judge) {
+  constexpr size_t kMisalignment = 4;  // At 2 or 6, some types would be decoded to floats.
+  // Whole numbers with 127 in every block lose nothing when they are rounded to 8 bits.
+  Noise noise(1);
+  const Activations inputs(kTokens, kColumns);
+  for (size_t t = 0; t < kTokens; ++t) {
+    for (size_t i = 0; i < kColumns; ++i) {
+      inputs[t][i] = i % kInputBlockValues == t ? 127 : static_cast<float>(noise.Below(255)) - 127;
+    }
+  }
   for (const TypeInfo& info : AllTypes()) {
-    const std::array trials = {ProductTrial(info, ByteOrder::kLittle),
-                               ProductTrial(info, ByteOrder::kBig)};
     for (const Kernels* kernels : AvailableKernels()) {
       double error = 0;
       double batch_error = 0;
-      for (const ProductTrial& trial : trials) {
-        const Numbers alone = trial.Multiply(*kernels, 1);
-        const Numbers together = trial.Multiply(*kernels, ProductTrial::kTokens);
-        error = std::max(error, Disagreement(alone, trial.Reference()));
-        batch_error = std::max(batch_error, Disagreement(together, alone));
+      for (const ByteOrder order : {ByteOrder::kLittle, ByteOrder::kBig}) {
+        const Matrix shape = {
+            .type = info.type, .order = order, .rows = kRows, .columns = kColumns, .group = 64};
+        const Buffer<std::byte> storage(kMisalignment + RandomMatrixBytes(shape));
+        const Matrix matrix =
+            MakeRandomMatrix(shape, 1, noise, storage.span().subspan(kMisalignment));
+        if (NeedsDecoding(matrix)) Fail(Fault::kNumeric, "the {} kernel is untested", info.name);
+        const Numbers alone = Multiply(*kernels, matrix, inputs, 1);
+        error = std::max(error, Disagreement(alone, MultiplyInDoubles(matrix, inputs)));
+        batch_error =
+            std::max(batch_error, Disagreement(Multiply(*kernels, matrix, inputs, kTokens), alone));
       }
       judge(*kernels, Format("{} products, both byte orders, against doubles", info.name), error,
             1e-5);

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "platform/terminal.h"
+#include "platform/platform.h"
 #include "ullm/base/format.h"
 #include "ullm/base/utf8.h"
 
@@ -144,8 +144,7 @@ void ReplyPrinter::BreakLine() {
 void ReplyPrinter::RestartWrap() {
   const bool wraps =
       mode_ == Mode::kWrapped && interactive_ && platform::IsTerminal(platform::kStandardOutput);
-  wrap_ = WordWrap(wraps ? static_cast<size_t>(platform::TerminalColumns(platform::kStandardOutput))
-                         : 0);
+  wrap_ = WordWrap(wraps ? platform::TerminalSize(platform::kStandardOutput).columns : 0);
 }
 
 void ReplyPrinter::Write(std::string_view text) {

@@ -1,12 +1,12 @@
-// glibc's memset zeroes with dcbz, and assumes that it clears 128 bytes on a G5. On QEMU's 970 it
-// clears 32. This one measures how much dcbz clears, and otherwise does what glibc's does on a G5.
+// memset, for Mac OS X and for the static 64-bit Linux build. It measures how much dcbz clears.
+// glibc's assumes 128 bytes on a G5, and on QEMU's 970 it is 32.
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
 
 namespace {
 
-using Word [[gnu::may_alias]] = uint64_t;
+using Word [[gnu::may_alias]] = uintptr_t;
 
 constexpr size_t kLargestLine = 128;
 
@@ -27,7 +27,7 @@ size_t LineSize() {
 [[gnu::always_inline]] inline void Fill(unsigned char* at, unsigned char byte, size_t size) {
   constexpr size_t kWordsAtOnce = 4;
   constexpr size_t kStep = kWordsAtOnce * sizeof(Word);
-  const Word word = byte * UINT64_C(0x0101010101010101);
+  const Word word = UINTPTR_MAX / UINT8_MAX * byte;
   for (; size > 0 && reinterpret_cast<uintptr_t>(at) % sizeof(Word) != 0; --size) *at++ = byte;
   for (; size >= kStep; size -= kStep, at += kStep) {
 #pragma GCC unroll 4
