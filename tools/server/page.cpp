@@ -16,7 +16,8 @@ namespace {
 constexpr size_t kMaxChats = 32;
 constexpr size_t kMaxChatBytes = size_t{1} << 19;
 constexpr std::string_view kForgotten = "The server no longer has that conversation.";
-constexpr std::string_view kBubbleEnd = "</div></div>\n";
+constexpr char kAfterReply[] = R"(</div></div>
+<style type="text/css">#stop, .bubble:empty { display: none; }</style>)";
 constexpr std::string_view kLogEnd = "</div></div>\n";
 constexpr std::string_view kPageEnd = "</div></body></html>\n";
 
@@ -88,7 +89,7 @@ std::string Turns(const Html& html, const Chat& chat) {
       page += R"(<a name="last" id="last"></a>)";
     }
     page.append(BubbleStart(message.role)).append(Paragraphs(message.content));
-    page += kBubbleEnd;
+    page += "</div></div>\n";
   }
   return page;
 }
@@ -114,19 +115,6 @@ std::string Composer(const Html& html, const Chat& chat) {
 
 std::string WholePage(const Html& html, const Chat& chat) {
   return Turns(html, chat) + Composer(html, chat);
-}
-
-// Stop has to arrive before the text that it stops.
-std::string BeforeReply(const Html& html, const Chat& chat) {
-  return Turns(html, chat) + FormStart("stop", html, chat) +
-         "<div class=\"buttons\"><input type=\"submit\" name=\"stop\" "
-         "value=\"Stop\"></div></form>\n" +
-         BubbleStart(kAssistantRole);
-}
-
-std::string AfterReply(const Html& html, const Chat& chat) {
-  return Format("{}<style type=\"text/css\">{}</style>\n{}", kBubbleEnd, kStyleAfterReply,
-                Composer(html, chat));
 }
 
 // An error message with a capital and a full stop.
@@ -193,7 +181,11 @@ class PageResponder : public Responder {
   void OnWaiting() override { connection().Write("<!-- -->"); }
 
   void OnQueued() override {
-    connection().Begin(HtmlResponse(Status::kOk, BeforeReply(html_, *chat_)));
+    // Stop has to arrive before the text that it stops.
+    const std::string start =
+        Turns(html_, *chat_) + FormStart("stop", html_, *chat_) +
+        R"(<div class="buttons"><input type="submit" name="stop" value="Stop"></div></form>)";
+    connection().Begin(HtmlResponse(Status::kOk, start + BubbleStart(kAssistantRole)));
   }
 
   void OnPass(const Delta& delta, const Generation& /*generation*/) override {
@@ -208,8 +200,7 @@ class PageResponder : public Responder {
 
   void Finish(const Outcome& outcome) override {
     if (!IsAbandoned()) chat_->note = Describe(outcome);
-    connection().Write(AfterReply(html_, *chat_));
-    connection().End();
+    End();
   }
 
   void Fail(const HttpError& error) override {
@@ -220,14 +211,16 @@ class PageResponder : public Responder {
         chat_->messages.pop_back();
       }
     }
-    if (!connection().has_begun()) {
-      return connection().Send(HtmlResponse(error.status, WholePage(html_, *chat_)));
-    }
-    connection().Write(AfterReply(html_, *chat_));
-    connection().End();
+    if (connection().has_begun()) return End();
+    connection().Send(HtmlResponse(error.status, WholePage(html_, *chat_)));
   }
 
  private:
+  void End() {
+    connection().Write(kAfterReply + Composer(html_, *chat_));
+    connection().End();
+  }
+
   bool is_outdated() const { return chat_->revision != revision_; }
 
   std::shared_ptr<Chat> chat_;

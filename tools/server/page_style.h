@@ -70,9 +70,6 @@ textarea { width: 98%; font: inherit; }
 }
 )";
 
-inline constexpr std::string_view kStyleAfterReply =
-    "#stop { display: none; } .bubble:empty { display: none; }";
-
 }  // namespace ullm::server
 
 #endif  // TOOLS_SERVER_PAGE_STYLE_H_

@@ -19,16 +19,10 @@ HttpError CurrentError() {
   } catch (const HttpError& error) {
     return error;
   } catch (const Error& error) {
-    switch (error.fault()) {
-      case Fault::kContextFull:
-        return {Status::kBadRequest, error.what(), "", "context_length_exceeded"};
-      case Fault::kArgument:
-      case Fault::kMalformed:
-      case Fault::kUnsupported:
-        return {Status::kBadRequest, error.what()};
-      default:
-        return {Status::kInternalError, error.what()};
-    }
+    const Fault fault = error.fault();
+    const bool is_ours = fault == Fault::kIo || fault == Fault::kMemory || fault == Fault::kNumeric;
+    return {is_ours ? Status::kInternalError : Status::kBadRequest, error.what(), "",
+            fault == Fault::kContextFull ? "context_length_exceeded" : ""};
   } catch (const std::bad_alloc&) {
     return {Status::kUnavailable, "the server is out of memory"};
   } catch (const std::exception& error) {

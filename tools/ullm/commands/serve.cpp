@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <memory>
 #include <string>
-#include <utility>
 
 #include "tools/console/console.h"
 #include "tools/server/server.h"
@@ -56,29 +55,19 @@ std::unique_ptr<server::EventLoop> Listen(platform::SocketAddress address) {
   }
 }
 
-uint64_t ReadCacheBytes(const Arguments& arguments) {
-  if (const auto megabytes = arguments.Whole<uint32_t>(kCacheMemory)) {
-    return uint64_t{*megabytes} * 1'000'000;
-  }
-  return std::min(platform::PhysicalMemory() / 4, kMaxDefaultCacheBytes);
-}
-
-// The last part of the path, so that clients do not learn the server's folders.
-std::string ModelName(std::string_view path) {
-  while (path.size() > 1 && path.ends_with('/')) path.remove_suffix(1);
-  return std::string(path.substr(path.rfind('/') + 1));
-}
-
 void Serve(const Arguments& arguments) {
   const std::string& path = arguments.operands()[0];
   server::ServerOptions options;
-  options.model_name = ModelName(path);
+  options.model_name = BaseName(path);  // Clients do not learn the server's folders.
   options.access = ReadAccessRules(arguments);
   options.defaults.sampling = ReadSamplerOptions(arguments, kChatSampling);
   options.defaults.stop = ReadStopRules(arguments);
   options.queue = arguments.Whole<size_t>(kQueue, 0, server::kMaxQueue).value_or(kDefaultQueue);
   const uint16_t port = arguments.Whole<uint16_t>(kPort).value_or(kDefaultPort);
-  const uint64_t cache_bytes = ReadCacheBytes(arguments);
+  const auto megabytes = arguments.Whole<uint32_t>(kCacheMemory);
+  const uint64_t cache_bytes =
+      megabytes ? uint64_t{*megabytes} * 1'000'000
+                : std::min(platform::PhysicalMemory() / 4, kMaxDefaultCacheBytes);
   const RunOptions run_options = ReadRunOptions(arguments);
   options.defaults.chat = ReadChatOptions(arguments);
   const DraftOptions draft = ReadDraftOptions(arguments);
