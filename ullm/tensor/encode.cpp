@@ -12,7 +12,7 @@
 namespace ullm {
 namespace {
 
-// Writes one block: the inverse of Block in type.cpp.
+// Writes one block: the inverse of unpack.h.
 template <class Layout>
 class Packer {
  public:

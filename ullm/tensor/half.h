@@ -1,4 +1,4 @@
-// The two 16-bit floats, in integer arithmetic, so that no CPU's rounding mode has a say.
+// Half floats, in integer arithmetic, so that no CPU's rounding mode has a say.
 #ifndef ULLM_TENSOR_HALF_H_
 #define ULLM_TENSOR_HALF_H_
 
@@ -39,8 +39,6 @@ constexpr uint16_t FloatToHalf(float value) {
   }
   return static_cast<uint16_t>((bits >> 16 & 0x8000) | half);
 }
-
-constexpr float BrainToFloat(uint16_t brain) { return std::bit_cast<float>(uint32_t{brain} << 16); }
 
 }  // namespace ullm
 

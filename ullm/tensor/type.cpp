@@ -3,169 +3,69 @@
 #include <algorithm>
 
 #include "ullm/base/error.h"
-#include "ullm/tensor/half.h"
-#include "ullm/tensor/layout.h"
+#include "ullm/tensor/unpack.h"
 
 namespace ullm {
 namespace {
 
-// One block, with the ways of packing small integers that the types have in common.
-template <class BlockLayout>
-struct Block {
-  const std::byte* at;
-  ByteOrder order;
-
-  float Half(size_t offset) const { return HalfToFloat(Load<uint16_t>(at + offset, order)); }
-  float scale() const { return Half(BlockLayout::kScale); }
-  float min() const { return Half(BlockLayout::kMin); }
-
-  int Signed(size_t offset) const { return Load<int8_t>(at + offset, order); }
-  int Bits(size_t offset, size_t lowest, size_t count) const {
-    return std::to_integer<int>(at[offset]) >> lowest & ((1 << count) - 1);
-  }
-
-  // Runs of `stride` values share `stride` bytes, the first run taking the lowest bits.
-  int Packed(size_t offset, size_t width, size_t stride, size_t i) const {
-    const size_t runs = 8 / width;
-    return Bits(offset + i / (stride * runs) * stride + i % stride, i / stride % runs * width,
-                width);
-  }
-
-  int Nibble(size_t stride, size_t i) const { return Packed(BlockLayout::kQuants, 4, stride, i); }
-
-  int FiveBits(size_t i) const {
-    const auto high = Load<uint32_t>(at + BlockLayout::kHigh, order);
-    return Nibble(16, i) + 16 * static_cast<int>(high >> i & 1);
-  }
-
-  // Q4_K and Q5_K pack eight 6-bit scales (part 0) and eight minimums (part 1) into 12 bytes.
-  int SixBits(size_t part, size_t j) const {
-    const size_t first = BlockLayout::kSubscales + 4 * part + j % 4;
-    if (j < 4) return Bits(first, 0, 6);
-    return Bits(BlockLayout::kSubscales + 4 + j, 4 * part, 4) + 16 * Bits(first, 6, 2);
-  }
-};
-
-float Times(float scale, int level) { return scale * static_cast<float>(level); }
-
-// The reference decoders, which the kernels are tested against. Each gives value i of a block.
-
-float Q8_0(Block<layout::Q8_0> block, float scale, size_t i) {
-  return Times(scale, block.Signed(layout::Q8_0::kQuants + i));
-}
-
-float Q4_0(Block<layout::Q4_0> block, float scale, size_t i) {
-  return Times(scale, block.Nibble(16, i) - 8);
-}
-
-float Q4_1(Block<layout::Q4_1> block, float scale, size_t i) {
-  return Times(scale, block.Nibble(16, i)) + block.min();
-}
-
-float Q5_0(Block<layout::Q5_0> block, float scale, size_t i) {
-  return Times(scale, block.FiveBits(i) - 16);
-}
-
-float Q5_1(Block<layout::Q5_1> block, float scale, size_t i) {
-  return Times(scale, block.FiveBits(i)) + block.min();
-}
-
-float Iq4Nl(Block<layout::Iq4Nl> block, float scale, size_t i) {
-  return Times(scale, layout::Iq4Nl::kLevels[block.Nibble(16, i)]);
-}
-
-float Iq4Xs(Block<layout::Iq4Xs> block, float scale, size_t i) {
-  using L = layout::Iq4Xs;
-  const int high = Load<uint16_t>(block.at + L::kHighSubscales, block.order) >> i / 32 * 2 & 3;
-  const int subscale = block.Packed(L::kSubscales, 4, 1, i / 32) + 16 * high;
-  return Times(Times(scale, subscale - 32), layout::Iq4Nl::kLevels[block.Nibble(16, i)]);
-}
-
-float Q2K(Block<layout::Q2K> block, float scale, size_t i) {
-  using L = layout::Q2K;
-  const size_t both = L::kSubscales + i / 16;
-  return Times(Times(scale, block.Bits(both, 0, 4)), block.Packed(L::kQuants, 2, 32, i)) -
-         Times(block.min(), block.Bits(both, 4, 4));
-}
-
-float Q3K(Block<layout::Q3K> block, float scale, size_t i) {
-  using L = layout::Q3K;
-  const int subscale = block.Packed(L::kSubscales, 4, 8, i / 16) +
-                       16 * block.Packed(L::kSubscales + 8, 2, 4, i / 16);
-  const int level = block.Packed(L::kQuants, 2, 32, i) + 4 * block.Packed(L::kHigh, 1, 32, i);
-  return Times(Times(scale, subscale - 32), level - 4);
-}
-
-float Q4K(Block<layout::Q4K> block, float scale, size_t i) {
-  return Times(Times(scale, block.SixBits(0, i / 32)), block.Nibble(32, i)) -
-         Times(block.min(), block.SixBits(1, i / 32));
-}
-
-float Q5K(Block<layout::Q5K> block, float scale, size_t i) {
-  const int level = block.Nibble(32, i) + 16 * block.Packed(layout::Q5K::kHigh, 1, 32, i);
-  return Times(Times(scale, block.SixBits(0, i / 32)), level) -
-         Times(block.min(), block.SixBits(1, i / 32));
-}
-
-float Q6K(Block<layout::Q6K> block, float scale, size_t i) {
-  using L = layout::Q6K;
-  const int level = block.Nibble(64, i) + 16 * block.Packed(L::kHigh, 2, 32, i);
-  return Times(Times(scale, block.Signed(L::kSubscales + i / 16)), level - 32);
-}
-
-template <class BlockLayout, auto kFormula>
-void DecodeBlocks(const std::byte* blocks, ByteOrder order, std::span<float> values) {
-  for (; !values.empty();
-       values = values.subspan(BlockLayout::kValues), blocks += BlockLayout::kBytes) {
-    const Block<BlockLayout> block{blocks, order};
-    const float scale = block.scale();
-    for (size_t i = 0; i < BlockLayout::kValues; ++i) values[i] = kFormula(block, scale, i);
-  }
-}
-
-constexpr float Same(float value) { return value; }
-
-template <class Stored, auto kWiden = Same>
-void DecodeNumbers(const std::byte* numbers, ByteOrder order, std::span<float> values) {
+template <class Type>
+void DecodeFloats(const std::byte* numbers, ByteOrder order, std::span<float> values) {
   for (size_t i = 0; i < values.size(); ++i) {
-    values[i] = kWiden(Load<Stored>(numbers + i * sizeof(Stored), order));
+    values[i] = Type::Read(numbers + i * Type::kBytes, order != kNativeOrder);
+  }
+}
+
+void DecodeBytes(const std::byte* bytes, ByteOrder order, std::span<float> values) {
+  for (size_t i = 0; i < values.size(); ++i) values[i] = Load<int8_t>(bytes + i, order);
+}
+
+template <class Type>
+void DecodeBlocks(const std::byte* blocks, ByteOrder order, std::span<float> values) {
+  constexpr size_t kGroups = Type::kValues / 32;
+  for (size_t j = 0; j < values.size() / 32; ++j) {
+    Unpacked group;
+    Type::Unpack({blocks + j / kGroups * Type::kBytes, order != kNativeOrder}, j % kGroups, group);
+    for (size_t i = 0; i < 32; ++i) {
+      const size_t part = i * Type::kParts / 32;
+      values[32 * j + i] = Times(group.scale[part], group.levels[i]);
+      if constexpr (kHasMin<Type>) values[32 * j + i] += group.min[part];
+    }
   }
 }
 
 using enum TensorType;
 
-template <class BlockLayout, auto kFormula>
+template <class Type>
 constexpr TypeInfo Blocks(TensorType type, std::string_view name, uint32_t gguf_id) {
-  std::array<BlockField, 3> fields = {BlockField{BlockLayout::kScale, 2, true}};
-  if constexpr (requires { BlockLayout::kMin; }) fields[1] = {BlockLayout::kMin, 2, true};
+  std::array<BlockField, 3> fields = {BlockField{Type::kScale, 2, true}};
+  if constexpr (requires { Type::kMin; }) fields[1] = {Type::kMin, 2, true};
   // ggml reads the fifth bits of a 32-value block as one native word; the K types read bytes.
-  if constexpr (BlockLayout::kValues == 32 && requires { BlockLayout::kHigh; }) {
-    fields[2] = {BlockLayout::kHigh, 4};
+  if constexpr (Type::kValues == 32 && requires { Type::kHigh; }) {
+    fields[2] = {Type::kHigh, 4};
   }
-  if constexpr (requires { BlockLayout::kHighSubscales; }) {
-    fields[2] = {BlockLayout::kHighSubscales, 2};
+  if constexpr (requires { Type::kHighSubscales; }) {
+    fields[2] = {Type::kHighSubscales, 2};
   }
-  const DecodeFunction decode = DecodeBlocks<BlockLayout, kFormula>;
-  return {type, name, gguf_id, BlockLayout::kValues, BlockLayout::kBytes, fields, decode};
+  return {type, name, gguf_id, Type::kValues, Type::kBytes, fields, DecodeBlocks<Type>};
 }
 
 constexpr std::array<TypeInfo, kTensorTypeCount> kTypes = {{
-    {kF32, "F32", 0, 1, 4, {BlockField{0, 4}}, DecodeNumbers<float>},
-    {kF16, "F16", 1, 1, 2, {BlockField{0, 2, true}}, DecodeNumbers<uint16_t, HalfToFloat>},
-    {kBf16, "BF16", 30, 1, 2, {BlockField{0, 2}}, DecodeNumbers<uint16_t, BrainToFloat>},
-    Blocks<layout::Q8_0, Q8_0>(kQ8_0, "Q8_0", 8),
-    Blocks<layout::Q4_0, Q4_0>(kQ4_0, "Q4_0", 2),
-    Blocks<layout::Q4_1, Q4_1>(kQ4_1, "Q4_1", 3),
-    Blocks<layout::Q5_0, Q5_0>(kQ5_0, "Q5_0", 6),
-    Blocks<layout::Q5_1, Q5_1>(kQ5_1, "Q5_1", 7),
-    Blocks<layout::Iq4Nl, Iq4Nl>(kIq4Nl, "IQ4_NL", 20),
-    Blocks<layout::Iq4Xs, Iq4Xs>(kIq4Xs, "IQ4_XS", 23),
-    Blocks<layout::Q2K, Q2K>(kQ2K, "Q2_K", 10),
-    Blocks<layout::Q3K, Q3K>(kQ3K, "Q3_K", 11),
-    Blocks<layout::Q4K, Q4K>(kQ4K, "Q4_K", 12),
-    Blocks<layout::Q5K, Q5K>(kQ5K, "Q5_K", 13),
-    Blocks<layout::Q6K, Q6K>(kQ6K, "Q6_K", 14),
-    {kInt8, "INT8", std::nullopt, 1, 1, {}, DecodeNumbers<int8_t>},
+    {kF32, "F32", 0, 1, 4, {BlockField{0, 4}}, DecodeFloats<Float32>},
+    {kF16, "F16", 1, 1, 2, {BlockField{0, 2, true}}, DecodeFloats<Float16>},
+    {kBf16, "BF16", 30, 1, 2, {BlockField{0, 2}}, DecodeFloats<BrainFloat16>},
+    Blocks<Q8_0>(kQ8_0, "Q8_0", 8),
+    Blocks<Nibbles<layout::Q4_0, 8>>(kQ4_0, "Q4_0", 2),
+    Blocks<Nibbles<layout::Q4_1, 0>>(kQ4_1, "Q4_1", 3),
+    Blocks<Nibbles<layout::Q5_0, 16>>(kQ5_0, "Q5_0", 6),
+    Blocks<Nibbles<layout::Q5_1, 0>>(kQ5_1, "Q5_1", 7),
+    Blocks<Iq4Nl>(kIq4Nl, "IQ4_NL", 20),
+    Blocks<Iq4Xs>(kIq4Xs, "IQ4_XS", 23),
+    Blocks<Q2K>(kQ2K, "Q2_K", 10),
+    Blocks<Q3K>(kQ3K, "Q3_K", 11),
+    Blocks<NibblesK<layout::Q4K>>(kQ4K, "Q4_K", 12),
+    Blocks<NibblesK<layout::Q5K>>(kQ5K, "Q5_K", 13),
+    Blocks<Q6K>(kQ6K, "Q6_K", 14),
+    {kInt8, "INT8", std::nullopt, 1, 1, {}, DecodeBytes},
 }};
 
 static_assert(std::ranges::is_sorted(kTypes, {}, &TypeInfo::type));

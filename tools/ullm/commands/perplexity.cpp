@@ -44,15 +44,6 @@ struct Original {
   Transformer transformer;
 };
 
-Perplexity MeasureWithProgress(Transformer& transformer, std::span<const Token> tokens,
-                               Transformer* original) {
-  Progress progress("Scoring");
-  const auto show = [&](size_t done, size_t total, const Perplexity& now) {
-    progress.Update(done, total, now.scored_tokens > 0 ? Format("{:.4f} so far", now.value) : "");
-  };
-  return MeasurePerplexity(transformer, tokens, original, show);
-}
-
 std::string AsJson(const Perplexity& result, size_t context, bool compared) {
   json::Value report = {{"perplexity", result.value},
                         {"standard_error", result.standard_error},
@@ -64,12 +55,7 @@ std::string AsJson(const Perplexity& result, size_t context, bool compared) {
     report["kl_standard_error"] = result.kl_standard_error;
     report["same_top"] = result.same_top;
   }
-  // Scripts may match the spaces. Every value is a number, so these marks are all separators.
-  std::string line;
-  for (const char c : json::Dump(report)) {
-    line += c == ':' || c == ',' ? std::string{c, ' '} : std::string{c};
-  }
-  return line + '\n';
+  return json::Dump(report) + '\n';
 }
 
 std::string AsLines(const Perplexity& result, bool compared) {
@@ -106,8 +92,14 @@ void Score(const Arguments& arguments) {
   if (const auto against = arguments.Text(kAgainst)) original.emplace(*against, load, transformer);
   NoteShortfalls(transformer, engine);
 
-  const Perplexity result =
-      MeasureWithProgress(transformer, tokens, original ? &original->transformer : nullptr);
+  const Perplexity result = [&] {
+    Progress progress("Scoring");
+    const auto show = [&](size_t done, size_t total, const Perplexity& now) {
+      progress.Update(done, total, now.scored_tokens > 0 ? Format("{:.4f} so far", now.value) : "");
+    };
+    return MeasurePerplexity(transformer, tokens, original ? &original->transformer : nullptr,
+                             show);
+  }();
   PrintStatus(Format("{}; scored {} tokens in {} of {}", DescribeEngine(transformer),
                      result.scored_tokens, Count(result.chunks, "chunk"), engine.context));
   Print(arguments.Has(kJson) ? AsJson(result, engine.context, original.has_value())

@@ -1,4 +1,4 @@
-// Reading, summing and mapping numbers, in forms that a compiler can vectorise. The helpers in
+// Summing and mapping numbers, in forms that a compiler can vectorise. The helpers in
 // base/ and in the standard library would do, but a kernel set may not emit them: see sets.h.
 #ifndef ULLM_KERNELS_SCALAR_NUMBERS_H_
 #define ULLM_KERNELS_SCALAR_NUMBERS_H_
@@ -8,6 +8,7 @@
 
 #include "ullm/kernels/kernels.h"
 #include "ullm/kernels/sets.h"
+#include "ullm/tensor/unpack.h"
 
 namespace ullm {
 namespace {
@@ -56,36 +57,6 @@ inline float Total(Lanes lanes) {
   for (size_t lane = 0; lane < kLanes; ++lane) sum += lanes[lane];
   return sum;
 }
-
-constexpr uint32_t BitsOf(float value) { return __builtin_bit_cast(uint32_t, value); }
-constexpr float FloatOf(uint32_t bits) { return __builtin_bit_cast(float, bits); }
-
-inline uint16_t Load16(const std::byte* at, bool swapped) {
-  uint16_t value = 0;
-  __builtin_memcpy(&value, at, sizeof value);
-  return swapped ? __builtin_bswap16(value) : value;
-}
-
-inline uint32_t Load32(const std::byte* at, bool swapped) {
-  uint32_t value = 0;
-  __builtin_memcpy(&value, at, sizeof value);
-  return swapped ? __builtin_bswap32(value) : value;
-}
-
-// The half's exponent goes to the top of a float's range, so that infinity and NaN carry over.
-// A subnormal then gains a leading one that it should not have, which the second form takes away.
-inline float WidenHalf(uint32_t half) {
-  const float normal = FloatOf(half << 13 | 0x70000000) * 0x1p-112F;
-  const float subnormal = 2 * normal - 0x1p-14F;
-  return FloatOf(BitsOf(subnormal < normal ? subnormal : normal) | (half & 0x8000) << 16);
-}
-
-// Where there is an instruction for one half. Compilers do not vectorise it.
-#if defined(__F16C__) && defined(__FLT16_MAX__)
-inline float WidenOneHalf(uint16_t half) { return __builtin_bit_cast(_Float16, half); }
-#else
-inline float WidenOneHalf(uint16_t half) { return WidenHalf(half); }
-#endif
 
 // The sum of term(0) to term(count - 1).
 template <class Term>

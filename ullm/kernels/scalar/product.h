@@ -3,28 +3,10 @@
 #define ULLM_KERNELS_SCALAR_PRODUCT_H_
 
 #include "ullm/kernels/kernels.h"
-#include "ullm/kernels/scalar/blocks.h"
 #include "ullm/kernels/scalar/numbers.h"
 
 namespace ullm {
 namespace {
-
-struct Float32 {
-  static constexpr size_t kBytes = 4;
-  static float Read(const std::byte* at, bool swapped) { return FloatOf(Load32(at, swapped)); }
-};
-
-struct Float16 {
-  static constexpr size_t kBytes = 2;
-  static float Read(const std::byte* at, bool swapped) { return WidenHalf(Load16(at, swapped)); }
-};
-
-struct BrainFloat16 {
-  static constexpr size_t kBytes = 2;
-  static float Read(const std::byte* at, bool swapped) {
-    return FloatOf(uint32_t{Load16(at, swapped)} << 16);
-  }
-};
 
 // Four rows, `spacing` apart, times kTokens tokens. Each sum runs in the same order for any
 // kTokens.
@@ -116,7 +98,7 @@ inline void QuantizeRow(const float* values, size_t count, std::byte* blocks) {
 }
 
 template <class Type>
-float AddDot(float sum, const Group& group, const InputBlock& input) {
+float AddDot(float sum, const Unpacked& group, const InputBlock& input) {
   constexpr size_t kLength = 32 / Type::kParts;
   for (size_t part = 0; part < Type::kParts; ++part) {
     int dot = 0;
@@ -135,10 +117,10 @@ float AddDot(float sum, const Group& group, const InputBlock& input) {
 
 // Group `index` of the matrix, counting on from one row into the next.
 template <class Type>
-Group UnpackGroup(const Matrix& matrix, size_t index) {
+Unpacked UnpackGroup(const Matrix& matrix, size_t index) {
   constexpr size_t kGroups = Type::kValues / 32;
   const bool swapped = matrix.order != kNativeOrder;
-  Group group;
+  Unpacked group;
   Type::Unpack({matrix.data + index / kGroups * Type::kBytes, swapped}, index % kGroups, group);
   if constexpr (!requires { Type::kScale; }) {
     const size_t scale = index * 32 >> __builtin_ctzl(matrix.group);
@@ -164,10 +146,10 @@ template <class Type>
 
 template <class Type>
 [[gnu::flatten]] void MultiplyBatch(const Product& p) {
-  constexpr size_t kMostGroups = kUnpackedBytes / sizeof(Group);
+  constexpr size_t kMostGroups = kUnpackedBytes / sizeof(Unpacked);
   const Matrix matrix = *p.matrix;
   const size_t row_groups = matrix.columns / 32;
-  auto* groups = reinterpret_cast<Group*>(p.scratch);
+  auto* groups = reinterpret_cast<Unpacked*>(p.scratch);
   for (size_t row = p.first_row; row < p.end_row; ++row) {
     for (size_t first = 0; first < row_groups; first += kMostGroups) {
       const size_t count = Min(kMostGroups, row_groups - first);

@@ -1,15 +1,63 @@
-// How each quantised type unpacks into groups of 32 small integers.
-#ifndef ULLM_KERNELS_SCALAR_BLOCKS_H_
-#define ULLM_KERNELS_SCALAR_BLOCKS_H_
+// Each type's definition: how a float is read, and how a quantised block unpacks into groups of 32
+// small integers. The decoders and the scalar kernels share it, so all of it has internal linkage
+// and uses no library: see kernels/sets.h.
+#ifndef ULLM_TENSOR_UNPACK_H_
+#define ULLM_TENSOR_UNPACK_H_
 
-#include "ullm/kernels/scalar/numbers.h"
 #include "ullm/tensor/layout.h"
 
 namespace ullm {
 namespace {
 
+constexpr uint32_t BitsOf(float value) { return __builtin_bit_cast(uint32_t, value); }
+constexpr float FloatOf(uint32_t bits) { return __builtin_bit_cast(float, bits); }
+
+inline uint16_t Load16(const std::byte* at, bool swapped) {
+  uint16_t value = 0;
+  __builtin_memcpy(&value, at, sizeof value);
+  return swapped ? __builtin_bswap16(value) : value;
+}
+
+inline uint32_t Load32(const std::byte* at, bool swapped) {
+  uint32_t value = 0;
+  __builtin_memcpy(&value, at, sizeof value);
+  return swapped ? __builtin_bswap32(value) : value;
+}
+
+// The half's exponent goes to the top of a float's range, so that infinity and NaN carry over.
+// A subnormal then gains a leading one that it should not have, which the second form takes away.
+inline float WidenHalf(uint32_t half) {
+  const float normal = FloatOf(half << 13 | 0x70000000) * 0x1p-112F;
+  const float subnormal = 2 * normal - 0x1p-14F;
+  return FloatOf(BitsOf(subnormal < normal ? subnormal : normal) | (half & 0x8000) << 16);
+}
+
+// Where there is an instruction for one half. Compilers do not vectorise it.
+#if defined(__F16C__) && defined(__FLT16_MAX__)
+inline float WidenOneHalf(uint16_t half) { return __builtin_bit_cast(_Float16, half); }
+#else
+inline float WidenOneHalf(uint16_t half) { return WidenHalf(half); }
+#endif
+
+struct Float32 {
+  static constexpr size_t kBytes = 4;
+  static float Read(const std::byte* at, bool swapped) { return FloatOf(Load32(at, swapped)); }
+};
+
+struct Float16 {
+  static constexpr size_t kBytes = 2;
+  static float Read(const std::byte* at, bool swapped) { return WidenHalf(Load16(at, swapped)); }
+};
+
+struct BrainFloat16 {
+  static constexpr size_t kBytes = 2;
+  static float Read(const std::byte* at, bool swapped) {
+    return FloatOf(uint32_t{Load16(at, swapped)} << 16);
+  }
+};
+
 // weight = scale * level + min. Some types have a scale and a minimum for each half of a group.
-struct Group {
+struct Unpacked {
   int16_t levels[32];
   float scale[2];
   float min[2];
@@ -28,13 +76,13 @@ struct Block {
 };
 
 template <class Level>
-void Fill(Group& group, Level level) {
+void Fill(Unpacked& group, Level level) {
   for (size_t i = 0; i < 32; ++i) group.levels[i] = static_cast<int16_t>(level(i));
 }
 
 // Low nibbles are the first half of a group, and high nibbles the second.
 template <class Level>
-void FillFromNibbles(Group& group, Block block, size_t offset, Level level) {
+void FillFromNibbles(Unpacked& group, Block block, size_t offset, Level level) {
   for (size_t i = 0; i < 16; ++i) {
     group.levels[i] = static_cast<int16_t>(level(block.Byte(offset + i) & 15, i));
     group.levels[i + 16] = static_cast<int16_t>(level(block.Byte(offset + i) >> 4, i + 16));
@@ -52,7 +100,7 @@ constexpr bool kHasMin = requires {
 
 struct Q8_0 : layout::Q8_0 {
   static constexpr size_t kParts = 1;
-  static void Unpack(Block block, size_t /*j*/, Group& group) {
+  static void Unpack(Block block, size_t /*j*/, Unpacked& group) {
     Fill(group, [&](size_t i) { return block.Signed(kQuants + i); });
     group.scale[0] = block.Half(kScale);
   }
@@ -62,7 +110,7 @@ struct Q8_0 : layout::Q8_0 {
 template <class L, int kMiddle>
 struct Nibbles : L {
   static constexpr size_t kParts = 1;
-  static void Unpack(Block block, size_t /*j*/, Group& group) {
+  static void Unpack(Block block, size_t /*j*/, Unpacked& group) {
     FillFromNibbles(group, block, L::kQuants, [](int nibble, size_t) { return nibble - kMiddle; });
     if constexpr (requires { L::kHigh; }) {
       const uint32_t high = Load32(block.at + L::kHigh, block.swapped);
@@ -76,7 +124,7 @@ struct Nibbles : L {
 
 struct Iq4Nl : layout::Iq4Nl {
   static constexpr size_t kParts = 1;
-  static void Unpack(Block block, size_t /*j*/, Group& group) {
+  static void Unpack(Block block, size_t /*j*/, Unpacked& group) {
     FillFromNibbles(group, block, kQuants, [](int nibble, size_t) { return +kLevels[nibble]; });
     group.scale[0] = block.Half(kScale);
   }
@@ -84,7 +132,7 @@ struct Iq4Nl : layout::Iq4Nl {
 
 struct Iq4Xs : layout::Iq4Xs {
   static constexpr size_t kParts = 1;
-  static void Unpack(Block block, size_t j, Group& group) {
+  static void Unpack(Block block, size_t j, Unpacked& group) {
     FillFromNibbles(group, block, kQuants + 16 * j,
                     [](int nibble, size_t) { return +Iq4Nl::kLevels[nibble]; });
     const int high = Load16(block.at + kHighSubscales, block.swapped) >> 2 * j & 3;
@@ -95,7 +143,7 @@ struct Iq4Xs : layout::Iq4Xs {
 
 struct Q2K : layout::Q2K {
   static constexpr size_t kParts = 2;
-  static void Unpack(Block block, size_t j, Group& group) {
+  static void Unpack(Block block, size_t j, Unpacked& group) {
     Fill(group, [&](size_t i) { return block.Bits(kQuants + j / 4 * 32 + i, j % 4 * 2, 2); });
     for (size_t part = 0; part < kParts; ++part) {
       group.scale[part] = Times(block.Half(kScale), block.Bits(kSubscales + 2 * j + part, 0, 4));
@@ -106,7 +154,7 @@ struct Q2K : layout::Q2K {
 
 struct Q3K : layout::Q3K {
   static constexpr size_t kParts = 2;
-  static void Unpack(Block block, size_t j, Group& group) {
+  static void Unpack(Block block, size_t j, Unpacked& group) {
     Fill(group, [&](size_t i) {
       return block.Bits(kQuants + j / 4 * 32 + i, j % 4 * 2, 2) + 4 * block.Bits(kHigh + i, j, 1) -
              4;
@@ -124,7 +172,7 @@ struct Q3K : layout::Q3K {
 template <class L>
 struct NibblesK : L {
   static constexpr size_t kParts = 1;
-  static void Unpack(Block block, size_t j, Group& group) {
+  static void Unpack(Block block, size_t j, Unpacked& group) {
     Fill(group, [&](size_t i) {
       const int nibble = block.Bits(L::kQuants + j / 2 * 32 + i, j % 2 * 4, 4);
       if constexpr (requires { L::kHigh; }) return nibble + 16 * block.Bits(L::kHigh + i, j, 1);
@@ -142,7 +190,7 @@ struct NibblesK : L {
 
 struct Q6K : layout::Q6K {
   static constexpr size_t kParts = 2;
-  static void Unpack(Block block, size_t j, Group& group) {
+  static void Unpack(Block block, size_t j, Unpacked& group) {
     Fill(group, [&](size_t i) {
       return block.Bits(kQuants + j / 4 * 64 + j % 2 * 32 + i, j / 2 % 2 * 4, 4) +
              16 * block.Bits(kHigh + j / 4 * 32 + i, j % 4 * 2, 2) - 32;
@@ -156,7 +204,7 @@ struct Q6K : layout::Q6K {
 // Its scales lie outside the block, so the product fills them in.
 struct Int8 {
   static constexpr size_t kValues = 32, kBytes = 32, kParts = 1;
-  static void Unpack(Block block, size_t /*j*/, Group& group) {
+  static void Unpack(Block block, size_t /*j*/, Unpacked& group) {
     Fill(group, [&](size_t i) { return block.Signed(i); });
   }
 };
@@ -164,4 +212,4 @@ struct Int8 {
 }  // namespace
 }  // namespace ullm
 
-#endif  // ULLM_KERNELS_SCALAR_BLOCKS_H_
+#endif  // ULLM_TENSOR_UNPACK_H_
