@@ -106,7 +106,7 @@ TEST_F(PromptCache, NeverCutsAFileThatAnotherProgramIsReading) {
   ASSERT_TRUE(reader.TryLock());
   session_.Truncate(3);
   cache_.Save(session_.cache);
-  EXPECT_EQ(reader.Size(), kHeaderBytes + 20 * kTokenBytes);
+  EXPECT_EQ(platform::Status(path_)->size, kHeaderBytes + 20 * kTokenBytes);
   ExpectRestores(cache_, session_);
 }
 

@@ -17,12 +17,11 @@ TEST(RandomAccessFile, UpdatesInPlaceBeyondFourGigabytes) {
   file.WriteAt(kFar, AsBytes("abcdef"));
   file.WriteAt(kFar + 1, AsBytes("X"));
   file.Truncate(kFar + 4);
-  file.Sync();
   std::array<std::byte, 8> bytes{};
   EXPECT_EQ(AsText(std::span(bytes).first(file.ReadAt(kFar, bytes))), "aXcd");
-  EXPECT_EQ(file.Size(), kFar + 4);
+  EXPECT_EQ(platform::Status(file.path())->size, kFar + 4);
   EXPECT_EQ(platform::Status(file.path())->mode, 0600U);
-  EXPECT_TRUE(Fails([&] { RandomAccessFile("/dev/null").Size(); }, Fault::kIo, {"device"}));
+  EXPECT_TRUE(Fails([&] { RandomAccessFile("/dev/null").Truncate(0); }, Fault::kIo, {"device"}));
 }
 
 TEST(RandomAccessFile, HoldsItsLockUntilItIsClosed) {

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <utility>
-#include <vector>
 
-#include "platform/platform.h"
 #include "ullm/base/error.h"
 #include "ullm/base/pages.h"
 
@@ -20,26 +18,16 @@ auto Attempt(const std::string& path, std::string_view verb, const Work& work) {
   }
 }
 
-// Calls read(rest) until `into` is full or the file ends. Returns the number of bytes read.
-template <class Read>
-size_t Fill(std::span<std::byte> into, const Read& read) {
+// Reads until `into` is full or the file ends. Returns the number of bytes read.
+size_t Fill(platform::Handle file, std::span<std::byte> into, std::optional<uint64_t> offset = {}) {
   size_t filled = 0;
   while (filled < into.size()) {
-    const size_t count = read(into.subspan(filled));
+    const size_t count = platform::Read(file, into.subspan(filled), offset);
     if (count == 0) break;
     filled += count;
+    if (offset) *offset += count;
   }
   return filled;
-}
-
-size_t Fill(platform::Handle file, std::span<std::byte> into) {
-  return Fill(into, [&](std::span<std::byte> rest) { return platform::Read(file, rest); });
-}
-
-Blob ReadSized(platform::Handle file, size_t size) {
-  Pages pages = AllocatePages(size);
-  if (Fill(file, {pages.get(), size}) < size) Fail(Fault::kIo, "it shrank while it was being read");
-  return {{pages.get(), size}, std::move(pages)};
 }
 
 Blob ReadStream(platform::Handle file) {
@@ -70,17 +58,6 @@ std::optional<platform::FileStatus> RegularFileStatus(const std::string& path) {
   return status;
 }
 
-// Makes a rename durable. The file is already in place, so a folder that cannot be synced is no
-// error.
-bool TrySyncFolder(const std::string& folder) {
-  try {
-    platform::Sync(UniqueHandle(platform::OpenForReading(folder)).get());
-    return true;
-  } catch (const platform::SystemError&) {
-    return false;
-  }
-}
-
 std::string_view WithoutFinalSlashes(std::string_view path) {
   while (path.size() > 1 && path.ends_with('/')) path.remove_suffix(1);
   return path;
@@ -102,56 +79,53 @@ Blob LoadFile(const std::string& path, Access access) {
         return {{mapped, size}, std::shared_ptr<const std::byte>(mapped, PageReleaser{size}), true};
       }
     }
-    return ReadSized(file.get(), size);
+    Pages pages = AllocatePages(size);
+    if (Fill(file.get(), {pages.get(), size}) < size)
+      Fail(Fault::kIo, "it shrank while it was being read");
+    return {{pages.get(), size}, std::move(pages)};
   });
 }
 
-class OutputFile::Temporary {
- public:
-  Temporary(std::string destination, platform::Permissions permissions)
-      : destination_(std::move(destination)),
-        name_(UnusedNameBeside(destination_)),
-        registration_(name_),
-        file_(platform::Open(name_, platform::OpenMode::kCreateNew, permissions)) {}
+struct OutputFile::Temporary {
   ~Temporary() {
-    if (!is_renamed_) platform::Remove(name_);
+    if (!is_renamed) platform::Remove(name);
   }
 
-  platform::Handle handle() const { return file_.get(); }
-
-  void Rename() {
-    platform::Sync(handle());
-    platform::Rename(name_, destination_);
-    is_renamed_ = true;
-    TrySyncFolder(FolderOf(destination_));
-  }
-
- private:
-  std::string destination_;
-  std::string name_;
-  platform::RemoveOnSignal registration_;
-  UniqueHandle file_;
-  bool is_renamed_ = false;
+  std::string destination;
+  platform::Permissions permissions;
+  std::string name = UnusedNameBeside(destination);
+  platform::RemoveOnSignal registration{name};
+  UniqueHandle file{platform::Open(name, platform::OpenMode::kCreateNew, permissions)};
+  bool is_renamed = false;
 };
 
 OutputFile::OutputFile(std::string path, platform::Permissions permissions)
     : path_(std::move(path)) {
   Attempt(path_, "create", [&] {
     const auto existing = RegularFileStatus(path_);
-    temporary_ = std::make_unique<Temporary>(
-        ResolveLinks(path_), existing ? platform::Permissions::kOwnerOnly : permissions);
-    if (existing) platform::CopyPermissions(*existing, temporary_->handle());
+    temporary_.reset(new Temporary{ResolveLinks(path_),
+                                   existing ? platform::Permissions::kOwnerOnly : permissions});
+    if (existing) platform::CopyPermissions(*existing, temporary_->file.get());
   });
 }
 
 OutputFile::~OutputFile() = default;
 
 void OutputFile::Write(Bytes bytes) {
-  Attempt(path_, "write", [&] { platform::WriteAll(temporary_->handle(), bytes); });
+  Attempt(path_, "write", [&] { platform::WriteAll(temporary_->file.get(), bytes); });
 }
 
 void OutputFile::Commit() {
-  Attempt(path_, "write", [&] { temporary_->Rename(); });
+  Attempt(path_, "write", [&] {
+    platform::Sync(temporary_->file.get());
+    platform::Rename(temporary_->name, temporary_->destination);
+  });
+  temporary_->is_renamed = true;
+  try {
+    platform::Sync(UniqueHandle(platform::OpenForReading(FolderOf(temporary_->destination))).get());
+  } catch (const platform::SystemError&) {
+    // That makes the rename durable. The file is already in place, so a failure is no error.
+  }
 }
 
 RandomAccessFile::RandomAccessFile(std::string path, platform::Permissions permissions)
@@ -160,16 +134,8 @@ RandomAccessFile::RandomAccessFile(std::string path, platform::Permissions permi
         return platform::Open(path_, platform::OpenMode::kUpdate, permissions);
       })) {}
 
-uint64_t RandomAccessFile::Size() const {
-  return Attempt(path_, "read", [&] { return platform::Status(handle_.get()).size; });
-}
-
 size_t RandomAccessFile::ReadAt(uint64_t offset, std::span<std::byte> into) const {
-  return Attempt(path_, "read", [&] {
-    return Fill(into, [&](std::span<std::byte> rest) {
-      return platform::Read(handle_.get(), rest, offset + (into.size() - rest.size()));
-    });
-  });
+  return Attempt(path_, "read", [&] { return Fill(handle_.get(), into, offset); });
 }
 
 void RandomAccessFile::WriteAt(uint64_t offset, Bytes bytes) const {
@@ -178,10 +144,6 @@ void RandomAccessFile::WriteAt(uint64_t offset, Bytes bytes) const {
 
 void RandomAccessFile::Truncate(uint64_t size) const {
   Attempt(path_, "write", [&] { platform::Truncate(handle_.get(), size); });
-}
-
-void RandomAccessFile::Sync() const {
-  Attempt(path_, "write", [&] { platform::Sync(handle_.get()); });
 }
 
 std::string JoinPath(std::string_view folder, std::string_view name) {

@@ -56,7 +56,7 @@ class OutputFile {
   void Commit();
 
  private:
-  class Temporary;
+  struct Temporary;
 
   std::string path_;
   std::unique_ptr<Temporary> temporary_;
@@ -69,13 +69,11 @@ class RandomAccessFile {
                             platform::Permissions permissions = platform::Permissions::kDefault);
 
   const std::string& path() const { return path_; }
-  uint64_t Size() const;
 
   // Returns less than `into` holds only at the end of the file.
   size_t ReadAt(uint64_t offset, std::span<std::byte> into) const;
   void WriteAt(uint64_t offset, Bytes bytes) const;
   void Truncate(uint64_t size) const;
-  void Sync() const;
 
   // An exclusive advisory lock, held until destruction. False if another user of the file has it.
   bool TryLock() const { return platform::TryLock(handle_.get()); }

@@ -1,7 +1,6 @@
 #ifndef ULLM_BASE_TEXT_INDEX_H_
 #define ULLM_BASE_TEXT_INDEX_H_
 
-#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <optional>

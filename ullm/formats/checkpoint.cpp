@@ -25,45 +25,29 @@ struct Entry {
   Matrix LayerWeights::*member = nullptr;
 };
 
-// clang-format off
 constexpr std::array<Entry, 19> kRegistry = {{
-  {kEmbedding,      "token_embd",   "model.embed_tokens",       kVocab,      kDim},
-  {kAttentionNorm,  "attn_norm",    "input_layernorm",          kOne,        kDim,
-   &LayerWeights::attention_norm},
-  {kQuery,          "attn_q",       "self_attn.q_proj",         kQueryWidth, kDim,
-   &LayerWeights::query},
-  {kKey,            "attn_k",       "self_attn.k_proj",         kKvWidth,    kDim,
-   &LayerWeights::key},
-  {kValue,          "attn_v",       "self_attn.v_proj",         kKvWidth,    kDim,
-   &LayerWeights::value},
-  {kQueryBias,      "attn_q",       "self_attn.q_proj",         kOne,        kQueryWidth,
-   &LayerWeights::query_bias},
-  {kKeyBias,        "attn_k",       "self_attn.k_proj",         kOne,        kKvWidth,
-   &LayerWeights::key_bias},
-  {kValueBias,      "attn_v",       "self_attn.v_proj",         kOne,        kKvWidth,
-   &LayerWeights::value_bias},
-  {kQueryNorm,      "attn_q_norm",  "self_attn.q_norm",         kOne,        kHeadSize,
-   &LayerWeights::query_norm},
-  {kKeyNorm,        "attn_k_norm",  "self_attn.k_norm",         kOne,        kHeadSize,
-   &LayerWeights::key_norm},
-  {kOutput,         "attn_output",  "self_attn.o_proj",         kDim,        kQueryWidth,
-   &LayerWeights::output},
-  {kPostAttentionNorm, "post_attention_norm", "post_attention_layernorm", kOne,        kDim,
-   &LayerWeights::post_attention_norm},
-  {kFfnNorm,        "ffn_norm",     "post_attention_layernorm", kOne,        kDim,
-   &LayerWeights::ffn_norm},
-  {kGate,           "ffn_gate",     "mlp.gate_proj",            kHidden,     kDim,
-   &LayerWeights::gate},
-  {kUp,             "ffn_up",       "mlp.up_proj",              kHidden,     kDim,
-   &LayerWeights::up},
-  {kDown,           "ffn_down",     "mlp.down_proj",            kDim,        kHidden,
-   &LayerWeights::down},
-  {kPostFfnNorm,    "post_ffw_norm", "post_feedforward_layernorm", kOne,        kDim,
-   &LayerWeights::post_ffn_norm},
-  {kFinalNorm,      "output_norm",  "model.norm",               kOne,        kDim},
-  {kClassifier,     "output",       "lm_head",                  kVocab,      kDim},
+    {kEmbedding, "token_embd", "model.embed_tokens", kVocab, kDim},
+    {kAttentionNorm, "attn_norm", "input_layernorm", kOne, kDim, &LayerWeights::attention_norm},
+    {kQuery, "attn_q", "self_attn.q_proj", kQueryWidth, kDim, &LayerWeights::query},
+    {kKey, "attn_k", "self_attn.k_proj", kKvWidth, kDim, &LayerWeights::key},
+    {kValue, "attn_v", "self_attn.v_proj", kKvWidth, kDim, &LayerWeights::value},
+    {kQueryBias, "attn_q", "self_attn.q_proj", kOne, kQueryWidth, &LayerWeights::query_bias},
+    {kKeyBias, "attn_k", "self_attn.k_proj", kOne, kKvWidth, &LayerWeights::key_bias},
+    {kValueBias, "attn_v", "self_attn.v_proj", kOne, kKvWidth, &LayerWeights::value_bias},
+    {kQueryNorm, "attn_q_norm", "self_attn.q_norm", kOne, kHeadSize, &LayerWeights::query_norm},
+    {kKeyNorm, "attn_k_norm", "self_attn.k_norm", kOne, kHeadSize, &LayerWeights::key_norm},
+    {kOutput, "attn_output", "self_attn.o_proj", kDim, kQueryWidth, &LayerWeights::output},
+    {kPostAttentionNorm, "post_attention_norm", "post_attention_layernorm", kOne, kDim,
+     &LayerWeights::post_attention_norm},
+    {kFfnNorm, "ffn_norm", "post_attention_layernorm", kOne, kDim, &LayerWeights::ffn_norm},
+    {kGate, "ffn_gate", "mlp.gate_proj", kHidden, kDim, &LayerWeights::gate},
+    {kUp, "ffn_up", "mlp.up_proj", kHidden, kDim, &LayerWeights::up},
+    {kDown, "ffn_down", "mlp.down_proj", kDim, kHidden, &LayerWeights::down},
+    {kPostFfnNorm, "post_ffw_norm", "post_feedforward_layernorm", kOne, kDim,
+     &LayerWeights::post_ffn_norm},
+    {kFinalNorm, "output_norm", "model.norm", kOne, kDim},
+    {kClassifier, "output", "lm_head", kVocab, kDim},
 }};
-// clang-format on
 
 static_assert(std::ranges::is_sorted(kRegistry, {}, &Entry::role));
 
@@ -87,22 +71,6 @@ std::string Describe(std::span<const uint64_t> extents) {
   std::string text;
   for (const uint64_t extent : extents) text += Format("{}{}", text.empty() ? "" : ", ", extent);
   return "[" + text + "]";
-}
-
-// With overlapping tensors, a small file could describe a huge model.
-void RefuseOverlaps(std::span<const StoredTensor> tensors) {
-  std::vector<const StoredTensor*> placed;
-  for (const StoredTensor& tensor : tensors) {
-    if (!tensor.data.empty()) placed.push_back(&tensor);
-  }
-  std::ranges::sort(placed, {}, [](const StoredTensor* tensor) { return tensor->data.data(); });
-  const auto first = std::ranges::adjacent_find(placed, [](const auto* a, const auto* b) {
-    return std::ranges::greater()(a->data.data() + a->data.size(), b->data.data());
-  });
-  if (first != placed.end()) {
-    Fail(Fault::kMalformed, "the data of the tensors {} and {} overlap; download it again",
-         Quote(first[0]->name), Quote(first[1]->name));
-  }
 }
 
 }  // namespace
@@ -155,7 +123,19 @@ TensorIndex::TensorIndex(std::vector<StoredTensor> tensors) : tensors_(std::move
   if (twin != tensors_.end()) {
     Fail(Fault::kMalformed, "the tensor {} is repeated; download it again", Quote(twin->name));
   }
-  RefuseOverlaps(tensors_);
+  // With overlapping tensors, a small file could describe a huge model.
+  std::vector<const StoredTensor*> placed;
+  for (const StoredTensor& tensor : tensors_) {
+    if (!tensor.data.empty()) placed.push_back(&tensor);
+  }
+  std::ranges::sort(placed, {}, [](const StoredTensor* tensor) { return tensor->data.data(); });
+  const auto first = std::ranges::adjacent_find(placed, [](const auto* a, const auto* b) {
+    return std::ranges::greater()(a->data.data() + a->data.size(), b->data.data());
+  });
+  if (first != placed.end()) {
+    Fail(Fault::kMalformed, "the data of the tensors {} and {} overlap; download it again",
+         Quote(first[0]->name), Quote(first[1]->name));
+  }
 }
 
 const StoredTensor* TensorIndex::Find(std::string_view name) const {

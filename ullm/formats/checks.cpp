@@ -4,11 +4,7 @@
 #include <array>
 #include <functional>
 #include <nlohmann/json.hpp>
-#include <string_view>
 #include <utility>
-
-#include "ullm/base/error.h"
-#include "ullm/formats/checkpoint.h"
 
 namespace ullm {
 namespace {
@@ -204,14 +200,6 @@ void RefuseUnfinished(const Checkpoint& checkpoint) {
       }
     }
   }
-}
-
-void RefuseFile(const std::string& path, Bytes file, const Error& error) {
-  constexpr size_t kTailBytes = 4096;
-  const bool unfinished = error.fault() == Fault::kMalformed && file.size() > kTailBytes &&
-                          IsZero(file.last(kTailBytes));
-  Fail(error.fault(), error.setting(), "{}: {}{}", path,
-       unfinished ? "it ends in zeros, as an unfinished download does, and " : "", error.what());
 }
 
 json::Value ParseModelJson(Bytes file, const json::Options& options, const json::Take& take) {

@@ -82,16 +82,19 @@ void RefuseWrongFile(Bytes file);
 // In a sound file it reads a few pages. Errors name the file.
 void RefuseUnfinished(const Checkpoint& checkpoint);
 
-// Throws `error` for the file at `path`, with a word on unfinished downloads if it looks like one.
-[[noreturn]] void RefuseFile(const std::string& path, Bytes file, const Error& error);
-
-// As InFile, for `work` that parses `file`.
+// As InFile, for `work` that parses `file`, with a word on unfinished downloads if it looks like
+// one.
 template <class Work>
 auto InModelFile(const std::string& path, Bytes file, const Work& work) {
   try {
     return work();
   } catch (const Error& error) {
-    RefuseFile(path, file, error);
+    constexpr size_t kTailBytes = 4096;
+    const bool unfinished =
+        error.fault() == Fault::kMalformed && file.size() > kTailBytes &&
+        AsText(file.last(kTailBytes)).find_first_not_of('\0') == std::string_view::npos;
+    Fail(error.fault(), error.setting(), "{}: {}{}", path,
+         unfinished ? "it ends in zeros, as an unfinished download does, and " : "", error.what());
   }
 }
 

@@ -5,11 +5,8 @@
 #include <bit>
 #include <cstdlib>
 #include <optional>
-#include <vector>
 
-#include "ullm/base/bytes.h"
 #include "ullm/base/error.h"
-#include "ullm/formats/checkpoint.h"
 #include "ullm/formats/checks.h"
 #include "ullm/formats/vocabulary/read.h"
 #include "ullm/tensor/type.h"
@@ -78,15 +75,15 @@ ByteOrder OrderOfV0(Bytes file) {
 }
 
 ClaimedShape ReadCounts(Reader& reader) {
-  ClaimedShape claim;
-  claim.dim = reader.Read<int32_t>();
-  claim.hidden = reader.Read<int32_t>();
-  claim.layers = reader.Read<int32_t>();
-  claim.heads = reader.Read<int32_t>();
-  claim.kv_heads = reader.Read<int32_t>();
-  claim.vocab = reader.Read<int32_t>();
-  claim.context = reader.Read<int32_t>();
-  return claim;
+  const auto next = [&] { return reader.Read<int32_t>(); };
+  return {.dim = next(),
+          .hidden = next(),
+          .layers = next(),
+          .heads = next(),
+          .kv_heads = next(),
+          .head_size = {},
+          .vocab = next(),
+          .context = next()};
 }
 
 Header ReadV0Header(Bytes file) {
@@ -190,13 +187,6 @@ size_t ForEachToken(Bytes file, const Visit& visit) {
   return count;
 }
 
-// llama2.c's exporter puts newlines around BOS and EOS.
-void MakeControl(Piece& piece) {
-  piece.kind = PieceKind::kControl;
-  if (piece.text.starts_with('\n')) piece.text.remove_prefix(1);
-  if (piece.text.ends_with('\n')) piece.text.remove_suffix(1);
-}
-
 }  // namespace
 
 bool LooksLikeLlama2c(Bytes file) {
@@ -276,8 +266,12 @@ Vocabulary ReadTokenizerBin(Bytes file) {
   }
 
   pieces[kUnknownId].kind = PieceKind::kUnknown;
-  MakeControl(pieces[kBosId]);
-  MakeControl(pieces[kEosId]);
+  for (Piece& piece : std::span(pieces).subspan(kBosId, 2)) {
+    piece.kind = PieceKind::kControl;
+    // llama2.c's exporter puts newlines around BOS and EOS.
+    if (piece.text.starts_with('\n')) piece.text.remove_prefix(1);
+    if (piece.text.ends_with('\n')) piece.text.remove_suffix(1);
+  }
   vocabulary.unknown = kUnknownId;
   vocabulary.bos = kBosId;
   vocabulary.eos = kEosId;

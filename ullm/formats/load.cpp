@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "ullm/base/error.h"
-#include "ullm/base/file.h"
 #include "ullm/formats/checks.h"
 #include "ullm/formats/gguf/model.h"
 #include "ullm/formats/huggingface/folder.h"

@@ -3,14 +3,10 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <optional>
 #include <queue>
-#include <span>
-#include <string_view>
 #include <utility>
-#include <vector>
 
 #include "ullm/base/format.h"
 #include "ullm/base/utf8.h"
@@ -129,81 +125,59 @@ PairMerger::Rank RankOf(float score) {
   return (bits & kSign) != 0 ? bits : kSign - 1 - bits;
 }
 
-class SentencePieceEncoder {
- public:
-  SentencePieceEncoder(const TextPieces& pieces, std::vector<Token>& tokens)
-      : pieces_(pieces),
-        tokens_(tokens),
-        merger_([this](auto left, auto right) { return Rank(left, right); }) {}
-
-  // A user-defined piece joins nothing, so the text on each side of it merges on its own.
-  void Encode(std::string_view text) {
-    const auto allowed = [&](const Match& match) { return pieces_.Allows(match.token); };
-    for (size_t at = 0; at < text.size();) {
-      const Match match = table_.normalized().Find(text, at, allowed);
-      const Piece found = match.token == kNoToken ? Piece() : table_[match.token];
-      const std::string_view before = text.substr(at, match.begin - at);
-      for (const auto part : merger_.Merge(found.lstrip ? WithoutFinalSpaces(before) : before)) {
-        Emit(part);
-      }
-      if (match.token != kNoToken) tokens_.push_back(match.token);
-      at = found.rstrip ? SkipSpaces(text, match.end) : match.end;
+// Byte pieces if the vocabulary has them, and otherwise one unknown token for a whole run.
+void EmitUnknown(const PieceTable& table, std::string_view text, std::vector<Token>& tokens) {
+  const Token unknown = table.vocabulary().unknown;
+  for (const char c : text) {
+    const Token byte = table.Find(Format("<0x{:02X}>", static_cast<uint8_t>(c)));
+    if (byte != kNoToken && table[byte].kind != PieceKind::kControl) {
+      tokens.push_back(byte);
+    } else if (unknown != kNoToken && (tokens.empty() || tokens.back() != unknown)) {
+      tokens.push_back(unknown);
     }
   }
-
- private:
-  std::optional<PairMerger::Rank> Rank(std::string_view left, std::string_view right) {
-    const Token token = pieces_.Find({left.data(), left.size() + right.size()});
-    if (token == kNoToken) return std::nullopt;
-    if (table_[token].kind == PieceKind::kUnused) unused_seams_[token] = left.size();
-    return RankOf(table_[token].score);
-  }
-
-  // An unused piece is only a step towards longer ones. If it is left over, it comes apart again.
-  void Emit(std::string_view part) {
-    waiting_.push_back(part);
-    while (!waiting_.empty()) {
-      const std::string_view text = waiting_.back();
-      waiting_.pop_back();
-      const Token token = pieces_.Find(text);
-      if (token != kNoToken && table_[token].kind != PieceKind::kUnused) {
-        tokens_.push_back(token);
-      } else if (const auto seam = unused_seams_.find(token); seam != unused_seams_.end()) {
-        waiting_.push_back(text.substr(seam->second));
-        waiting_.push_back(text.substr(0, seam->second));
-      } else {
-        EmitUnknown(text);
-      }
-    }
-  }
-
-  // Byte pieces if the vocabulary has them, and otherwise one unknown token for a whole run.
-  void EmitUnknown(std::string_view text) {
-    const Token unknown = table_.vocabulary().unknown;
-    for (const char c : text) {
-      const Token byte = table_.Find(Format("<0x{:02X}>", static_cast<uint8_t>(c)));
-      if (byte != kNoToken && table_[byte].kind != PieceKind::kControl) {
-        tokens_.push_back(byte);
-      } else if (unknown != kNoToken && (tokens_.empty() || tokens_.back() != unknown)) {
-        tokens_.push_back(unknown);
-      }
-    }
-  }
-
-  const TextPieces& pieces_;
-  const PieceTable& table_ = pieces_.table;
-  std::vector<Token>& tokens_;
-  PairMerger merger_;
-  std::map<Token, size_t> unused_seams_;
-  std::vector<std::string_view> waiting_;
-};
+}
 
 }  // namespace
 
 void EncodeSentencePiece(const TextPieces& pieces, std::string_view text, bool starts_text,
                          std::vector<Token>& tokens) {
-  SentencePieceEncoder(pieces, tokens)
-      .Encode(MarkSpaces(pieces.table.vocabulary(), text, starts_text));
+  const PieceTable& table = pieces.table;
+  // An unused piece is only a step towards longer ones. If it is left over, it comes apart again.
+  std::map<Token, size_t> unused_seams;
+  PairMerger merger([&](std::string_view left, std::string_view right) {
+    const Token token = pieces.Find({left.data(), left.size() + right.size()});
+    if (token == kNoToken) return std::optional<PairMerger::Rank>();
+    if (table[token].kind == PieceKind::kUnused) unused_seams[token] = left.size();
+    return std::optional(RankOf(table[token].score));
+  });
+  const auto encode = [&](std::string_view plain) {
+    const std::vector<std::string_view>& parts = merger.Merge(plain);
+    for (std::vector waiting(parts.rbegin(), parts.rend()); !waiting.empty();) {
+      const std::string_view part = waiting.back();
+      waiting.pop_back();
+      const Token token = pieces.Find(part);
+      if (token != kNoToken && table[token].kind != PieceKind::kUnused) {
+        tokens.push_back(token);
+      } else if (const auto seam = unused_seams.find(token); seam != unused_seams.end()) {
+        waiting.insert(waiting.end(), {part.substr(seam->second), part.substr(0, seam->second)});
+      } else {
+        EmitUnknown(table, part, tokens);
+      }
+    }
+  };
+
+  // A user-defined piece joins nothing, so the text on each side of it merges on its own.
+  const std::string marked = MarkSpaces(table.vocabulary(), text, starts_text);
+  const auto allowed = [&](const Match& match) { return pieces.Allows(match.token); };
+  for (size_t at = 0; at < marked.size();) {
+    const Match match = table.normalized().Find(marked, at, allowed);
+    const Piece found = match.token == kNoToken ? Piece() : table[match.token];
+    const std::string_view before = std::string_view(marked).substr(at, match.begin - at);
+    encode(found.lstrip ? WithoutFinalSpaces(before) : before);
+    if (match.token != kNoToken) tokens.push_back(match.token);
+    at = found.rstrip ? SkipSpaces(marked, match.end) : match.end;
+  }
 }
 
 void EncodeByteLevel(const TextPieces& pieces, const MergeTable& merges, std::string_view text,

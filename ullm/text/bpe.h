@@ -3,11 +3,8 @@
 #define ULLM_TEXT_BPE_H_
 
 #include <bitset>
-#include <cstdint>
 #include <functional>
-#include <optional>
 #include <span>
-#include <string>
 #include <string_view>
 #include <vector>
 

@@ -4,7 +4,6 @@
 #include <optional>
 #include <utility>
 
-#include "ullm/text/bpe.h"
 #include "ullm/text/unicode.h"
 
 namespace ullm {

@@ -1,12 +1,10 @@
 #include "ullm/formats/gguf/container.h"
 
-#include <algorithm>
 #include <array>
 #include <bit>
 #include <iterator>
 #include <limits>
 #include <utility>
-#include <vector>
 
 #include "ullm/base/error.h"
 #include "ullm/formats/checks.h"
@@ -97,41 +95,22 @@ Entry ReadEntry(Reader& reader) {
   return entry;
 }
 
-void RefuseRepeatedKeys(std::vector<Entry> entries) {
-  std::ranges::sort(entries, {}, &Entry::key);
-  const auto twin = std::ranges::adjacent_find(entries, {}, &Entry::key);
-  if (twin != entries.end()) {
-    Fail(Fault::kMalformed, "the key {} is repeated; download it again", Quote(twin->key));
-  }
-}
-
 [[noreturn]] void RefuseKind(const Entry& entry, std::string_view kind) {
   Fail(Fault::kMalformed, "the key {} should hold {}; convert the model again", Quote(entry.key),
        kind);
 }
 
 int64_t ReadInteger(Reader& reader, const Entry& entry) {
-  switch (entry.type) {
-    case kBool:
-    case kU8:
-      return reader.Read<uint8_t>();
-    case kI8:
-      return reader.Read<int8_t>();
-    case kU16:
-      return reader.Read<uint16_t>();
-    case kI16:
-      return reader.Read<int16_t>();
-    case kU32:
-      return reader.Read<uint32_t>();
-    case kI32:
-      return reader.Read<int32_t>();
-    case kU64:
-      return std::min<uint64_t>(reader.Read<uint64_t>(), std::numeric_limits<int64_t>::max());
-    case kI64:
-      return reader.Read<int64_t>();
-    default:
-      RefuseKind(entry, "a whole number");
-  }
+  const size_t width = WidthOf(entry.type);
+  if (width == 0 || entry.type == kF32 || entry.type == kF64) RefuseKind(entry, "a whole number");
+  if (entry.type == kI8) return reader.Read<int8_t>();
+  if (entry.type == kI16) return reader.Read<int16_t>();
+  if (entry.type == kI32) return reader.Read<int32_t>();
+  if (entry.type == kI64) return reader.Read<int64_t>();
+  if (width == 1) return reader.Read<uint8_t>();
+  if (width == 2) return reader.Read<uint16_t>();
+  if (width == 4) return reader.Read<uint32_t>();
+  return std::min<uint64_t>(reader.Read<uint64_t>(), std::numeric_limits<int64_t>::max());
 }
 
 const TypeInfo& ReadTensorType(Reader& reader, std::string_view tensor) {
@@ -193,7 +172,12 @@ Container::Container(Bytes file) : file_(file), after_keys_(file, OrderOf(file))
     entries_.push_back(ReadEntry(reader));
     RequireAtMost("bytes of metadata", reader.offset(), kMaxMetadataBytes);
   }
-  RefuseRepeatedKeys(entries_);
+  std::vector<Entry> sorted = entries_;
+  std::ranges::sort(sorted, {}, &Entry::key);
+  const auto twin = std::ranges::adjacent_find(sorted, {}, &Entry::key);
+  if (twin != sorted.end()) {
+    Fail(Fault::kMalformed, "the key {} is repeated; download it again", Quote(twin->key));
+  }
 }
 
 size_t Container::alignment() const {
@@ -291,30 +275,11 @@ std::vector<StoredTensor> Container::ReadTensors(std::span<const Bytes> later_pa
   return tensors;
 }
 
-void WriteString(Writer& writer, std::string_view text) {
-  writer.Write<uint64_t>(text.size());
-  writer.Append(AsBytes(text));
-}
-
 Writer& Metadata::Add(std::string_view key, ValueType type) {
   ++count_;
   WriteString(writer_, key);
   writer_.Write(static_cast<uint32_t>(type));
   return writer_;
-}
-
-void Metadata::AddCount(std::string_view key, size_t value) {
-  Add(key, kU32).Write(static_cast<uint32_t>(value));
-}
-
-void Metadata::AddNumber(std::string_view key, float value) { Add(key, kF32).Write(value); }
-
-void Metadata::AddBoolean(std::string_view key, bool value) {
-  Add(key, kBool).Write<uint8_t>(value ? 1 : 0);
-}
-
-void Metadata::AddString(std::string_view key, std::string_view value) {
-  WriteString(Add(key, kString), value);
 }
 
 Writer& Metadata::AddArray(std::string_view key, ValueType type, size_t count) {

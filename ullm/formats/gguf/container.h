@@ -122,17 +122,24 @@ class Container {
   std::vector<Entry> entries_;
 };
 
-void WriteString(Writer& writer, std::string_view text);
+inline void WriteString(Writer& writer, std::string_view text) {
+  writer.Write<uint64_t>(text.size());
+  writer.Append(AsBytes(text));
+}
 
 // The keys of a GGUF that is being written.
 class Metadata {
  public:
   explicit Metadata(ByteOrder order) : writer_(order) {}
 
-  void AddCount(std::string_view key, size_t value);
-  void AddNumber(std::string_view key, float value);
-  void AddBoolean(std::string_view key, bool value);
-  void AddString(std::string_view key, std::string_view value);
+  void AddCount(std::string_view key, size_t n) {
+    Add(key, ValueType::kU32).Write(static_cast<uint32_t>(n));
+  }
+  void AddNumber(std::string_view key, float value) { Add(key, ValueType::kF32).Write(value); }
+  void AddBoolean(std::string_view key, bool is) { Add(key, ValueType::kBool).Write<uint8_t>(is); }
+  void AddString(std::string_view key, std::string_view text) {
+    WriteString(Add(key, ValueType::kString), text);
+  }
 
   // The caller writes the `count` elements to what this returns.
   Writer& AddArray(std::string_view key, ValueType type, size_t count);

@@ -4,31 +4,24 @@
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include "ullm/base/error.h"
-#include "ullm/formats/checkpoint.h"
 #include "ullm/formats/checks.h"
-#include "ullm/formats/gguf/container.h"
 
 namespace ullm::gguf {
 namespace {
 
-// Each follows the architecture's name.
+// The keys that are both read and written. Each follows the architecture's name.
 constexpr std::string_view kContext = ".context_length";
 constexpr std::string_view kDim = ".embedding_length";
 constexpr std::string_view kHidden = ".feed_forward_length";
 constexpr std::string_view kLayers = ".block_count";
 constexpr std::string_view kVocab = ".vocab_size";
-constexpr std::string_view kExpertCount = ".expert_count";
-constexpr std::string_view kMambaState = ".ssm.state_size";
 constexpr std::string_view kEmbeddingScale = ".embedding_scale";
 constexpr std::string_view kResidualScale = ".residual_scale";
 constexpr std::string_view kLogitScale = ".logit_scale";
-constexpr std::string_view kSoftCap = ".final_logit_softcapping";
 
 constexpr std::string_view kHeads = ".attention.head_count";
 constexpr std::string_view kKvHeads = ".attention.head_count_kv";
@@ -38,15 +31,12 @@ constexpr std::string_view kEpsilon = ".attention.layer_norm_rms_epsilon";
 constexpr std::string_view kAttentionScale = ".attention.scale";
 constexpr std::string_view kWindow = ".attention.sliding_window";
 constexpr std::string_view kWindowPattern = ".attention.sliding_window_pattern";
-constexpr std::string_view kCausal = ".attention.causal";
 
 constexpr std::string_view kRopeBase = ".rope.freq_base";
 constexpr std::string_view kLocalRopeBase = ".rope.freq_base_swa";
 constexpr std::string_view kRopeSize = ".rope.dimension_count";
 constexpr std::string_view kRopeScaling = ".rope.scaling.type";
 constexpr std::string_view kRopeFactor = ".rope.scaling.factor";
-constexpr std::string_view kRopeOldFactor = ".rope.scale_linear";
-constexpr std::string_view kRopeMagnitude = ".rope.scaling.attn_factor";
 constexpr std::string_view kGraniteUsesRope = ".rope.scaling.finetuned";
 
 // Makes whole keys.
@@ -96,7 +86,7 @@ float ReadLinearFactor(const Container& file, Keys keys) {
   if (scaling == "none") return 1;
   if (scaling != "linear") RefuseUnsupported(Format("the RoPE scaling {}", Quote(scaling)));
   const double factor = file.FindNumber(keys[kRopeFactor])
-                            .value_or(file.FindNumber(keys[kRopeOldFactor]).value_or(0));
+                            .value_or(file.FindNumber(keys[".rope.scale_linear"]).value_or(0));
   return factor == 0 ? 1 : ValidRopeFactor(factor);  // To llama.cpp, 0 means none.
 }
 
@@ -107,7 +97,7 @@ void ReadRopes(const Container& file, const Architecture& architecture, const Te
   rope.pairing = checkpoint.local_rope.pairing = architecture.gguf_pairing;
   rope.base = ValidRopeBase(file.FindNumber(keys[kRopeBase]).value_or(rope.base));
   rope.linear_factor = ReadLinearFactor(file, keys);
-  if (file.FindNumber(keys[kRopeMagnitude]).value_or(1) != 1) {
+  if (file.FindNumber(keys[".rope.scaling.attn_factor"]).value_or(1) != 1) {
     RefuseUnsupported("a RoPE attn_factor");
   }
   if (const StoredTensor* tensor = tensors.Find(kRopeDivisorsTensor)) {
@@ -170,14 +160,14 @@ void ReadLayers(const Container& file, const Architecture& architecture, Checkpo
 const Architecture& ReadArchitecture(const Container& file) {
   const Keys keys = {Required(file.FindString(key::kArchitecture), key::kArchitecture)};
   // A Granite 4 that has only attention layers is called "granite", yet keeps Mamba's keys.
-  if (file.FindInteger(keys[kMambaState]) && keys.architecture != "granite") {
+  if (file.FindInteger(keys[".ssm.state_size"]) && keys.architecture != "granite") {
     RefuseUnsupported(kMambaLayers);
   }
-  if (file.FindInteger(keys[kExpertCount]).value_or(0) != 0) RefuseUnsupported(kExperts);
+  if (file.FindInteger(keys[".expert_count"]).value_or(0) != 0) RefuseUnsupported(kExperts);
   const Architecture& architecture = ArchitectureOfGguf(keys.architecture);
-  if (file.FindBoolean(keys[kCausal]) == false) RefuseUnsupported(kNonCausalAttention);
-  if (file.FindNumber(keys[kSoftCap]).value_or(0) != 0) {
-    RefuseUnsupported(Format("soft capping ({})", keys[kSoftCap]));
+  if (file.FindBoolean(keys[".attention.causal"]) == false) RefuseUnsupported(kNonCausalAttention);
+  if (file.FindNumber(keys[".final_logit_softcapping"]).value_or(0) != 0) {
+    RefuseUnsupported(Format("soft capping ({})", keys[".final_logit_softcapping"]));
   }
   return architecture;
 }
@@ -243,12 +233,6 @@ constexpr size_t kMaxParts = 1024;
 
 std::string Suffix(size_t number, size_t count) {
   return Format("-{:05}-of-{:05}.gguf", number, count);
-}
-
-size_t NumberAt(std::string_view text) {
-  size_t number = 0;
-  std::from_chars(text.data(), text.data() + text.size(), number);
-  return number;
 }
 
 }  // namespace
@@ -335,8 +319,10 @@ std::vector<std::string> PartPaths(const std::string& path) {
   if (path.size() < suffix_size) return {path};
   const std::string stem = path.substr(0, path.size() - suffix_size);
   const std::string_view suffix = std::string_view{path}.substr(stem.size());
-  const size_t number = NumberAt(suffix.substr(1));
-  const size_t count = NumberAt(suffix.substr(suffix.rfind('-') + 1));
+  size_t number = 0;
+  size_t count = 0;
+  std::from_chars(&suffix[1], &suffix.back(), number);
+  std::from_chars(&suffix[std::string_view("-00001-of-").size()], &suffix.back(), count);
   if (suffix != Suffix(number, count) || number < 1 || number > count || count > kMaxParts) {
     return {path};
   }

@@ -102,14 +102,6 @@ const std::byte* FindColumn(const Container& file, std::string_view key, ValueTy
   return column->elements.data();
 }
 
-PieceKind ToKind(uint32_t id) {
-  if (id < static_cast<uint32_t>(PieceKind::kNormal) ||
-      id > static_cast<uint32_t>(PieceKind::kByte)) {
-    Fail(Fault::kMalformed, "it has the unknown token type {}; download it again", uint64_t{id});
-  }
-  return static_cast<PieceKind>(id);
-}
-
 std::vector<Piece> ReadPieces(const Container& file, const Entry& texts, Algorithm algorithm) {
   RequireAtMost("tokens", texts.count, kMaxPieces);
   const std::byte* scores = FindColumn(file, key::kScores, ValueType::kF32, texts.count);
@@ -123,7 +115,7 @@ std::vector<Piece> ReadPieces(const Container& file, const Entry& texts, Algorit
     Piece& piece = pieces.emplace_back();
     piece.text = ReadString(reader);
     if (scores != nullptr) piece.score = Load<float>(scores + 4 * i, order);
-    if (kinds != nullptr) piece.kind = ToKind(Load<uint32_t>(kinds + 4 * i, order));
+    if (kinds != nullptr) piece.kind = ToPieceKind(Load<uint32_t>(kinds + 4 * i, order));
     if (LooksNormalized(piece, algorithm)) [[unlikely]] {
       piece.normalized = true;
     }
@@ -141,9 +133,7 @@ std::vector<Piece> ReadPieces(const Container& file, const Entry& texts, Algorit
 
 std::vector<std::string_view> ReadMerges(const Container& file) {
   const Entry* array = file.FindArray(key::kMerges, ValueType::kString);
-  if (array == nullptr) {
-    Fail(Fault::kMalformed, "the key {} is missing; convert the model again", Quote(key::kMerges));
-  }
+  if (array == nullptr) Fail(Fault::kMalformed, "it has no merges; convert the model again");
   RequireAtMost("merges", array->count, kMaxMerges);
   Reader reader(array->elements, file.order());
   std::vector<std::string_view> merges(array->count);
@@ -203,13 +193,6 @@ void ReadByteLevelRules(const Container& file, Vocabulary& vocabulary) {
   vocabulary.add_bos = label.ignore_merges;  // Only Llama 3's labels imply a BOS.
 }
 
-void ReadSentencePieceRules(const Container& file, Vocabulary& vocabulary) {
-  vocabulary.add_space_prefix = file.FindBoolean(key::kAddSpace).value_or(true);
-  vocabulary.prefix_after_added = file.FindBoolean(kPrefixAfterAddedKey).value_or(true);
-  vocabulary.prefix_before_space = file.FindBoolean(kPrefixBeforeSpaceKey).value_or(true);
-  vocabulary.collapse_spaces = file.FindBoolean(key::kCollapseSpaces).value_or(false);
-}
-
 void AddUnlessUsual(std::string_view key, bool value, bool usual, Metadata& metadata) {
   if (value != usual) metadata.AddBoolean(key, value);
 }
@@ -225,14 +208,6 @@ void WriteByteLevelRules(const Vocabulary& vocabulary, Metadata& metadata) {
   AddUnlessUsual(kNfcKey, vocabulary.nfc, label.nfc, metadata);
   Writer& merges = metadata.AddArray(key::kMerges, ValueType::kString, vocabulary.merges.size());
   for (const std::string_view merge : vocabulary.merges) WriteString(merges, merge);
-}
-
-void WriteSentencePieceRules(const Vocabulary& vocabulary, Metadata& metadata) {
-  metadata.AddString(key::kTokenizer, kSentencePieceName);
-  metadata.AddBoolean(key::kAddSpace, vocabulary.add_space_prefix);
-  AddUnlessUsual(kPrefixAfterAddedKey, vocabulary.prefix_after_added, true, metadata);
-  AddUnlessUsual(kPrefixBeforeSpaceKey, vocabulary.prefix_before_space, true, metadata);
-  AddUnlessUsual(key::kCollapseSpaces, vocabulary.collapse_spaces, false, metadata);
 }
 
 void WritePieces(const Vocabulary& vocabulary, size_t rows, Metadata& metadata) {
@@ -291,7 +266,10 @@ Vocabulary ReadVocabulary(const Container& file, std::shared_ptr<const void> own
   if (vocabulary.algorithm == Algorithm::kByteLevel) {
     ReadByteLevelRules(file, vocabulary);
   } else {
-    ReadSentencePieceRules(file, vocabulary);
+    vocabulary.add_space_prefix = file.FindBoolean(key::kAddSpace).value_or(true);
+    vocabulary.prefix_after_added = file.FindBoolean(kPrefixAfterAddedKey).value_or(true);
+    vocabulary.prefix_before_space = file.FindBoolean(kPrefixBeforeSpaceKey).value_or(true);
+    vocabulary.collapse_spaces = file.FindBoolean(key::kCollapseSpaces).value_or(false);
   }
   vocabulary.pieces = ReadPieces(file, *texts, vocabulary.algorithm);
   vocabulary.chat_template = file.FindString(key::kChatTemplate).value_or("");
@@ -307,7 +285,11 @@ void WriteVocabulary(const Vocabulary& vocabulary, size_t rows, Metadata& metada
   if (vocabulary.algorithm == Algorithm::kByteLevel) {
     WriteByteLevelRules(vocabulary, metadata);
   } else {
-    WriteSentencePieceRules(vocabulary, metadata);
+    metadata.AddString(key::kTokenizer, kSentencePieceName);
+    metadata.AddBoolean(key::kAddSpace, vocabulary.add_space_prefix);
+    AddUnlessUsual(kPrefixAfterAddedKey, vocabulary.prefix_after_added, true, metadata);
+    AddUnlessUsual(kPrefixBeforeSpaceKey, vocabulary.prefix_before_space, true, metadata);
+    AddUnlessUsual(key::kCollapseSpaces, vocabulary.collapse_spaces, false, metadata);
   }
   WritePieces(vocabulary, rows, metadata);
   WriteSpecialTokens(vocabulary, metadata);

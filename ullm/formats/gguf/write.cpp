@@ -5,11 +5,8 @@
 #include <cmath>
 #include <map>
 #include <utility>
-#include <vector>
 
 #include "ullm/base/error.h"
-#include "ullm/formats/checkpoint.h"
-#include "ullm/formats/gguf/container.h"
 #include "ullm/formats/gguf/model.h"
 #include "ullm/tensor/encode.h"
 #include "ullm/tensor/half.h"
@@ -229,57 +226,21 @@ void RepackInt8(const Matrix& source, size_t position, ByteOrder order,
   }
 }
 
-class DataWriter {
- public:
-  DataWriter(const Plan& plan, const Sink& sink) : plan_(plan), sink_(sink) {}
-
-  void Write(const PlannedTensor& tensor) {
-    const size_t columns = tensor.source.columns;
-    for (size_t row = 0; row < tensor.source.rows; ++row) {
-      for (size_t first = 0; first < columns; first += kRunValues) {
-        WriteRun(tensor, SourceRow(tensor, row), first, std::min(kRunValues, columns - first));
-      }
-    }
-    Extend(PaddingAfter(DataBytes(tensor), plan_));
+// Fills `blocks` with `values.size()` of a source row's values, from column `first` on.
+void EncodeRun(const PlannedTensor& tensor, size_t row, size_t first, std::span<float> values,
+               ByteOrder order, std::span<std::byte> blocks) {
+  const Matrix& source = tensor.source;
+  if (tensor.type == source.type) {
+    const size_t offset = row * RowBytes(source) + CheckedSize(StorageBytes(source.type, first));
+    std::copy_n(source.data + offset, blocks.size(), blocks.begin());
+    if (source.order != order) SwapBlocks(source.type, blocks);
+    return;
   }
-
-  void Flush() {
-    sink_(piece_);
-    piece_.clear();
-  }
-
- private:
-  // The file's next `size` bytes, zero until they are filled.
-  std::span<std::byte> Extend(size_t size) {
-    if (piece_.size() >= kSinkPieceBytes) Flush();
-    piece_.resize(piece_.size() + size);
-    return std::span(piece_).last(size);
-  }
-
-  void WriteRun(const PlannedTensor& tensor, size_t row, size_t first, size_t count) {
-    const Matrix& source = tensor.source;
-    const std::span<std::byte> blocks = Extend(CheckedSize(StorageBytes(tensor.type, count)));
-    if (tensor.type == source.type) {
-      const size_t offset = row * RowBytes(source) + CheckedSize(StorageBytes(source.type, first));
-      std::copy_n(source.data + offset, blocks.size(), blocks.begin());
-      if (source.order != plan_.order) SwapBlocks(source.type, blocks);
-      return;
-    }
-    const std::span<float> values = std::span(values_).first(count);
-    DecodeRow(source, row, values, first);
-    RequireHalfRange(tensor, row, values);
-    if (CanRepackInt8(tensor)) {
-      RepackInt8(source, row * source.columns + first, plan_.order, blocks);
-    } else {
-      EncoderOf(tensor.type)(values, plan_.order, blocks.data());
-    }
-  }
-
-  const Plan& plan_;
-  const Sink& sink_;
-  std::vector<std::byte> piece_;
-  std::vector<float> values_ = std::vector<float>(kRunValues);
-};
+  DecodeRow(source, row, values, first);
+  RequireHalfRange(tensor, row, values);
+  if (CanRepackInt8(tensor)) return RepackInt8(source, row * source.columns + first, order, blocks);
+  EncoderOf(tensor.type)(values, order, blocks.data());
+}
 
 }  // namespace
 
@@ -308,12 +269,26 @@ uint64_t SizeOf(const Plan& plan) {
 
 void Write(const Plan& plan, const Sink& sink, const Substitute& substitute) {
   sink(Header(plan));
-  DataWriter writer(plan, sink);
+  std::vector<float> values(kRunValues);
+  std::vector<std::byte> piece;
   for (PlannedTensor tensor : plan.tensors) {
     if (substitute) tensor.source = substitute(tensor);
-    writer.Write(tensor);
+    for (size_t row = 0; row < tensor.source.rows; ++row) {
+      for (size_t first = 0; first < tensor.source.columns; first += kRunValues) {
+        const size_t count = std::min(kRunValues, tensor.source.columns - first);
+        const size_t size = CheckedSize(StorageBytes(tensor.type, count));
+        piece.resize(piece.size() + size);
+        EncodeRun(tensor, SourceRow(tensor, row), first, std::span(values).first(count), plan.order,
+                  std::span(piece).last(size));
+        if (piece.size() < kSinkPieceBytes) continue;
+        sink(piece);
+        piece.clear();
+      }
+    }
+    piece.resize(piece.size() + PaddingAfter(DataBytes(tensor), plan));
+    sink(piece);
+    piece.clear();
   }
-  writer.Flush();
 }
 
 void RequireEncodable(const Plan& plan) {

@@ -5,17 +5,12 @@
 #include <cstring>
 #include <iterator>
 #include <nlohmann/json.hpp>
-#include <optional>
-#include <string>
-#include <string_view>
 #include <utility>
-#include <vector>
 
 #include "ullm/base/bytes.h"
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
 #include "ullm/base/format.h"
-#include "ullm/base/json.h"
 #include "ullm/base/utf8.h"
 #include "ullm/formats/checks.h"
 #include "ullm/formats/gguf/model.h"
@@ -116,10 +111,6 @@ void SplitSharedMlp(const Shape& shape, std::vector<StoredTensor>& tensors) {
   }
 }
 
-bool AreEqual(const Matrix& a, const Matrix& b) {
-  return a.type == b.type && std::memcmp(a.data, b.data, a.rows * RowBytes(a)) == 0;
-}
-
 // Points the matrices of config.checkpoint at `stored`. A stored classifier is always used, as in
 // transformers; with `tie_equal`, one that the config ties is dropped if it equals the embedding.
 void BindWeights(std::vector<StoredTensor> stored, bool tie_equal, Config& config) {
@@ -142,8 +133,11 @@ void BindWeights(std::vector<StoredTensor> stored, bool tie_equal, Config& confi
   const auto left_over =
       tensors.Bind(checkpoint, Naming::kHuggingFace, tied, config.architecture->tensors);
   if (!left_over.empty()) RefuseTensor(left_over.front());
-  if (tie_equal && may_tie && !tied && AreEqual(checkpoint.embedding, checkpoint.classifier)) {
-    checkpoint.classifier = checkpoint.embedding;
+  const Matrix& embedding = checkpoint.embedding;
+  if (tie_equal && may_tie && !tied && embedding.type == checkpoint.classifier.type &&
+      std::memcmp(embedding.data, checkpoint.classifier.data,
+                  embedding.rows * RowBytes(embedding)) == 0) {
+    checkpoint.classifier = embedding;
   }
 }
 

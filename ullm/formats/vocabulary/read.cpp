@@ -6,8 +6,6 @@
 #include <utility>
 #include <vector>
 
-#include "ullm/base/error.h"
-#include "ullm/base/file.h"
 #include "ullm/base/pages.h"
 #include "ullm/formats/checks.h"
 #include "ullm/formats/llama2c.h"

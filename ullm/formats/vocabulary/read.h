@@ -55,6 +55,11 @@ class TextStore {
   std::span<char> free_;
 };
 
+inline PieceKind ToPieceKind(uint64_t id) {
+  if (id >= 1 && id <= static_cast<uint64_t>(PieceKind::kByte)) return static_cast<PieceKind>(id);
+  Fail(Fault::kMalformed, "it has the unknown token type {}; download it again", id);
+}
+
 // The piece with this id. If the vocabulary must grow to hold it, the new pieces are unused.
 Piece& PieceAt(int64_t id, Vocabulary& vocabulary);
 

@@ -72,10 +72,7 @@ Piece ReadPiece(Bytes message) {
     if (field.number == kScore && field.bytes.size() == sizeof(float)) {
       piece.score = Load<float>(field.bytes.data(), ByteOrder::kLittle);
     }
-    if (field.number == kKind) {
-      if (field.value < 1 || field.value > 6) FailDamaged("a piece is of an unknown type");
-      piece.kind = static_cast<PieceKind>(field.value);
-    }
+    if (field.number == kKind) piece.kind = ToPieceKind(field.value);
   });
   piece.normalized = piece.kind == PieceKind::kUserDefined;
   return piece;
