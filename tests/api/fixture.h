@@ -37,7 +37,7 @@ inline testing::AssertionResult Refused(ullm_status status, ullm_status expected
   return testing::AssertionFailure() << "status " << status << ": " << message;
 }
 
-inline ModelHandle LoadModel(const std::string& path, const ullm_model_options* options = nullptr) {
+inline ModelHandle OpenModel(const std::string& path, const ullm_model_options* options = nullptr) {
   ullm_model* model = nullptr;
   Must(ullm_model_load(path.c_str(), options, &model));
   return {model, ullm_model_free};
@@ -72,7 +72,7 @@ class Api : public testing::Test {
   }
 
   const std::string sample_ = SourcePath("sample/sample.gguf");
-  ModelHandle model_ = LoadModel(sample_);
+  ModelHandle model_ = OpenModel(sample_);
 };
 
 }  // namespace ullm

@@ -49,7 +49,7 @@ TEST_F(Api, TellsTheStartOfBothPublishedStories) {
   const std::string tokenizer = TestData("tok512.bin").value();
   auto options = Defaults<ullm_model_options>();
   options.tokenizer_path = tokenizer.c_str();
-  model_ = LoadModel(*checkpoint, &options);
+  model_ = OpenModel(*checkpoint, &options);
 
   Call call(24);
   const auto expect_start_of = [&](const char* name) {
@@ -148,6 +148,41 @@ TEST_F(Api, NoExceptionGetsOut) {
   EXPECT_TRUE(Refused(generate([](const char*, size_t, void*) -> int { throw 7; }),
                       ULLM_ERROR_OTHER, "callback"));
   EXPECT_NE(Call(1).Generate(session, "It"), "");
+}
+
+TEST_F(Api, ACallbackFindsItsSessionBusy) {
+  const SessionHandle session = NewSession();
+  auto options = Defaults<ullm_generate_options>();
+  options.max_tokens = 3;
+  const ullm_text_callback meddle = [](const char*, size_t, void* data) {
+    auto* busy = static_cast<ullm_session*>(data);
+    const ullm_token token = 5;
+    const ullm_text_callback ignore = [](const char*, size_t, void*) { return 0; };
+    EXPECT_TRUE(Refused(ullm_eval(busy, &token, 1, nullptr), ULLM_ERROR_ARGUMENT, "busy"));
+    EXPECT_TRUE(Refused(ullm_session_truncate(busy, 0), ULLM_ERROR_ARGUMENT, "busy"));
+    EXPECT_TRUE(Refused(ullm_chat_reset(busy, nullptr, nullptr), ULLM_ERROR_ARGUMENT, "busy"));
+    EXPECT_TRUE(Refused(ullm_chat(busy, "a", nullptr, ignore, nullptr, nullptr),
+                        ULLM_ERROR_ARGUMENT, "busy"));
+    return 0;
+  };
+  ullm_stop_reason reason = 0;
+  Must(ullm_chat(session.get(), "It was", &options, meddle, session.get(), &reason));
+  EXPECT_EQ(reason, ULLM_STOP_MAX_TOKENS);
+  Must(ullm_session_truncate(session.get(), 1));
+}
+
+// The sanitizers would report a use after the free, or a leak.
+TEST_F(Api, ACallbackMayFreeItsSession) {
+  ullm_session* session = NewSession().release();
+  const ullm_text_callback release = [](const char*, size_t length, void* data) {
+    auto*& freed = *static_cast<ullm_session**>(data);
+    EXPECT_NE(freed, nullptr);
+    if (length > 0) ullm_session_free(std::exchange(freed, nullptr));
+    return 0;
+  };
+  ullm_stop_reason reason = 0;
+  Must(ullm_chat(session, "It was", nullptr, release, &session, &reason));
+  EXPECT_EQ(reason, ULLM_STOP_CANCELLED);
 }
 
 TEST_F(Api, AChatRemembersUntilItIsReset) {

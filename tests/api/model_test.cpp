@@ -41,7 +41,7 @@ TEST_F(Api, OlderOptionsLackTheLaterFields) {
   EXPECT_TRUE(
       Refused(ullm_model_load(sample_.c_str(), &options, &model), ULLM_ERROR_UNSUPPORTED, "0x80"));
   options.size = offsetof(ullm_model_options, flags);
-  EXPECT_NE(LoadModel(sample_, &options), nullptr);
+  EXPECT_NE(OpenModel(sample_, &options), nullptr);
 }
 
 TEST_F(Api, NewerOptionsServeUntilANewFieldIsSet) {
@@ -50,7 +50,7 @@ TEST_F(Api, NewerOptionsServeUntilANewFieldIsSet) {
     size_t added;
   } options{};
   options.known.size = sizeof(options);
-  EXPECT_NE(LoadModel(sample_, &options.known), nullptr);
+  EXPECT_NE(OpenModel(sample_, &options.known), nullptr);
 
   options.added = 1;
   ullm_model* model = nullptr;

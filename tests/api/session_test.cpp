@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "tests/api/fixture.h"
+#include "ullm/api/boundary.h"
 
 namespace ullm {
 namespace {
@@ -25,6 +26,23 @@ TEST_F(Api, TruncatingTakesASessionBack) {
   EXPECT_EQ(ullm_session_length(session.get()), start.size() + 2);
   Must(ullm_session_truncate(session.get(), start.size()));
   EXPECT_EQ(LogitsAfter(model_.get(), session.get(), {300}), first);
+}
+
+TEST_F(Api, TruncatingGoesBackPastASlidingWindow) {
+  Checkpoint checkpoint = LoadCheckpoint(sample_);
+  for (LayerWeights& layer : checkpoint.layers) layer.config.window = 16;
+  model_.reset(new ullm_model{std::make_shared<LoadedModel>(std::move(checkpoint))});
+  const std::vector<ullm_token> tokens(230, 7);
+  const auto logit_after = [&](size_t fed, size_t kept) {
+    const SessionHandle session = NewSession(256);
+    Must(ullm_eval(session.get(), tokens.data(), fed, nullptr));
+    Must(ullm_session_truncate(session.get(), kept));
+    EXPECT_EQ(ullm_session_length(session.get()), kept);
+    const float* logits = nullptr;
+    Must(ullm_eval(session.get(), tokens.data(), 1, &logits));
+    return logits[9];
+  };
+  EXPECT_EQ(logit_after(230, 20), logit_after(20, 20));
 }
 
 TEST_F(Api, RefusedTokensAreNotAppended) {
@@ -53,7 +71,7 @@ TEST_F(Api, SenselessRunOptionsAreRefused) {
 TEST_F(Api, ASessionOutlivesItsModelsHandle) {
   const auto expected = LogitsAfter(model_.get(), NewSession().get(), {1});
   const SessionHandle session = NewSession();
-  model_ = LoadModel(sample_);
+  model_ = OpenModel(sample_);
   EXPECT_EQ(LogitsAfter(model_.get(), session.get(), {1}), expected);
 }
 
@@ -65,7 +83,7 @@ TEST_F(Api, AModelThatIsNotMappedOutlivesItsFile) {
 
   auto options = Defaults<ullm_model_options>();
   options.flags = ULLM_MODEL_NO_MMAP;
-  model_ = LoadModel(copy, &options);
+  model_ = OpenModel(copy, &options);
   folder.Write("copy.gguf", {});
   EXPECT_EQ(LogitsAfter(model_.get(), NewSession().get(), {1}), expected);
 }

@@ -66,7 +66,7 @@ def test_a_second_turn_reads_only_what_is_new(ullm, tmp_path, end):
     assert out == "OK\nOK\n"
     # Each marker is one token, and so is every other byte, those of the user's "marker" too.
     turn = "[user\n{}]\n[assistant\nOK]"
-    whole = turn.format("one") + "\n" + turn.format("<|im_end|>") + "\n"
+    whole = turn.format("one") + "\n" + turn.format("<|im_end|>") + "\n[user\n"
     assert f"context   {len(whole)} of 512" in stats
     assert f"read {len(turn.format('<|im_end|>')) - 1} tokens" in stats
 
@@ -77,7 +77,7 @@ def test_system_reset_retry_save_and_load(ullm, agreeable, tmp_path):
     assert piped(ullm, agreeable, script, "-y", "be brief") == ("OK\n" * 3, "")
     assert json.loads(first.read_text()) == [
         {"role": "system", "content": "be kind"},
-        {"role": "user", "content": "one"},
+        {"role": "user", "content": "one", "ullm_retries": 1},
         {"role": "assistant", "content": "OK"},
     ]
     script = f"/load {first}\n/system\ntwo\n/save {second}\n/quit\nunread\n"
@@ -109,7 +109,7 @@ def test_an_unknown_template_is_refused_unless_overridden(ullm, tmp_path):
 
 def test_llama2cs_spelling_keeps_llama_2s_layout_and_its_sampling(ullm, tmp_path):
     model = write_chain(tmp_path, spelling(b"]OK"))
-    done = ullm.run(model, "-m", "chat", "-y", "sys", "-i", "hi", "-n", 0, input=b"/stats")
+    done = ullm.run(model, "-m", "chat", "-y", "sys", "-n", 0, input=b"hi\n/stats")
     assert done.stdout == b"OK\n"
     layout = "B[INST] <<SYS>>\nsys\n<</SYS>>\n\nhi [/INST]"
     assert f"read {len(layout)} tokens" in done.stderr.decode()
@@ -120,10 +120,9 @@ def test_after_old_turns_go_a_reply_is_what_a_fresh_chat_would_give(ullm, tmp_pa
     model = Gguf.of(Model(dim=16, hidden=16, context=200, tied=False)).write(tmp_path / "m.gguf")
     flags = ("--template", "chatml", "-y", "Hi", "--max-tokens", 8, "-t", 0)
     saved = tmp_path / "t.json"
-    out, status = piped(ullm, model, f"The man\nA dog\nShe was\n/stats\n/save {saved}", *flags)
-    forgotten = int(re.search(r"with (\d+) forgotten", status)[1])
+    out, status = piped(ullm, model, f"The man\nA dog\nShe was\n/save {saved}", *flags)
+    forgotten = sum(map(int, re.findall(r"forgets (\d+) old turn", status)))
     assert forgotten > 0
-    assert "forgets" in status
 
     system, *turns = json.loads(saved.read_text())
     saved.write_text(json.dumps([system, *turns[2 * forgotten :]]))

@@ -3,11 +3,12 @@
 import json
 import os
 import signal
+import struct
 import subprocess
 from contextlib import contextmanager
 
 import pytest
-from support.chain import byte, spelling, write_chain
+from support.chain import TURN_END, byte, spelling, write_chain
 from support.chat import contents, piped, write_agreeable
 from support.terminal_screen import ScreenTerminal
 
@@ -34,6 +35,15 @@ def chat(ullm, model, state):
             yield terminal
 
     return start
+
+
+def cached_tokens(path):
+    """After the header, each record begins with its kind, the token and its position."""
+    data = path.read_bytes()[36:]
+    size = next(n for n in range(28, len(data)) if data[n : n + 12 : 8] == b"\1\1")
+    records = [struct.unpack_from("<3I", data, at) for at in range(0, len(data), size)]
+    assert [(kind, at) for kind, _, at in records] == [(1, at) for at in range(len(records))]
+    return [token for _, token, _ in records]
 
 
 def conversations(folder):
@@ -91,17 +101,45 @@ def test_a_pipe_and_no_history_save_nothing(ullm, model, chat, state):
     assert {path: path.read_bytes() for path in state.iterdir()} == before
 
 
-def test_the_oldest_files_are_deleted(ullm, model, state):
+def test_only_old_caches_and_temporary_files_are_deleted(ullm, model, state):
     state.mkdir(parents=True)
-    files = {f"{n:03}.json": 2 for n in range(120)} | {"huge.json": 60_000_000, "a.json.1.part": 2}
-    files |= {"new.cache": 200_000_000, "old.cache": 200_000_000, "notes.txt": 2}
+    kept = {f"{n:03}.json": 2 for n in range(120)} | {"huge.json": 60_000_000, "film.part": 2}
+    kept |= {"foreign.cache": 300_000_000, "new.cache": 200_000_000, "notes.txt": 2}
+    files = kept | {"old.cache": 200_000_000, "a.json.1.part": 2}
     for age, (name, size) in enumerate(files.items()):
-        (state / name).touch()
+        (state / name).write_bytes(b"" if name == "foreign.cache" else b"ullm-kv\n")
         os.truncate(state / name, size)
         os.utime(state / name, (10**9 - age,) * 2)
     piped(ullm, model, "one", "--continue")
-    kept = {name for name in files if (state / name).exists()}
-    assert kept == {f"{n:03}.json" for n in range(99)} | {"new.cache", "notes.txt"}
+    assert {name for name in files if (state / name).exists()} == set(kept)
+
+
+def test_two_models_of_one_name_and_size_find_their_own_conversations(ullm, state, tmp_path):
+    models = []
+    for reply in (b"\nAB", b"\nCD"):
+        (folder := tmp_path / reply.decode().strip()).mkdir()
+        models.append(write_chain(folder, spelling(reply, TURN_END)))
+    assert len({(path.name, path.stat().st_size) for path in models}) == 1
+    for line in ("one", "two"):
+        for path in models:
+            piped(ullm, path, line, "--continue", "-t", 0)
+    assert conversations(state) == [["one", "AB", "two", "AB"], ["one", "CD", "two", "CD"]]
+
+
+def test_undo_takes_a_message_out_of_every_file(chat, state):
+    with chat() as terminal:
+        for line in ["one", "my secret", "/undo"]:
+            terminal.enter(line)
+    assert all(b"secret" not in path.read_bytes() for path in state.iterdir())
+    (cache,) = state.glob("*.cache")
+    letters = bytes(token - 3 for token in cached_tokens(cache) if 3 <= token < 259)
+    assert b"one" in letters and b"secret" not in letters
+
+
+def test_a_setting_holds_in_a_continued_chat_unless_a_flag_overrides_it(ullm, model, state):
+    piped(ullm, model, "/set max-tokens 5\n/set max-tokens 1\none", "--continue")
+    assert piped(ullm, model, "two", "--continue")[0] == "O\n"
+    assert piped(ullm, model, "three", "--continue", "--max-tokens", 9)[0] == "OK\n"
 
 
 def test_a_history_that_cannot_be_written_gets_one_notice(chat, state):
@@ -147,3 +185,46 @@ def test_two_chats_on_one_session_both_keep_their_turns(ullm, model, tmp_path):
         _, notice = first.communicate(b"three\n")
     assert b"another program changed" in notice
     assert conversations(tmp_path) == [["one", "OK", "three", "OK"], ["one", "OK", "two", "OK"]]
+
+
+def test_two_chats_that_save_at_the_same_moment_both_keep_their_turns(ullm, model, tmp_path):
+    command = ullm.command("chat", model, "--session", tmp_path / "s.json", "--threads", 1)
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    chats = [subprocess.Popen(command, **pipes, bufsize=0) for _ in range(2)]
+    for chat in chats:
+        chat.stdin.write(b"/system\n")
+        chat.stderr.readline()
+    for chat, line in zip(chats, (b"one\n", b"two\n"), strict=True):
+        chat.stdin.write(line)
+    assert [chat.communicate()[0] for chat in chats] == [b"OK\n"] * 2
+    assert conversations(tmp_path) == [["one", "OK"], ["two", "OK"]]
+
+
+@pytest.mark.parametrize("command", ["/reset", "/load b.txt"])
+def test_a_new_conversation_leaves_the_sessions_file_as_it_is(ullm, model, tmp_path, command):
+    (tmp_path / "b.txt").write_text("[]")
+    _, notice = piped(ullm, model, f"one\n{command}\ntwo", "--session", "a.json", cwd=tmp_path)
+    assert contents(tmp_path / "a.json") == ["one", "OK"]
+    assert contents(tmp_path / notice.split()[-1]) == ["two", "OK"]
+
+
+def test_an_unanswered_message_in_a_session_is_kept(ullm, model, tmp_path):
+    session = tmp_path / "s.json"
+    session.write_text('[{"role": "user", "content": "one"}]')
+    for line in ("two", "three"):
+        piped(ullm, model, line, "--session", session)
+    assert contents(session) == ["one", "two", "OK", "three", "OK"]
+
+
+def test_new_files_are_private(ullm, model, tmp_path):
+    flags = ("--session", "a.json", "--prompt-cache", "a.kv")
+    piped(ullm, model, "one\n/save b.json", *flags, cwd=tmp_path, umask=0)
+    modes = {path.name: path.stat().st_mode & 0o777 for path in tmp_path.iterdir()}
+    assert modes == dict.fromkeys(["a.json", "a.kv", "b.json"], 0o600)
+
+
+def test_piped_text_and_an_instruction_are_one_message(ullm, model, tmp_path):
+    session = tmp_path / "s.json"
+    flags = ("-i", "Summarise", "--session", session)
+    assert piped(ullm, model, "Dear Sir,\r\n/quit\r\n", *flags) == ("OK\n", "")
+    assert contents(session) == ["Dear Sir,\n/quit\n\nSummarise", "OK"]

@@ -11,7 +11,9 @@ def commands(ullm):
 
 
 def test_version(ullm):
-    assert re.fullmatch(r"ullm \d+\.\d+\.\d+ \(([0-9a-f]{7,}(-dirty)?|unknown)\)\n", ullm("--version"))
+    assert re.fullmatch(
+        r"ullm \d+\.\d+\.\d+ \(([0-9a-f]{7,}(-dirty)?|unknown)\)\n", ullm("--version")
+    )
 
 
 def test_the_man_page_is_up_to_date(ullm):

@@ -32,25 +32,11 @@ std::string_view RemedyFor(Setting setting) {
   return "";
 }
 
-ullm_status StatusOf(Fault fault) {
-  switch (fault) {
-    case Fault::kArgument:
-      return ULLM_ERROR_ARGUMENT;
-    case Fault::kIo:
-      return ULLM_ERROR_IO;
-    case Fault::kMalformed:
-      return ULLM_ERROR_MALFORMED;
-    case Fault::kUnsupported:
-      return ULLM_ERROR_UNSUPPORTED;
-    case Fault::kMemory:
-      return ULLM_ERROR_MEMORY;
-    case Fault::kContextFull:
-      return ULLM_ERROR_CONTEXT_FULL;
-    case Fault::kNumeric:
-      return ULLM_ERROR_NUMERIC;
-  }
-  return ULLM_ERROR_OTHER;
+// The statuses are in the order of the faults.
+constexpr ullm_status StatusOf(Fault fault) {
+  return ULLM_ERROR_ARGUMENT + static_cast<int>(fault);
 }
+static_assert(StatusOf(Fault::kNumeric) == ULLM_ERROR_NUMERIC);
 
 }  // namespace
 

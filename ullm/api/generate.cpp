@@ -28,21 +28,11 @@ StopRules ToStopRules(const ullm_generate_options& options) {
   return rules;
 }
 
-ullm_stop_reason ToStopReason(StopReason reason) {
-  switch (reason) {
-    case StopReason::kEndToken:
-      return ULLM_STOP_END_TOKEN;
-    case StopReason::kStopText:
-      return ULLM_STOP_TEXT;
-    case StopReason::kMaxTokens:
-      return ULLM_STOP_MAX_TOKENS;
-    case StopReason::kContextFull:
-      return ULLM_STOP_CONTEXT_FULL;
-    case StopReason::kCancelled:
-      break;
-  }
-  return ULLM_STOP_CANCELLED;
+// The C reasons are in the order of the library's.
+constexpr ullm_stop_reason ToStopReason(StopReason reason) {
+  return ULLM_STOP_END_TOKEN + static_cast<int>(reason);
 }
+static_assert(ToStopReason(StopReason::kCancelled) == ULLM_STOP_CANCELLED);
 
 // Marks a session as busy, and frees it afterwards if its callback asked for that.
 class Busy {

@@ -11,7 +11,7 @@
 #include "tools/console/console.h"
 #include "tools/ullm/commands/commands.h"
 #include "tools/ullm/common/options.h"
-#include "tools/ullm/common/weight_stats.h"
+#include "tools/ullm/common/output.h"
 #include "ullm/base/json.h"
 #include "ullm/model/random_checkpoint.h"
 #include "ullm/tensor/random.h"

@@ -6,7 +6,7 @@
 #include "tools/console/console.h"
 #include "tools/ullm/commands/commands.h"
 #include "tools/ullm/common/options.h"
-#include "tools/ullm/common/weight_stats.h"
+#include "tools/ullm/common/output.h"
 #include "ullm/base/format.h"
 #include "ullm/base/json.h"
 #include "ullm/tensor/type.h"

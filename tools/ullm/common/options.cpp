@@ -15,7 +15,7 @@ constexpr Option kTopP = {"-p", "--top-p", "P", "keep P of the probability; 1 is
 constexpr Option kMinP = {"", "--min-p", "P", "drop those under P times the best"};
 constexpr Option kRepeatPenalty = {"", "--repeat-penalty", "X", "on the last 64 tokens; 1 is off"};
 constexpr Option kFrequencyPenalty = {"", "--frequency-penalty", "X",
-                                      "taken from a logit for each use of its token"};
+                                      "for each earlier use of a token"};
 constexpr Option kPresencePenalty = {"", "--presence-penalty", "X", "the same, once for any use"};
 constexpr Option kSeed = {"-s", "--seed", "N", "default: from the clock"};
 constexpr Option kStop = {"", "--stop", "TEXT", "stop before TEXT; may be given several times"};

@@ -1,5 +1,6 @@
 #include "tools/ullm/common/output.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "ullm/base/file.h"
@@ -12,6 +13,12 @@ namespace {
 // An old machine takes seconds over a prompt of this length.
 constexpr size_t kLongPrompt = 32;
 
+void Add(TypeStats& counts, const Matrix& matrix) {
+  ++counts.tensors;
+  counts.weights += uint64_t{matrix.rows} * matrix.columns;
+  counts.bytes += StorageBytes(matrix);
+}
+
 }  // namespace
 
 std::string Count(size_t count, std::string_view noun) {
@@ -21,6 +28,25 @@ std::string Count(size_t count, std::string_view noun) {
 std::string DescribeEngine(const Transformer& transformer) {
   return Format("{} kernels, {}", transformer.kernels().name,
                 Count(static_cast<size_t>(transformer.threads()), "thread"));
+}
+
+WeightStats CountWeights(const Checkpoint& checkpoint) {
+  WeightStats stats;
+  stats.name = PrintableText(checkpoint.name.substr(0, checkpoint.name.find('\n')));
+  for (const TypeInfo& info : AllTypes()) stats.types.push_back({info.type});
+  for (const TensorId slot : TensorsOf(checkpoint)) {
+    const Matrix& matrix = WeightsOf(checkpoint, slot);
+    Add(stats.types[static_cast<size_t>(matrix.type)], matrix);
+    Add(stats.total, matrix);
+  }
+  std::erase_if(stats.types, [](const TypeStats& counts) { return counts.tensors == 0; });
+  std::ranges::stable_sort(stats.types, std::ranges::greater(), &TypeStats::bytes);
+
+  // Unless it is the classifier too, a token reads only its own row of the embedding.
+  const uint64_t embedding = StorageBytes(checkpoint.embedding);
+  stats.token_bytes = stats.total.bytes;
+  if (!checkpoint.tied()) stats.token_bytes -= embedding - embedding / checkpoint.shape.vocab;
+  return stats;
 }
 
 void PromptProgress::Update(const Generation& generation) {

@@ -1,4 +1,4 @@
-// What the commands that generate text show and save.
+// What several commands show and save.
 #ifndef TOOLS_ULLM_COMMON_OUTPUT_H_
 #define TOOLS_ULLM_COMMON_OUTPUT_H_
 
@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "tools/console/console.h"
 #include "ullm/base/error.h"
@@ -19,6 +20,23 @@ std::string Count(size_t count, std::string_view noun);
 
 // "altivec kernels, 2 threads"
 std::string DescribeEngine(const Transformer& transformer);
+
+// The counts and sizes of a model's weights.
+struct TypeStats {
+  TensorType type = TensorType::kF32;
+  size_t tensors = 0;
+  uint64_t weights = 0;
+  uint64_t bytes = 0;
+};
+
+struct WeightStats {
+  std::string name;              // Safe to print on one line.
+  std::vector<TypeStats> types;  // Largest first.
+  TypeStats total;
+  uint64_t token_bytes = 0;  // Of weights, read to generate one token.
+};
+
+WeightStats CountWeights(const Checkpoint& checkpoint);
 
 // Shows how far a long prompt has been read.
 class PromptProgress {
