@@ -22,6 +22,7 @@ WINDOWED_CONFIG = {
     "use_sliding_window": True,
     "sliding_window": 16,
     "max_window_layers": 1,
+    "eos_token_id": [0, 257],  # Token 0 is a NUL, which a C string could not hold.
 }
 
 
@@ -31,7 +32,7 @@ def models(quantised, tmp_path_factory):
     folder = tmp_path_factory.mktemp
     return {
         "plain": (quantised, 192, " of"),
-        "window": (folder_file.write(folder("window"), WINDOWED, **WINDOWED_CONFIG), 256, "e"),
+        "window": (folder_file.write(folder("window"), WINDOWED, **WINDOWED_CONFIG), 256, "Q"),
     }
 
 
