@@ -34,6 +34,31 @@ def kinds(gguf):
     return {name.split(".")[-2]: tensor.kind for name, tensor in gguf.tensors.items()}
 
 
+@pytest.mark.slow_emulated
+@pytest.mark.parametrize(
+    ("card", "licence"),
+    [
+        (b"---\ntags: [a]\nlicense: apache-2.0\n---\nlicense: no", "apache-2.0"),
+        (b'\xef\xbb\xbf---\r\nlicense: "mit" \r\n---\r\n', "mit"),
+        (b"---\nlicense:\n  - mit\n---", "mit"),
+        (b"---\nlicense: other\nlicense_name: lfm1.0 # Ours.\n---", "lfm1.0"),
+        (b"---\nlicense:\nlanguage: en\n---", None),
+        (b"# Title\nlicense: mit", None),
+        (b"\0\1", None),
+    ],
+)
+def test_the_name_and_licence_of_the_source_are_recorded(convert, tmp_path, card, licence):
+    folder = tmp_path / "Tiny-Instruct"
+    folder.mkdir()
+    folder_file.write(folder, MODEL)
+    folder_file.write_tokenizer(folder)
+    (folder / "README.md").write_bytes(card)
+    again = convert(folder).write(tmp_path / "first.gguf")
+    for gguf in (Gguf.read(again), convert(again, "--type", "q8_0")):
+        assert gguf.value("general.name") == "Tiny-Instruct"
+        assert gguf.keys.get("general.license") == (licence and ("s", licence))
+
+
 @pytest.mark.parametrize("kind", DIGESTS)
 def test_same_bytes_on_every_cpu(ullm, tmp_path, kind):
     source = llama2c_file.write(tmp_path, MODEL)

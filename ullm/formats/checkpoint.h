@@ -93,6 +93,7 @@ struct LayerWeights {
 struct Checkpoint {
   std::string format;  // For people: "GGUF v3", "llama2.c v0".
   std::string name;
+  std::string license;  // "apache-2.0", from a model card. A GGUF's is copied with its keys.
   std::string_view architecture = "llama";  // GGUF's name for it. The forward pass ignores it.
   ByteOrder order = ByteOrder::kLittle;
 

@@ -22,6 +22,7 @@ namespace key {
 
 inline constexpr std::string_view kArchitecture = "general.architecture";
 inline constexpr std::string_view kName = "general.name";
+inline constexpr std::string_view kLicense = "general.license";
 inline constexpr std::string_view kAlignment = "general.alignment";
 inline constexpr std::string_view kFileType = "general.file_type";
 inline constexpr std::string_view kQuantizationVersion = "general.quantization_version";

@@ -243,6 +243,7 @@ void WriteSettings(const Checkpoint& checkpoint, Metadata& metadata) {
   const Shape& shape = checkpoint.shape;
   metadata.AddString(key::kArchitecture, architecture.gguf);
   if (!checkpoint.name.empty()) metadata.AddString(key::kName, checkpoint.name);
+  if (!checkpoint.license.empty()) metadata.AddString(key::kLicense, checkpoint.license);
   metadata.AddCount(keys[kContext], shape.context);
   metadata.AddCount(keys[kDim], shape.dim);
   metadata.AddCount(keys[kHidden], shape.hidden);

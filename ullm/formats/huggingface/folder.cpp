@@ -149,7 +149,32 @@ constexpr size_t kMaxShards = 1024;
 // The other files that belong to a model.
 constexpr auto kSmallFiles = std::to_array<std::string_view>(
     {kConfig, "generation_config.json", kIndex, "added_tokens.json", "tokenizer.json",
-     "tokenizer.model", "tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja"});
+     "tokenizer.model", "tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja",
+     "README.md"});
+
+// From the YAML that begins a model card. A licence of the model's own is "other", with a name.
+std::string LicenseOf(const std::string& folder) {
+  std::string card;
+  try {
+    card = CleanText(LoadFile(JoinPath(folder, "README.md")).bytes).text;
+  } catch (const Error&) {
+    return {};  // A model runs without its card.
+  }
+  card.resize(card.starts_with("---") ? std::min(card.find("\n---"), card.size()) : 0);
+  for (const std::string_view key : {"\nlicense_name:", "\nlicense:"}) {
+    const size_t found = card.find(key);
+    if (found == std::string::npos) continue;
+    // The value may be quoted, or the first item of a list.
+    size_t start = card.find_first_not_of(" \t\"'[", found + key.size());
+    if (start != std::string::npos && card[start] == '\n')
+      start = card.find_first_not_of("\n -\"'", start);
+    if (start == std::string::npos) continue;
+    std::string name = card.substr(start, card.find_first_of("\n\"',]#", start) - start);
+    name.erase(name.find_last_not_of(" \t") + 1);
+    if (!name.empty() && name.find(':') == std::string::npos) return PrintableText(name);
+  }
+  return {};
+}
 
 std::vector<std::string> ChooseShards(const std::string& folder, const std::string& named) {
   const auto has = [&](std::string_view name) { return Exists(JoinPath(folder, name)); };
@@ -255,6 +280,7 @@ Checkpoint ReadFolder(const std::string& folder, const std::string& weights,
   Checkpoint& checkpoint = config.checkpoint;
   checkpoint.format = "safetensors";
   checkpoint.name = ModelNameOfFolder(folder);
+  checkpoint.license = LicenseOf(folder);
 
   std::vector<StoredTensor> tensors;
   for (const std::string& name : ChooseShards(folder, weights)) {
