@@ -3,6 +3,7 @@
 #ifndef PLATFORM_PLATFORM_H_
 #define PLATFORM_PLATFORM_H_
 
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -101,7 +102,21 @@ struct CpuFeatures {
   size_t cache_line = 32;  // Bytes.
 };
 
+// What is unknown is empty or 0.
+struct Hardware {
+  std::string model;  // "PowerMac7,3"
+  uint64_t hertz = 0;
+  std::array<uint64_t, 3> cache_bytes = {};  // L1 data, L2 and L3.
+};
+
+#if defined(__powerpc__) || defined(__POWERPC__)
+inline constexpr bool kIsPowerPc = true;
+#else
+inline constexpr bool kIsPowerPc = false;
+#endif
+
 CpuFeatures Features();
+Hardware DescribeHardware();
 int CpuCount();
 std::string CpuName();
 std::string SystemName();

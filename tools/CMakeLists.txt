@@ -23,4 +23,10 @@ target_link_libraries(ullm_server PUBLIC ullm_console)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ullm/*.cpp)
 add_executable(ullm_program ${sources} ${ULLM_PROGRAM_SOURCES})
 set_target_properties(ullm_program PROPERTIES OUTPUT_NAME ullm)
+if(ULLM_TARGET_POWERPC AND ULLM_TARGET_BIG_ENDIAN)
+  get_source_file_property(flags ${PROJECT_SOURCE_DIR}/ullm/kernels/altivec.cpp
+                           TARGET_DIRECTORY ullm COMPILE_OPTIONS)
+  set_source_files_properties(ullm/commands/vector_loops.cpp PROPERTIES
+                              COMPILE_OPTIONS "${flags}" SKIP_PRECOMPILE_HEADERS ON)
+endif()
 target_link_libraries(ullm_program PRIVATE ullm_server)

@@ -16,6 +16,9 @@ constexpr SysctlName kModel = {6, 2};
 constexpr SysctlName kVectorUnit = {6, 13};
 constexpr SysctlName kClockHertz = {6, 15};
 constexpr SysctlName kCacheLine = {6, 16};
+constexpr SysctlName kL1Data = {6, 18};
+constexpr SysctlName kL2 = {6, 20};
+constexpr SysctlName kL3 = {6, 22};
 constexpr SysctlName kMemorySize = {6, 24};
 constexpr SysctlName kActiveCpus = {6, 25};
 
@@ -43,6 +46,12 @@ const char* Generation(const CpuFeatures& features) {
 CpuFeatures Features() {
   return {.altivec = Sysctl<int>(kVectorUnit) != 0,
           .cache_line = std::max<size_t>(Sysctl<uint32_t>(kCacheLine), 32)};
+}
+
+Hardware DescribeHardware() {
+  return {SysctlText(kModel),
+          Sysctl<uint32_t>(kClockHertz),
+          {Sysctl<uint32_t>(kL1Data), Sysctl<uint32_t>(kL2), Sysctl<uint32_t>(kL3)}};
 }
 
 int CpuCount() { return std::max(1, Sysctl<int>(kActiveCpus)); }

@@ -40,16 +40,21 @@ T Sysctl(const char* name) {
 
 #else
 
+// Empty if there is no such file.
+std::string StartOf(const std::string& path) {
+  const int file = open(path.c_str(), O_RDONLY);
+  if (file < 0) return {};
+  std::string text(4096, '\0');
+  text.resize(static_cast<size_t>(std::max<ssize_t>(read(file, text.data(), text.size()), 0)));
+  close(file);
+  return text;
+}
+
 // The value on the first "key: value" line near the top of one of Linux's /proc files, or nothing.
 std::string ProcValue(const char* path, std::string_view key) {
-  const int file = open(path, O_RDONLY);
-  if (file < 0) return {};
-  std::array<char, 4096> buffer{};
-  const ssize_t size = read(file, buffer.data(), buffer.size());
-  close(file);
-
   constexpr std::string_view kBlanks = " \t";
-  std::string_view text(buffer.data(), static_cast<size_t>(std::max<ssize_t>(size, 0)));
+  const std::string start = StartOf(path);
+  std::string_view text = start;
   while (!text.empty()) {
     const std::string_view line = text.substr(0, text.find('\n'));
     text.remove_prefix(std::min(text.size(), line.size() + 1));
@@ -75,6 +80,13 @@ uint64_t PeakMemory() { return PeakResidentSize(); }
 std::string CpuName() {
   const auto model = Sysctl<std::array<char, 128> >("hw.model");
   return model[0] == 0 ? "unknown" : model.data();
+}
+
+Hardware DescribeHardware() {
+  return {CpuName(),
+          Sysctl<uint64_t>("hw.cpufrequency"),
+          {Sysctl<uint64_t>("hw.l1dcachesize"), Sysctl<uint64_t>("hw.l2cachesize"),
+           Sysctl<uint64_t>("hw.l3cachesize")}};
 }
 
 // Old Darwin has no clock_gettime, and without it libstdc++'s steady clock is the wall clock.
@@ -114,6 +126,22 @@ std::string CpuName() {
   const std::string name = ProcValue("/proc/cpuinfo", "model name");
   return name.empty() ? "unknown" : name;
 #endif
+}
+
+Hardware DescribeHardware() {
+  const double megahertz =
+      std::strtod(ProcValue("/proc/cpuinfo", kIsPowerPc ? "clock" : "cpu MHz").c_str(), nullptr);
+  Hardware hardware = {kIsPowerPc ? ProcValue("/proc/cpuinfo", "model") : "",
+                       static_cast<uint64_t>(megahertz * 1e6)};
+  if (kIsPowerPc && megahertz == 0) return {};  // These files describe an emulator's host.
+  for (size_t level = 0; level < hardware.cache_bytes.size(); ++level) {
+    // index1 is the instruction cache. A size is written as "512K".
+    const std::string folder =
+        "/sys/devices/system/cpu/cpu0/cache/index" + std::to_string(level == 0 ? 0 : level + 1);
+    hardware.cache_bytes[level] = std::strtoull(StartOf(folder + "/size").c_str(), nullptr, 10)
+                                  << 10;
+  }
+  return hardware;
 }
 
 double MonotonicSeconds() {

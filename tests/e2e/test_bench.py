@@ -1,9 +1,12 @@
-"""`ullm bench` and `ullm selftest`. Nothing here depends on how fast the machine is."""
+"""`ullm bench`, `selftest` and `report`. Nothing here depends on how fast the machine is."""
 
+import csv
 import json
 import os
+import socket
 
 import pytest
+from support.gguf_file import Gguf
 
 # Which sets each emulated CPU must find, best first.
 SETS = {
@@ -47,14 +50,21 @@ def test_bench_compares_sets_and_threads(ullm, quantised):
 
 
 def test_bench_prints_a_markdown_table(ullm, quantised):
-    [cells] = table(ullm("bench", quantised, "--kernels", "scalar", "--threads", 1, "--ctx", 1))
+    text = ullm("bench", quantised, "--kernels", "scalar", "--threads", 1, "--ctx", 1)
+    assert ullm("--version").strip() in text and "- CPU: " in text
+    [prompt, cells], [passes] = tables(text)
     assert (cells["kernels"], cells["threads"]) == ("scalar", "1")
-    assert "+/-" in cells["generation tok/s"] and cells["used"].endswith("%")
+    assert (prompt["test"], cells["test"], passes["pass 2"]) == ("pp1", "tg1", "-")
+    assert "+/-" in cells["tok/s"] and cells["used"].endswith("%") and "Q4_0" in cells["model"]
 
 
-def table(text):
-    header, _, *rows = (line.split("|")[1:-1] for line in text.splitlines() if line[:1] == "|")
-    return [{k.strip(): v.strip() for k, v in zip(header, row, strict=True)} for row in rows]
+def tables(text):
+    found = []
+    for block in text.split("\n\n"):
+        if block.startswith("|"):
+            header, _, *rows = ([c.strip() for c in x.split("|")[1:-1]] for x in block.splitlines())
+            found.append([dict(zip(header, row, strict=True)) for row in rows])
+    return found
 
 
 @pytest.mark.slow_emulated
@@ -62,17 +72,36 @@ def test_bench_takes_lengths_and_several_models(ullm, quantised):
     words = ["bench", quantised, quantised, "--threads", 1, "-p", 3, "-n", 0, "-d", 2, "--ctx", 6]
     first, second = json.loads(ullm(*words, "--json"))
     assert first["model"] == second["model"] and first["depth"] == 2
+    assert f"({first['commit']})" in ullm("--version")
     [result] = first["results"]
     assert result["prompt"]["tokens"] == 3 and result["generation"] is None
     assert result["pass_costs"]["4"] > 0 and result["pass_costs"]["8"] is None
-    rows = table(ullm(*words))
-    assert [row["model"] for row in rows] == [f"{first['model']['name']} Q4_0"] * 2
-    assert "+/-" in rows[0]["pp3 @ d2 tok/s"] and rows[0]["pass 8"] == "-"
+    rows, passes = tables(ullm(*words))
+    assert [row["model"] for row in rows] == [f"`{first['model']['name']} Q4_0`"] * 2
+    assert rows[0]["test"] == "pp3 @ d2" and passes[0]["pass 8"] == "-"
 
 
 @pytest.mark.slow_emulated
-def test_bench_shows_the_change_from_a_baseline(ullm, quantised, tmp_path):
-    words = ["bench", quantised, "--threads", 1, "--ctx", 1]
+def test_bench_has_fixed_lengths_and_takes_lists(ullm, quantised, tmp_path):
+    gguf = Gguf.read(quantised)
+    gguf.keys["general.name"] = ("s", '=a,"b"|<c>')
+    model = gguf.write(tmp_path / "odd.gguf")
+
+    def rows(*words):
+        return list(csv.DictReader(ullm("bench", model, "--csv", *words).splitlines()))
+
+    assert [(row["test"], row["runs"]) for row in rows()] == [("pp64", "3"), ("tg16", "3")]
+    found = rows("-p", "2,5", "-n", 3, "-d", "0,4", "--repetitions", 2)
+    tests = ["pp2", "tg3", "pp5"]
+    assert [row["test"] for row in found] == tests + [f"{test} @ d4" for test in tests]
+    for row in found:
+        assert None not in row and row["runs"] == "2" and float(row["deviation"]) >= 0
+        assert row["name"] == '\'=a,"b"|<c>' and row["cpu"] and row["commit"] in ullm("--version")
+
+
+@pytest.mark.slow_emulated
+def test_bench_compares_only_the_same_model_and_lengths(ullm, quantised, tmp_path):
+    words = ["bench", quantised, "--threads", 1, "-p", 2, "-n", 1, "-r", 1]
     saved = json.loads(ullm(*words, "--json"))
     [result] = saved["results"]
     result["prompt"]["tokens_per_second"] = 4
@@ -80,11 +109,48 @@ def test_bench_shows_the_change_from_a_baseline(ullm, quantised, tmp_path):
     saved["results"].insert(0, {**result, "threads": 7, "prompt": {"tokens_per_second": 1}})
     path = tmp_path / "saved.json"
     path.write_text(json.dumps(saved), encoding="utf-16")  # As PowerShell's > saves it.
-    prompt = json.loads(ullm(*words, "--baseline", path, "--json"))["results"][0]["prompt"]
+    words += ["--baseline", path]
+    prompt = json.loads(ullm(*words, "--json"))["results"][0]["prompt"]
     assert prompt["change"] == pytest.approx(prompt["tokens_per_second"] / 4 - 1)
-    assert table(ullm(*words, "--baseline", path))[0]["generation change"] == "-100.0%"
-    done = ullm.run("bench", quantised, "--threads", 2, "--ctx", 1, "--baseline", path)
-    assert done.returncode == 0 and b"the baseline has no result" in done.stderr
+
+    done = ullm.run(*words, "-p", 3)
+    assert [row["change"] for row in tables(done.stdout.decode())[0]] == ["-", "-100.0%"]
+    assert done.stderr.count(b"no result for") == done.stderr.count(b"no result for pp3") == 1
+    assert ullm.run(*words, "--threads", 2).stderr.count(b"no result for") == 2
+    saved["model"]["parameters"] += 1
+    path.write_text(json.dumps(saved))
+    assert ullm.run(*words).stderr.count(b"no result for") == 2
+
+
+def test_report_gives_times_beside_predictions_and_names_nobody(ullm, quantised):
+    text = ullm("report", quantised, "--json", "--clock", 2000)
+    assert f'"{socket.gethostname()}"' not in text and str(quantised.parent) not in text
+    report = json.loads(text)
+    assert report["selftest"]["passed"] > 30 and report["selftest"]["failures"] == []
+    assert {row["threads"] for row in report["results"]} == {1, len(os.sched_getaffinity(0))}
+    assert all(row["read_bytes_per_second"] > 0 for row in report["results"])
+    rows = [*report["times"], *report["instructions"], *report["prefetch"]]
+    assert all(row["seconds"] > 0 for row in rows)
+    predicted = {row["name"]: row["predicted_seconds"] for row in rows if row.get("threads", 1) < 2}
+    assert {"a prompt of 64 tokens", "a pass of 8 tokens", "no prefetch"} <= set(predicted)
+    if "altivec" in (expected_sets(ullm) or []):
+        assert {"vperm, independent", "dcbt 256 bytes ahead", "dst 512 bytes ahead"} <= set(
+            predicted
+        )
+    if "970" in ullm.runner:
+        bus = report["model"]["bytes_per_token"] / 1.25 / 2e9
+        assert predicted["one of 16 generated tokens"] == pytest.approx(bus)
+        assert predicted["vmaddfp, dependent"] == pytest.approx(8 / 2e9)
+    elif ullm.runner:
+        assert set(predicted.values()) == {None}
+
+
+@pytest.mark.slow_emulated
+def test_report_prints_markdown(ullm, quantised):
+    text = ullm("report", quantised)
+    for words in [ullm("--version").strip(), "- Machine: ", "- Caches: ", " 0 failed", "GB/s"]:
+        assert words in text
+    assert all(float(row["ms"]) > 0 for row in tables(text)[0])
 
 
 def test_bench_refuses_before_it_measures(ullm, quantised, tmp_path):
@@ -92,6 +158,9 @@ def test_bench_refuses_before_it_measures(ullm, quantised, tmp_path):
     for words, status, cause in [
         (["--baseline", tmp_path / "other.json"], 1, b"other.json: it holds no speeds"),
         ([tmp_path / "missing.gguf"], 1, b"missing.gguf"),
+        (["-p", "8,,9"], 2, b"-p takes a whole number"),
+        (["-r", 0], 2, b"-r takes"),
+        (["--csv", "--json"], 2, b"not both"),
         (["-p", 8, "-d", 4, "--ctx", 10], 2, b"need a context of 12"),
     ]:
         done = ullm.run("bench", quantised, *words)

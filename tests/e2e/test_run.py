@@ -2,12 +2,15 @@
 
 import json
 import os
+import platform
 import re
 import subprocess
 
 import pytest
+from support import sparse
 from support.chain import BOS, EOS, TURN_END, byte, spelling, write_chain
 from support.memory import capped
+from support.model import Model
 from support.terminal import Terminal, visible
 
 GREEDY = ("-t", 0)
@@ -31,6 +34,23 @@ def test_the_last_line_of_status_has_the_engine_and_the_speeds(ullm, endless):
         r"generated: 7, achieved tok/s: [\d.]+\n",
         done.stderr.decode(),
     )
+
+
+@pytest.mark.parametrize("template", ["{{ messages[0].content }}", None])
+def test_a_chat_model_that_ends_at_once_points_to_chat(ullm, tmp_path, template):
+    model = write_chain(tmp_path, spelling(b"bcd"), template=template)
+    hint = f"ullm chat {model}".encode()
+    assert ullm.run("run", model, *GREEDY, "-i", "a").stderr.count(hint) == bool(template)
+    assert hint not in ullm.run("run", model, *GREEDY, "-i", "b").stderr
+
+
+def test_a_large_16_bit_model_on_powerpc_points_to_convert(ullm, tmp_path, sample):
+    shape = Model(dim=32, hidden=32, layers=1, heads=1, kv_heads=1, vocab=260_000, weights={})
+    model = sparse.write_rows(tmp_path / "my model.gguf", shape, {}, {"token_embd": "F16"})
+    hint = f"ullm convert '{model}' ".encode()
+    is_powerpc = bool(ullm.runner) or platform.machine().startswith("ppc")
+    assert ullm.run("chat", model, "--ctx", 64).stderr.count(hint) == is_powerpc
+    assert b"convert" not in ullm.run("chat", sample).stderr
 
 
 def test_fewer_threads_than_were_asked_for_get_a_notice(ullm, endless):

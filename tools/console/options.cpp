@@ -161,6 +161,15 @@ int RunProgram(int argc, char** argv, void (*body)(Words)) {
   return kFailure;
 }
 
+std::string ShellWord(std::string_view word) {
+  if (!word.empty() && word.find_first_of(" \t\n'\"\\$`&|;<>()*?!#") == std::string_view::npos) {
+    return std::string(word);
+  }
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? R"('\'')" : std::string(1, c);
+  return quoted + "'";
+}
+
 std::string Version(std::string_view program) {
   return Format("{} {} ({})", program, ULLM_VERSION, Commit());
 }
@@ -279,6 +288,17 @@ uint64_t Arguments::ParseWhole(const Typed& typed, uint64_t least, uint64_t most
       number > most ? Format("from {} to {}", least, most) : Format("of {} or more", least);
   Fail(Fault::kArgument, "{} takes a whole number {}, in digits, not {}", typed.spelling, range,
        Quote(typed.value));
+}
+
+std::vector<size_t> Arguments::List(const Option& option, size_t most) const {
+  std::vector<size_t> numbers;
+  const Typed* typed = Find(option);
+  for (size_t start = 0, end = 0; typed != nullptr && end != std::string::npos; start = end + 1) {
+    end = typed->value.find(',', start);
+    const Typed item = {typed->name, typed->spelling, typed->value.substr(start, end - start)};
+    numbers.push_back(static_cast<size_t>(ParseWhole(item, 0, most)));
+  }
+  return numbers;
 }
 
 std::optional<float> Arguments::Real(const Option& option, float least, float most) const {

@@ -21,6 +21,8 @@ using Words = std::span<const std::string>;
 // and status 1, or 2 for Fault::kArgument, which is a wrong command line.
 int RunProgram(int argc, char** argv, void (*body)(Words));
 
+std::string ShellWord(std::string_view word);  // Quoted if need be, for a command that we suggest.
+
 const char* Commit();  // Of the source, or "unknown". cmake/Commit.cmake writes this function.
 std::string Version(std::string_view program);  // "ullm 1.1.0 (8259f7a)"
 
@@ -90,6 +92,9 @@ class Arguments {
     if (typed == nullptr) return std::nullopt;
     return static_cast<Integer>(ParseWhole(*typed, least, most));
   }
+
+  // Whole numbers, separated by commas.
+  std::vector<size_t> List(const Option& option, size_t most) const;
 
   std::optional<float> Real(const Option& option, float least,
                             float most = std::numeric_limits<float>::max()) const;

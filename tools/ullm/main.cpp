@@ -93,9 +93,9 @@ void Dispatch(const Commands& commands, Words words) {
 
 void Main(Words words) {
   // In the order of --help.
-  const Commands commands = {RunCommand(),        ChatCommand(),     ServeCommand(),
-                             PerplexityCommand(), TokenizeCommand(), ConvertCommand(),
-                             InfoCommand(),       BenchCommand(),    SelftestCommand()};
+  const Commands commands = {
+      RunCommand(),     ChatCommand(), ServeCommand(), PerplexityCommand(), TokenizeCommand(),
+      ConvertCommand(), InfoCommand(), BenchCommand(), SelftestCommand(),   ReportCommand()};
   if (words.empty()) {
     PrintStatus(Overview(commands));
     Fail(Fault::kArgument, "give a command, as in: ullm chat MODEL");

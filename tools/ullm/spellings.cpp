@@ -53,15 +53,6 @@ std::string_view OurFlag(std::string_view word) {
   return word == "-c" ? "--ctx" : word;
 }
 
-std::string ShellWord(std::string_view word) {
-  if (!word.empty() && word.find_first_of(" \t\n'\"\\$`&|;<>()*?!#") == std::string_view::npos) {
-    return std::string(word);
-  }
-  std::string quoted = "'";
-  for (const char c : word) quoted += c == '\'' ? R"('\'')" : std::string(1, c);
-  return quoted + "'";
-}
-
 // An Error that gives our command line for llama-cli's, if `words` has its "-m MODEL".
 void RefuseLlamaCliSyntax(Words words) {
   std::string model;

@@ -44,6 +44,9 @@ Outcome Sysctl(Registers r) {
     case kHardware + 13: return Answer(r, int32_t{machine.has_altivec});
     case kHardware + 15: return Answer(r, int32_t{0});  // An emulated CPU has no clock rate.
     case kHardware + 16: return Answer(r, int32_t{machine.is_g5 ? 128 : 32});
+    case kHardware + 18: return Answer(r, int32_t{32 << 10});
+    case kHardware + 20: return Answer(r, int32_t{512 << 10});
+    case kHardware + 22: return {EINVAL};  // As on a Mac with no L3.
     case kHardware + 24: return Answer(r, ReadNumber("/proc/meminfo", "MemTotal: %zu") * 1024);
     case kHardware + 25: return Answer(r, CpuCount());
     default: Refuse("sysctl %d.%d is not served", name / 100, name % 100);

@@ -1,8 +1,6 @@
-// ullm bench: this machine's speed. The results are gathered as the JSON that --json prints, and
-// the table and the comparison with a saved run are made from that.
+// ullm bench: this machine's speed, with llama-bench's options and names.
+#include "tools/ullm/commands/bench.h"
 
-#include <algorithm>
-#include <array>
 #include <cmath>
 #include <map>
 #include <nlohmann/json.hpp>
@@ -12,7 +10,6 @@
 #include "tools/ullm/commands/commands.h"
 #include "tools/ullm/common/options.h"
 #include "tools/ullm/common/output.h"
-#include "ullm/base/json.h"
 #include "ullm/model/random_checkpoint.h"
 #include "ullm/tensor/random.h"
 #include "ullm/tensor/type.h"
@@ -23,229 +20,121 @@ namespace {
 constexpr Option kCompare = {"", "--compare", "",
                              "try every kernel set and 1, 2, 4... threads, apart\n"
                              "from what --kernels or --threads fixes"};
-constexpr Option kPromptTokens = {"-p", "--prompt-tokens", "N",
-                                  "the prompt's length; 0 skips it. Default: what fits\n"
-                                  "in the time. -p 512 -n 128 is llama-bench's test"};
-constexpr Option kGenTokens = {"-n", "--gen-tokens", "N", "likewise, the tokens to generate"};
-constexpr Option kDepth = {"-d", "--depth", "N", "tokens already in the context (default 0)"};
+constexpr Option kPromptTokens = {"-p", "--prompt-tokens", "N,...", "prompt lengths; 0 skips them",
+                                  64};
+constexpr Option kGenTokens = {"-n", "--gen-tokens", "N,...", "likewise, tokens to generate", 16};
+constexpr Option kDepth = {"-d", "--depth", "N,...", "tokens already in the context", 0};
+constexpr Option kRepetitions = {"-r", "--repetitions", "N", "runs of each test", 3};
+constexpr Option kCsv = {"", "--csv", "", "print CSV"};
 constexpr Option kBaseline = {"", "--baseline", "FILE",
                               "show the change from a run saved with --json"};
 
-// For all of a model's rows together. Loading and the bandwidth test have the rest of a minute.
-constexpr double kSeconds = 30;
-
-// The shape of llama2.c's stories42M, in the order of a download: 24 MB, beyond any Mac's cache.
-constexpr RandomModel kStandIn = {.shape = {.dim = 512,
-                                            .hidden = 1376,
-                                            .layers = 8,
-                                            .heads = 8,
-                                            .kv_heads = 8,
-                                            .head_size = 64,
-                                            .vocab = 32000,
-                                            .context = 1024},
-                                  .type = TensorType::kQ4_0};
-
-constexpr size_t kFirstPrompt = 8;
-constexpr size_t kLongestRun = 64;
-constexpr size_t kFewestRuns = 2;
-constexpr size_t kMostRuns = 5;
-constexpr std::array<size_t, 3> kPassSizes = {2, 4, 8};
-
-// In tokens. An unset length is chosen to fit the time, and 0 skips that measurement.
-struct Lengths {
-  std::optional<size_t> prompt;
-  std::optional<size_t> generation;
-  size_t depth = 0;  // What the context holds before each run.
-
-  size_t context() const {
-    return depth + std::max({prompt.value_or(1), generation.value_or(1), size_t{1}});
-  }
-};
+constexpr size_t kLongestRun = size_t{1} << 20;
 
 // Measuring ---------------------------------------------------------------------------------------
 
-template <class Work>
-double Time(const Work& work) {
-  const double start = platform::MonotonicSeconds();
-  work();
-  return std::max(platform::MonotonicSeconds() - start, 1e-9);
-}
-
-std::vector<Token> RandomTokens(const KvCache& cache, size_t count) {
-  Noise noise(count);
-  std::vector<Token> tokens(std::min(count, cache.context() - cache.size()));
-  for (Token& token : tokens) {
-    token = static_cast<Token>(noise.Below(cache.checkpoint().shape.vocab));
-  }
-  return tokens;
-}
-
-// One token at a time, each chosen greedily from the logits before it, as `run` does.
-void Generate(Transformer& transformer, KvCache& cache, std::span<const Token> tokens) {
-  Token token = tokens.front();
-  for (size_t i = 0; i < tokens.size(); ++i) {
-    const std::span<const float> logits = transformer.Eval(cache, {&token, 1});
-    token = static_cast<Token>(transformer.kernels().argmax(logits.data(), logits.size()));
-  }
-}
-
-// Times work(), and then forgets the tokens that it added.
-template <class Work>
-double TimeAndUndo(KvCache& cache, const Work& work) {
-  const size_t depth = cache.size();
-  const double taken = Time(work);
-  cache.Truncate(depth);
-  return taken;
-}
-
-// Calls run(tokens) a few times, with `length` tokens or as many as there is time for.
-template <class Run>
-json::Value Measure(KvCache& cache, std::optional<size_t> length, double seconds,
-                    double token_seconds, const Run& run) {
-  const double affordable = std::clamp<double>(seconds / kMostRuns / token_seconds, 1, kLongestRun);
-  const std::vector<Token> tokens =
-      RandomTokens(cache, length.value_or(static_cast<size_t>(affordable)));
-  if (tokens.empty()) return nullptr;
-
-  std::vector<double> speeds;
-  double taken = 0;
-  while (speeds.size() < kFewestRuns || (speeds.size() < kMostRuns && seconds >= taken)) {
-    taken = TimeAndUndo(cache, [&] { run(tokens); });
-    seconds -= taken;
-    speeds.push_back(static_cast<double>(tokens.size()) / taken);
+// Times a model on random tokens, each run from the same depth.
+class ModelTimer {
+ public:
+  ModelTimer(const Model& model, const RunOptions& options, const Workload& workload)
+      : transformer_(model, options), cache_(transformer_.NewCache()), workload_(workload) {
+    NoteShortfalls(transformer_, options);
+    constexpr size_t kFirstPrompt = 8;  // This brings the weights in from disk.
+    transformer_.Eval(cache_, RandomTokens(std::min(kFirstPrompt, cache_.context())));
+    cache_.Truncate(0);
   }
 
-  const auto runs = static_cast<double>(speeds.size());
-  const double mean = std::accumulate(speeds.begin(), speeds.end(), 0.0) / runs;
-  double squares = 0;
-  for (const double speed : speeds) squares += (speed - mean) * (speed - mean);
-  return {{"tokens_per_second", mean},
-          {"deviation", std::sqrt(squares / (runs - 1))},
-          {"runs", speeds.size()},
-          {"tokens", tokens.size()}};
-}
+  KvType kv() const { return cache_.type(); }
 
-// The shortest of a few passes that give every token's logits, as checking guesses does.
-std::optional<double> TimePass(Transformer& transformer, KvCache& cache, size_t count,
-                               double seconds) {
-  const std::vector<Token> tokens = RandomTokens(cache, count);
-  if (tokens.size() < count) return std::nullopt;
-  double shortest = INFINITY;
-  for (size_t run = 0; run < kMostRuns && (run == 0 || seconds > shortest); ++run) {
-    const double taken = TimeAndUndo(cache, [&] {
-      transformer.Eval(cache, tokens, 0, [&](size_t /*index*/, std::span<const float> logits) {
-        transformer.kernels().argmax(logits.data(), logits.size());
+  void AddResults(json::Value& results) {
+    json::Value result = {{"kernels", transformer_.kernels().name},
+                          {"threads", transformer_.threads()},
+                          {"pass_seconds", TimePass(1)}};
+    for (const size_t size : kPassSizes) {
+      json::Value& cost = result["pass_costs"][Format("{}", size)];
+      if (size <= room()) cost = TimePass(size) / result["pass_seconds"].get<double>();
+    }
+    for (size_t i = 0; i < std::max(workload_.prompts.size(), workload_.generations.size()); ++i) {
+      const auto length = [&](const std::vector<size_t>& lengths) {
+        return i < lengths.size() ? std::min(lengths[i], room()) : 0;
+      };
+      result["prompt"] = Speed(length(workload_.prompts),
+                               [&](Tokens tokens) { transformer_.Eval(cache_, tokens); });
+      result["generation"] =
+          Speed(length(workload_.generations), [&](Tokens tokens) { Generate(tokens); });
+      results.push_back(result);
+    }
+  }
+
+ private:
+  using Tokens = std::span<const Token>;
+  using Work = std::function<void(Tokens)>;
+
+  size_t room() const { return cache_.context() - workload_.depth; }
+
+  std::vector<Token> RandomTokens(size_t count) const {
+    Noise noise(count);
+    std::vector<Token> tokens(count);
+    for (Token& token : tokens)
+      token = static_cast<Token>(noise.Below(transformer_.model().shape().vocab));
+    return tokens;
+  }
+
+  Token Likeliest(std::span<const float> logits) const {
+    return static_cast<Token>(transformer_.kernels().argmax(logits.data(), logits.size()));
+  }
+
+  // One token at a time, each chosen greedily from the logits before it, as `run` does.
+  void Generate(Tokens tokens) {
+    Token token = tokens.front();
+    for (size_t i = 0; i < tokens.size(); ++i)
+      token = Likeliest(transformer_.Eval(cache_, {&token, 1}));
+  }
+
+  // The seconds of each repetition.
+  std::vector<double> Repeat(size_t count, const Work& work) {
+    const std::vector<Token> earlier = RandomTokens(workload_.depth);
+    const std::vector<Token> tokens = RandomTokens(count);
+    std::vector<double> times(workload_.repetitions);
+    for (double& seconds : times) {
+      const Tokens missing = cache_.Rewind(earlier);
+      if (!missing.empty()) transformer_.Feed(cache_, missing);
+      seconds = Time([&] { work(tokens); });
+    }
+    return times;
+  }
+
+  json::Value Speed(size_t count, const Work& work) {
+    if (count == 0) return nullptr;
+    std::vector<double> speeds = Repeat(count, work);
+    for (double& speed : speeds) speed = static_cast<double>(count) / speed;
+    const auto runs = static_cast<double>(speeds.size());
+    const double mean = std::accumulate(speeds.begin(), speeds.end(), 0.0) / runs;
+    double squares = 0;
+    for (const double speed : speeds) squares += (speed - mean) * (speed - mean);
+    return {{"tokens_per_second", mean},
+            {"deviation", std::sqrt(squares / std::max(runs - 1, 1.0))},
+            {"runs", speeds.size()},
+            {"tokens", count}};
+  }
+
+  // The shortest pass that gives every token's logits, as checking guesses does.
+  double TimePass(size_t count) {
+    return std::ranges::min(Repeat(count, [&](Tokens tokens) {
+      transformer_.Eval(cache_, tokens, 0, [&](size_t /*index*/, std::span<const float> logits) {
+        Likeliest(logits);
       });
-    });
-    seconds -= taken;
-    shortest = std::min(shortest, taken);
+    }));
   }
-  return shortest;
-}
 
-// Touches every cache line, in four streams, as the kernels do. A CPU that follows streams by
-// itself may be better left to it, so prefetching is a choice.
-void ReadLines(std::span<const std::byte> bytes, size_t line, size_t prefetch_ahead) {
-  const size_t quarter = bytes.size() / 4 / line * line - line;  // Out of step in the cache.
-  for (size_t offset = 0; offset < quarter; offset += line) {
-    for (size_t stream = 0; stream < 4; ++stream) {
-      const std::byte* at = bytes.data() + stream * quarter + offset;
-      if (prefetch_ahead != 0) __builtin_prefetch(at + prefetch_ahead);
-      static_cast<void>(*reinterpret_cast<const volatile char*>(at));
-    }
-  }
-}
+  Transformer transformer_;
+  KvCache cache_;
+  const Workload& workload_;
+};
 
-// The bytes a second that this many threads can read from memory, at best.
-double MeasureBandwidth(int threads) {
-  // Beyond any cache, yet not so much that a small Mac swaps.
-  constexpr uint64_t kLeast = 16 << 20;
-  constexpr uint64_t kMost = 256 << 20;
-  const Buffer<std::byte> buffer(std::clamp(platform::PhysicalMemory() / 16, kLeast, kMost));
-  std::ranges::fill(buffer.span(), std::byte{1});  // Untouched pages are all one page of zeros.
-
-  const size_t line = platform::Features().cache_line;
-  const size_t share = buffer.size() / static_cast<size_t>(threads);
-  double fastest = INFINITY;
-  for (const size_t prefetch_ahead : {0, 256, 1024, 0, 256, 1024}) {
-    const auto read = [&](int part) {
-      ReadLines(buffer.span().subspan(static_cast<size_t>(part) * share, share), line,
-                prefetch_ahead);
-    };
-    fastest = std::min(fastest, Time([&] { platform::parallel_for(threads, read); }));
-  }
-  return static_cast<double>(buffer.size()) / fastest;
-}
-
-// Takes about `seconds`, or longer if two runs of the given lengths do.
-json::Value MeasureSpeeds(Transformer& transformer, KvCache& cache, const Lengths& lengths,
-                          double seconds) {
-  const auto generate = [&](std::span<const Token> tokens) {
-    Generate(transformer, cache, tokens);
-  };
-  const auto prompt = [&](std::span<const Token> tokens) { transformer.Eval(cache, tokens); };
-  cache.Truncate(0);
-  if (lengths.depth > 0) transformer.Feed(cache, RandomTokens(cache, lengths.depth));
-
-  const double pass_seconds = seconds / 20;
-  const double token_seconds = TimePass(transformer, cache, 1, pass_seconds).value_or(seconds);
-  // A prompt's tokens share each weight, so more of them fit in the same time.
-  constexpr double kPromptAdvantage = 2.5;
-  const double run_seconds = 0.4 * seconds;
-  json::Value result = {
-      {"kernels", transformer.kernels().name},
-      {"threads", transformer.threads()},
-      {"prompt",
-       Measure(cache, lengths.prompt, run_seconds, token_seconds / kPromptAdvantage, prompt)},
-      {"generation", Measure(cache, lengths.generation, run_seconds, token_seconds, generate)}};
-  for (const size_t size : kPassSizes) {
-    const auto taken = TimePass(transformer, cache, size, pass_seconds);
-    result["pass_costs"][Format("{}", size)] =
-        taken ? json::Value(*taken / token_seconds) : nullptr;
-  }
-  return result;
-}
-
-// `started` is when the clock for the first token began.
-json::Value BenchModel(const Model& model, const std::vector<RunOptions>& trials,
-                       const Lengths& lengths, double started) {
-  const WeightStats stats = CountWeights(model.checkpoint());
-  json::Value report = {{"version", ULLM_VERSION},
-                        {"machine",
-                         {{"cpu", platform::CpuName()},
-                          {"cpus", platform::CpuCount()},
-                          {"memory_bytes", platform::PhysicalMemory()},
-                          {"system", platform::SystemName()},
-                          {"program_bits", 8 * sizeof(void*)}}},
-                        {"model",
-                         {{"name", stats.name},
-                          {"type", InfoOf(stats.types.front().type).name},
-                          {"parameters", stats.total.weights},
-                          {"bytes_per_token", stats.token_bytes}}},
-                        {"depth", lengths.depth},
-                        {"peak_memory_bytes", nullptr}};
-  Progress progress("Measuring");
-  json::Value results;
-  for (RunOptions trial : trials) {
-    if (trial.context == 0) {
-      trial.context = std::max({PlanRun(model.checkpoint(), trial).context, lengths.context(),
-                                lengths.depth + kPassSizes.back()});
-    }
-    Transformer transformer(model, trial);
-    KvCache cache = transformer.NewCache();
-    NoteShortfalls(transformer, trial);
-    progress.Update(results.size(), trials.size());
-    if (results.empty()) {
-      transformer.Eval(cache,
-                       RandomTokens(cache, kFirstPrompt));  // This brings the weights in from disk.
-      report["first_token_seconds"] = platform::MonotonicSeconds() - started;
-      report["kv"] = NameOf(cache.type());
-    }
-    results.push_back(
-        MeasureSpeeds(transformer, cache, lengths, kSeconds / static_cast<double>(trials.size())));
-  }
-  report["results"] = results;
-  return report;
+size_t LongestOf(const Workload& workload) {
+  return std::max({std::ranges::max(workload.prompts), std::ranges::max(workload.generations),
+                   kPassSizes.back()});
 }
 
 // Of a result's "prompt" or "generation". 0 if it was skipped.
@@ -254,12 +143,13 @@ double SpeedOf(const json::Value& result, std::string_view test) {
 }
 
 void AddBandwidths(json::Value& reports) {
+  const MemoryTimer memory;
   std::map<int, double> bandwidths;
   for (json::Value& report : reports) {
     const double token_bytes = report["model"]["bytes_per_token"];
     for (json::Value& result : report["results"]) {
       double& bandwidth = bandwidths[result["threads"]];
-      if (bandwidth == 0) bandwidth = MeasureBandwidth(result["threads"]);
+      if (bandwidth == 0) bandwidth = memory.Best(result["threads"]);
       const double share = SpeedOf(result, "generation") * token_bytes / bandwidth;
       result["read_bytes_per_second"] = bandwidth;
       result["share_of_bandwidth"] = share > 0 ? json::Value(share) : nullptr;
@@ -267,33 +157,47 @@ void AddBandwidths(json::Value& reports) {
   }
 }
 
-// Comparing with a saved run ----------------------------------------------------------------------
-
-using Baseline = std::map<std::string, double>;  // Tokens a second, by what was measured.
-
-// Two speeds can be compared if this is the same for both.
-std::string Conditions(const json::Value& report, const json::Value& result,
-                       std::string_view test) {
-  const json::Value& model = json::FindObject(report, "model");
-  return Format("{} of {} {} with {} kernels, --threads {} and --depth {}", test,
-                json::FindString(model, "name").value_or(""),
-                json::FindString(model, "type").value_or(""),
-                json::FindString(result, "kernels").value_or(""),
-                json::FindInteger(result, "threads").value_or(0),
-                json::FindInteger(report, "depth").value_or(0));
-}
-
-// Calls visit(conditions, result, test) for each speed.
+// Calls visit(report, result, test) for each speed, where `test` is "prompt" or "generation".
 template <class Visit>
 void ForEachSpeed(json::Value& reports, const Visit& visit) {
   for (json::Value& report : reports) {
     if (json::FindArray(report, "results").empty()) continue;
     for (json::Value& result : report["results"]) {
       for (const char* test : {"prompt", "generation"}) {
-        if (SpeedOf(result, test) > 0) visit(Conditions(report, result, test), result, test);
+        if (SpeedOf(result, test) > 0) visit(report, result, test);
       }
     }
   }
+}
+
+// As llama-bench names it: "pp512 @ d1024".
+std::string TestName(const json::Value& report, const json::Value& result, std::string_view test) {
+  const int64_t depth = json::FindInteger(report, "depth").value_or(0);
+  return Format("{}{}{}", test == "prompt" ? "pp" : "tg",
+                json::FindInteger(json::Member(result, test), "tokens").value_or(0),
+                depth != 0 ? Format(" @ d{}", depth) : "");
+}
+
+std::string NameAndType(const json::Value& report) {
+  const json::Value& model = json::FindObject(report, "model");
+  return Format("{} {}", json::FindString(model, "name").value_or(""),
+                json::FindString(model, "type").value_or(""));
+}
+
+// Comparing with a saved run ----------------------------------------------------------------------
+
+using Baseline = std::map<std::string, double>;  // Tokens a second, by their Conditions().
+
+// Two speeds can be compared if this is the same for both.
+std::string Conditions(const json::Value& report, const json::Value& result,
+                       std::string_view test) {
+  const json::Value& model = json::FindObject(report, "model");
+  return Format("{} of {} ({} weights, {} bytes a token) with {} kernels and --threads {}",
+                TestName(report, result, test), NameAndType(report),
+                json::FindInteger(model, "parameters").value_or(0),
+                json::FindInteger(model, "bytes_per_token").value_or(0),
+                json::FindString(result, "kernels").value_or(""),
+                json::FindInteger(result, "threads").value_or(0));
 }
 
 Baseline ReadBaseline(const std::string& path) {
@@ -301,110 +205,97 @@ Baseline ReadBaseline(const std::string& path) {
   if (!reports.is_array()) reports = json::Value::array({reports});
   return InFile(path, [&] {
     Baseline saved;
-    ForEachSpeed(reports,
-                 [&](const std::string& conditions, json::Value& result, const char* test) {
-                   saved.emplace(conditions, SpeedOf(result, test));
-                 });
+    ForEachSpeed(reports, [&](json::Value& report, json::Value& result, const char* test) {
+      saved.emplace(Conditions(report, result, test), SpeedOf(result, test));
+    });
     if (saved.empty()) Fail(Fault::kMalformed, "it holds no speeds; save some with bench --json");
     return saved;
   });
 }
 
 void AddChanges(const Baseline& saved, json::Value& reports) {
-  ForEachSpeed(reports, [&](const std::string& conditions, json::Value& result, const char* test) {
+  ForEachSpeed(reports, [&](json::Value& report, json::Value& result, const char* test) {
+    const std::string conditions = Conditions(report, result, test);
     const auto found = saved.find(conditions);
-    if (found == saved.end())
-      return PrintNotice("the baseline has no result for the " + conditions);
+    if (found == saved.end()) return PrintNotice("the baseline has no result for " + conditions);
     result[test]["change"] = SpeedOf(result, test) / found->second - 1;
   });
 }
 
-// The table ---------------------------------------------------------------------------------------
+// Markdown and CSV --------------------------------------------------------------------------------
 
-using Cells = std::vector<std::string>;
-
-// The first `text_columns` are aligned left, and the rest right.
-std::string MarkdownTable(const std::vector<Cells>& rows, size_t text_columns) {
-  std::vector<size_t> widths(rows.front().size());
-  for (const Cells& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
-  }
-  std::string text;
-  for (const Cells& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) {
-      const std::string padding(widths[i] - row[i].size(), ' ');
-      text += Format("| {} ", i < text_columns ? row[i] + padding : padding + row[i]);
-    }
-    text += "|\n";
-    if (&row != &rows.front()) continue;
-    for (size_t i = 0; i < row.size(); ++i) {
-      text += "|" + std::string(widths[i] + 1, '-') + (i < text_columns ? "-" : ":");
-    }
-    text += "|\n";
-  }
-  return text;
+// In a code span, where a name from a file is neither markup nor the end of a cell.
+std::string ModelCell(const json::Value& report) {
+  std::string name = NameAndType(report);
+  std::ranges::replace_if(
+      name, [](char c) { return c == '|' || c == '`'; }, '/');
+  return "`" + name + "`";
 }
 
-// `number` times `scale`, or a dash for null.
-std::string Cell(fmt::format_string<const double&> format, const json::Value& number,
-                 double scale = 1) {
-  return number.is_null() ? "-" : Format(format, scale * number.get<double>());
-}
+std::string BenchAsMarkdown(json::Value& reports, bool compared) {
+  std::vector<Cells> speeds = {{"model", "kernels", "test", "threads", "tok/s", "used"}};
+  if (compared) speeds[0].emplace_back("change");
+  ForEachSpeed(reports, [&](json::Value& report, json::Value& result, std::string_view test) {
+    const json::Value& speed = json::Member(result, test);
+    speeds.push_back(
+        {ModelCell(report), result["kernels"], TestName(report, result, test),
+         Cell("{}", result["threads"]),
+         Cell("{:.2f}", speed["tokens_per_second"]) + Cell(" +/- {:.2f}", speed["deviation"]),
+         test == "prompt" ? "-" : Cell("{:.0f}%", result["share_of_bandwidth"], 100)});
+    if (compared) speeds.back().push_back(Cell("{:+.1f}%", json::Member(speed, "change"), 100));
+  });
 
-std::string SpeedCell(const json::Value& speed) {
-  if (speed.is_null()) return "-";
-  return Cell("{:.2f}", speed["tokens_per_second"]) + Cell(" +/- {:.2f}", speed["deviation"]);
-}
-
-// A given length is named as llama-bench names it: "pp512 @ d1024".
-std::string SpeedHeading(std::string_view name, std::string_view code, std::optional<size_t> length,
-                         size_t depth) {
-  return (length.value_or(0) != 0 ? Format("{}{}", code, *length) : std::string(name)) +
-         (depth != 0 ? Format(" @ d{}", depth) : "") + " tok/s";
-}
-
-std::string AsMarkdown(const json::Value& reports, const Lengths& lengths, bool compared) {
-  Cells headings = {"model",
-                    "kernels",
-                    "threads",
-                    SpeedHeading("prompt", "pp", lengths.prompt, lengths.depth),
-                    SpeedHeading("generation", "tg", lengths.generation, lengths.depth),
-                    "bus GB/s",
-                    "used"};
-  for (const size_t size : kPassSizes) headings.push_back(Format("pass {}", size));
-  if (compared) headings.insert(headings.end(), {"prompt change", "generation change"});
-  std::vector<Cells> rows = {headings};
-
-  std::string text =
-      Format("- {}, {}-bit, on {}\n- CPU: {} x {}, with {} of memory\n", Version("ullm"),
-             8 * sizeof(void*), platform::SystemName(), platform::CpuCount(), platform::CpuName(),
-             FormatBytes(platform::PhysicalMemory()));
+  std::string text = MachineAsMarkdown(reports[0]);
+  std::vector<Cells> passes = {{"model", "kernels", "depth", "threads", "bus GB/s"}};
+  for (const size_t size : kPassSizes) passes[0].push_back(Format("pass {}", size));
   for (const json::Value& report : reports) {
-    const json::Value& model = report["model"];
-    std::string name =
-        Format("{} {}", model["name"].get<std::string>(), model["type"].get<std::string>());
-    std::ranges::replace(name, '|', '/');  // It would end the cell.
-    text +=
-        Format("- Model: {}, {}, {} a token, {} KV cache; first token: {}; peak memory: {}\n", name,
-               Cell("{:.1f}M", model["parameters"], 1e-6), FormatBytes(model["bytes_per_token"]),
-               report["kv"].get<std::string>(), Cell("{:.3f} s", report["first_token_seconds"]),
-               Cell("{:.1f} MB", report["peak_memory_bytes"], 1e-6));
+    if (report["depth"] == reports[0]["depth"]) text += ModelAsMarkdown(report);
     for (const json::Value& result : report["results"]) {
-      Cells& row = rows.emplace_back(Cells{
-          name, result["kernels"], Cell("{}", result["threads"]), SpeedCell(result["prompt"]),
-          SpeedCell(result["generation"]), Cell("{:.2f}", result["read_bytes_per_second"], 1e-9),
-          Cell("{:.0f}%", result["share_of_bandwidth"], 100)});
+      Cells row = {ModelCell(report), result["kernels"], Cell("{}", report["depth"]),
+                   Cell("{}", result["threads"]),
+                   Cell("{:.2f}", result["read_bytes_per_second"], 1e-9)};
       for (const json::Value& cost : result["pass_costs"]) row.push_back(Cell("{:.2f}", cost));
-      for (const char* test : {"prompt", "generation"}) {
-        if (compared) row.push_back(Cell("{:+.1f}%", json::Member(result[test], "change"), 100));
-      }
+      if (row != passes.back()) passes.push_back(row);  // Each pair of lengths repeats it.
     }
   }
-  return text + "\n" + MarkdownTable(rows, 2) +
+  return text + "\n" + MarkdownTable(speeds, 3) + "\n" + MarkdownTable(passes, 2) +
          "\n\"bus\" is the measured read bandwidth, and \"used\" the share that generation "
          "reaches.\n"
          "Over 100% means that the model fits in this CPU's cache.\n"
          "\"pass N\" is the time to check N tokens at once, where one token takes 1.\n";
+}
+
+// Text is quoted, and never begins as a spreadsheet's formula does.
+std::string CsvField(const json::Value& value) {
+  if (!value.is_string()) return value.is_null() ? "" : json::Dump(value);
+  const std::string text = value;
+  std::string field = text.find_first_of("=+-@\t") == 0 ? "\"'" : "\"";
+  for (const char c : text) field.append(c == '"' ? 2 : 1, c);
+  return field + '"';
+}
+
+std::string AsCsv(json::Value& reports) {
+  std::string heading;
+  std::string rows;
+  ForEachSpeed(reports, [&](json::Value& report, json::Value& result, const char* test) {
+    json::Value row = {{"version", report["version"]}, {"commit", report["commit"]}};
+    row.update(report["machine"]);
+    row.update(report["model"]);
+    row.update({{"kv", report["kv"]},
+                {"kernels", result["kernels"]},
+                {"threads", result["threads"]},
+                {"test", TestName(report, result, test)},
+                {"depth", report["depth"]}});
+    row.update(result[test]);
+    row.emplace("change", nullptr);
+    heading.clear();
+    for (const auto& [key, value] : row.items()) {
+      rows += (heading.empty() ? "" : ",") + CsvField(value);
+      heading += (heading.empty() ? "" : ",") + key;
+    }
+    rows += '\n';
+  });
+  return heading + '\n' + rows;
 }
 
 // The command -------------------------------------------------------------------------------------
@@ -427,22 +318,35 @@ std::vector<RunOptions> ListTrials(const Arguments& arguments, const RunOptions&
   return trials;
 }
 
-Lengths ReadLengths(const Arguments& arguments) {
-  constexpr size_t kLongest = size_t{1} << 20;
-  const Lengths lengths = {arguments.Whole<size_t>(kPromptTokens, 0, kLongest),
-                           arguments.Whole<size_t>(kGenTokens, 0, kLongest),
-                           arguments.Whole<size_t>(kDepth, 0, kLongest).value_or(0)};
-  if (const auto context = arguments.Whole<size_t>(kContext, 1);
-      context && *context < lengths.context()) {
-    Fail(Fault::kArgument, "these lengths need a context of {}, but --ctx is {}", lengths.context(),
-         *context);
+// One for each depth.
+std::vector<Workload> ListWorkloads(const Arguments& arguments) {
+  const std::vector<size_t> prompts = arguments.List(kPromptTokens, kLongestRun);
+  const std::vector<size_t> generations = arguments.List(kGenTokens, kLongestRun);
+  std::vector<size_t> depths = arguments.List(kDepth, kLongestRun);
+  if (depths.empty()) depths = {0};
+
+  Workload workload;
+  workload.repetitions =
+      arguments.Whole<size_t>(kRepetitions, 1, 1000).value_or(workload.repetitions);
+  if (!prompts.empty()) workload.prompts = prompts;
+  if (!generations.empty()) workload.generations = generations;
+  // The default lengths give way to --ctx, and those that were typed do not.
+  size_t needed = 1;
+  for (const size_t length : prompts) needed = std::max(needed, length);
+  for (const size_t length : generations) needed = std::max(needed, length);
+  needed += std::ranges::max(depths);
+  if (const auto context = arguments.Whole<size_t>(kContext, 1); context && *context < needed) {
+    Fail(Fault::kArgument, "these lengths need a context of {}, but --ctx is {}", needed, *context);
   }
-  return lengths;
+  std::vector<Workload> workloads(depths.size(), workload);
+  for (size_t i = 0; i < depths.size(); ++i) workloads[i].depth = depths[i];
+  return workloads;
 }
 
 void Bench(const Arguments& arguments) {
+  arguments.RefuseTogether(kJson, kCsv);
   const std::vector<RunOptions> trials = ListTrials(arguments, ReadRunOptions(arguments));
-  const Lengths lengths = ReadLengths(arguments);
+  const std::vector<Workload> workloads = ListWorkloads(arguments);
   LoadOptions load = ReadLoadOptions(arguments);
   load.needs_vocabulary = false;
 
@@ -453,29 +357,176 @@ void Bench(const Arguments& arguments) {
   if (const auto path = arguments.Text(kBaseline)) saved = ReadBaseline(*path);
 
   json::Value reports;
-  if (paths.empty()) {
-    const Model model(MakeRandomCheckpoint(kStandIn));
-    reports.push_back(BenchModel(model, trials, lengths, platform::MonotonicSeconds()));
-  }
-  for (const std::string& path : paths) {
-    const double started = platform::MonotonicSeconds();  // Loading is part of the wait.
-    reports.push_back(BenchModel(Model(OpenCheckpoint(path, load)), trials, lengths, started));
+  for (size_t i = 0; i < std::max<size_t>(paths.size(), 1); ++i) {
+    std::optional<Model> model;
+    if (paths.empty()) model.emplace(MakeStandIn());
+    double started = platform::MonotonicSeconds();  // Loading a file is part of the wait.
+    if (!paths.empty()) model.emplace(OpenCheckpoint(paths[i], load));
+    for (const Workload& workload : workloads) {
+      reports.push_back(BenchModel(*model, trials, workload, started));
+      started = platform::MonotonicSeconds();
+    }
   }
   // The peak is the process's, so it is one model's only if there are no others.
-  if (reports.size() == 1) reports[0]["peak_memory_bytes"] = platform::PeakMemory();
+  if (paths.size() <= 1) reports[0]["peak_memory_bytes"] = platform::PeakMemory();
   AddBandwidths(reports);
   if (!saved.empty()) AddChanges(saved, reports);
-  if (!arguments.Has(kJson)) return Print(AsMarkdown(reports, lengths, !saved.empty()));
+  if (arguments.Has(kCsv)) return Print(AsCsv(reports));
+  if (!arguments.Has(kJson)) return Print(BenchAsMarkdown(reports, !saved.empty()));
   Print(json::Dump(reports.size() == 1 ? reports[0] : reports, 2) + "\n");
 }
 
 }  // namespace
 
+// The shape of llama2.c's stories42M, in the order of a download: 24 MB, beyond any Mac's cache.
+Checkpoint MakeStandIn() {
+  return MakeRandomCheckpoint({.shape = {.dim = 512,
+                                         .hidden = 1376,
+                                         .layers = 8,
+                                         .heads = 8,
+                                         .kv_heads = 8,
+                                         .head_size = 64,
+                                         .vocab = 32000,
+                                         .context = 1024},
+                               .type = TensorType::kQ4_0});
+}
+
+json::Value DescribeMachine() {
+  const platform::Hardware hardware = platform::DescribeHardware();
+  const auto known = [](uint64_t number) { return number != 0 ? json::Value(number) : nullptr; };
+  return {{"version", ULLM_VERSION},
+          {"commit", Commit()},
+          {"machine",
+           {{"cpu", platform::CpuName()},
+            {"cpus", platform::CpuCount()},
+            {"machine_model", hardware.model.empty() ? "unknown" : hardware.model},
+            {"hertz", known(hardware.hertz)},
+            {"l1_bytes", known(hardware.cache_bytes[0])},
+            {"l2_bytes", known(hardware.cache_bytes[1])},
+            {"l3_bytes", known(hardware.cache_bytes[2])},
+            {"line_bytes", platform::Features().cache_line},
+            {"memory_bytes", platform::PhysicalMemory()},
+            {"system", platform::SystemName()},
+            {"program_bits", 8 * sizeof(void*)}}}};
+}
+
+json::Value BenchModel(const Model& model, const std::vector<RunOptions>& trials,
+                       const Workload& workload, double started) {
+  const WeightStats stats = CountWeights(model.checkpoint());
+  json::Value report = DescribeMachine();
+  report["model"] = {{"name", stats.name},
+                     {"type", InfoOf(stats.types.front().type).name},
+                     {"parameters", stats.total.weights},
+                     {"bytes_per_token", stats.token_bytes}};
+  report["depth"] = workload.depth;
+  report["peak_memory_bytes"] = nullptr;
+  Progress progress("Measuring");
+  json::Value results;
+  for (size_t i = 0; i < trials.size(); ++i) {
+    RunOptions trial = trials[i];
+    if (trial.context == 0) {
+      trial.context = std::max(PlanRun(model.checkpoint(), trial).context,
+                               workload.depth + LongestOf(workload));
+    }
+    ModelTimer timer(model, trial, workload);
+    if (i == 0) {
+      report["first_token_seconds"] = platform::MonotonicSeconds() - started;
+      report["kv"] = NameOf(timer.kv());
+    }
+    progress.Update(i, trials.size());
+    timer.AddResults(results);
+  }
+  report["results"] = results;
+  return report;
+}
+
+// Beyond any cache, yet not so much that a small Mac swaps.
+MemoryTimer::MemoryTimer()
+    : buffer_(std::clamp<uint64_t>(platform::PhysicalMemory() / 16, 16 << 20, 256 << 20)) {
+  std::ranges::fill(buffer_.span(), std::byte{1});  // Untouched pages are all one page of zeros.
+}
+
+// Each thread touches every cache line of its share, in four streams, as the kernels do.
+double MemoryTimer::Read(int threads, size_t ahead, StreamHint hint) const {
+  const size_t line = platform::Features().cache_line;
+  const size_t share = buffer_.size() / static_cast<size_t>(threads);
+  const size_t quarter = share / 4 / line * line - line;  // Out of step in the cache.
+  const bool by_lines = ahead != 0 && hint == nullptr;
+  const auto read = [=, bytes = buffer_.data()](int part) {
+    const std::byte* first = bytes + static_cast<size_t>(part) * share;
+    for (size_t offset = 0; offset < quarter; offset += line) {
+      if (hint != nullptr && offset % 512 == 0) hint(first + offset + ahead, quarter);
+      for (size_t stream = 0; stream < 4; ++stream) {
+        const std::byte* at = first + stream * quarter + offset;
+        if (by_lines) __builtin_prefetch(at + ahead);
+        static_cast<void>(*reinterpret_cast<const volatile char*>(at));
+      }
+    }
+  };
+  return static_cast<double>(buffer_.size()) / Time([&] { platform::parallel_for(threads, read); });
+}
+
+// A CPU that follows streams by itself may be better left to it.
+double MemoryTimer::Best(int threads) const {
+  double best = 0;
+  for (const size_t ahead : {0, 256, 1024, 0, 256, 1024})
+    best = std::max(best, Read(threads, ahead));
+  return best;
+}
+
+std::string MarkdownTable(const std::vector<Cells>& rows, size_t text_columns) {
+  std::vector<size_t> widths(rows.front().size());
+  for (const Cells& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  std::string text;
+  for (const Cells& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) {
+      const std::string padding(widths[i] - row[i].size(), ' ');
+      text += Format("| {} ", i < text_columns ? row[i] + padding : padding + row[i]);
+    }
+    text += "|\n";
+    if (&row != &rows.front()) continue;
+    for (size_t i = 0; i < row.size(); ++i) {
+      text += "|" + std::string(widths[i] + 1, '-') + (i < text_columns ? "-" : ":");
+    }
+    text += "|\n";
+  }
+  return text;
+}
+
+std::string Cell(fmt::format_string<const double&> format, const json::Value& number,
+                 double scale) {
+  return number.is_null() ? "-" : Format(format, scale * number.get<double>());
+}
+
+std::string MachineAsMarkdown(const json::Value& report) {
+  const json::Value& machine = report["machine"];
+  const auto cache = [&](const char* key) { return Cell("{} KiB", machine[key], 1.0 / 1024); };
+  return Format("- {}, {}-bit, on {}\n", Version("ullm"), 8 * sizeof(void*),
+                platform::SystemName()) +
+         Format("- Machine: {}, with {} of memory\n", machine["machine_model"].get<std::string>(),
+                FormatBytes(machine["memory_bytes"])) +
+         Format("- CPU: {} x {}; clock: {}\n", platform::CpuCount(), platform::CpuName(),
+                Cell("{:.0f} MHz", machine["hertz"], 1e-6)) +
+         Format("- Caches: L1 data {}, L2 {}, L3 {}; lines of {} bytes\n", cache("l1_bytes"),
+                cache("l2_bytes"), cache("l3_bytes"), Cell("{}", machine["line_bytes"]));
+}
+
+std::string ModelAsMarkdown(const json::Value& report) {
+  return Format("- Model: {}, {}, {} a token, {} KV cache; first token: {}; peak memory: {}\n",
+                ModelCell(report), Cell("{:.1f}M", report["model"]["parameters"], 1e-6),
+                FormatBytes(report["model"]["bytes_per_token"]), report["kv"].get<std::string>(),
+                Cell("{:.3f} s", report["first_token_seconds"]),
+                Cell("{:.1f} MB", report["peak_memory_bytes"], 1e-6));
+}
+
 Command BenchCommand() {
   return {{"ullm bench",
            "Measure this machine's speed, on each MODEL or on one made in memory",
            {"[MODEL...]"},
-           {{"Options", {kPromptTokens, kGenTokens, kDepth, kCompare, kBaseline, kJson}},
+           {{"Options",
+             {kPromptTokens, kGenTokens, kDepth, kRepetitions, kCompare, kBaseline, kJson, kCsv}},
             EngineOptions()}},
           Bench};
 }

@@ -3,6 +3,8 @@
 #ifndef TOOLS_ULLM_COMMANDS_COMMANDS_H_
 #define TOOLS_ULLM_COMMANDS_COMMANDS_H_
 
+#include <functional>
+
 #include "tools/console/options.h"
 
 namespace ullm::cli {
@@ -21,6 +23,12 @@ Command ConvertCommand();
 Command InfoCommand();
 Command BenchCommand();
 Command SelftestCommand();
+Command ReportCommand();
+
+// The self-test. It tells `judge` of each check, which has passed if `error` is at most `limit`.
+using Judge =
+    std::function<void(std::string_view set, const std::string& what, double error, double limit)>;
+void CheckKernels(const Judge& judge);
 
 }  // namespace ullm::cli
 

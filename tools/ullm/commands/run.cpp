@@ -98,6 +98,12 @@ void Run(const Arguments& arguments) {
   Print(json ? JsonLine(outcome) : "\n");
   cache.Save();
 
+  const Checkpoint& checkpoint = engine.model().checkpoint();
+  if (outcome.reason == StopReason::kEndToken && outcome.tokens.size() <= 1 && !request.special &&
+      !request.schema && !checkpoint.vocabulary.chat_template.empty()) {
+    PrintNotice(Format("this chat model ended the text at once; for a reply, use: ullm chat {}",
+                       ShellWord(checkpoint.path)));
+  }
   if (outcome.reason == StopReason::kContextFull) {
     PrintNotice(Format("stopped at the end of the context, which holds {} tokens ({})",
                        engine.context(), ContextAdvice(engine)));

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <functional>
 #include <string>
 #include <vector>
 
@@ -86,9 +85,6 @@ Numbers RunModel(const Model& model, const Kernels& kernels, KvType kv, int thre
   return all;
 }
 
-using Judge =
-    std::function<void(const Kernels&, const std::string& what, double error, double limit)>;
-
 // One token at a time is compared with sums of doubles. A batch must then give the same bits. The
 // matrix starts between vectors, and has rows left over.
 void CheckProducts(const Judge& judge) {
@@ -117,10 +113,10 @@ void CheckProducts(const Judge& judge) {
         batch_error =
             std::max(batch_error, Disagreement(Multiply(*kernels, matrix, inputs, kTokens), alone));
       }
-      judge(*kernels, Format("{} products, both byte orders, against doubles", info.name), error,
-            1e-5);
-      judge(*kernels, Format("{} products, a batch against single tokens", info.name), batch_error,
-            0);
+      judge(kernels->name, Format("{} products, both byte orders, against doubles", info.name),
+            error, 1e-5);
+      judge(kernels->name, Format("{} products, a batch against single tokens", info.name),
+            batch_error, 0);
     }
   }
 }
@@ -153,9 +149,9 @@ void CheckModel(const Judge& judge, Activation activation, KvType kv) {
     if (kernels != &scalar) {
       // Sets that differ in the last bit now and then round a cached byte differently.
       const double limit = kv == KvType::kQ8 ? 1e-2 : 1e-4;
-      judge(*kernels, what + ", against scalar", Disagreement(alone, expected), limit);
+      judge(kernels->name, what + ", against scalar", Disagreement(alone, expected), limit);
     }
-    judge(*kernels, Format("{}, {} threads against one", what, threads),
+    judge(kernels->name, Format("{}, {} threads against one", what, threads),
           Disagreement(RunModel(model, *kernels, kv, threads), alone), 0);
   }
 }
@@ -165,15 +161,10 @@ void Selftest(const Arguments& /*arguments*/) {
   Print(Format("{:7} {:7} {:54} {}\n", "", "kernels", "check", "error"));
   int passed = 0;
   int failed = 0;
-  const Judge judge = [&](const Kernels& set, const std::string& what, double error, double limit) {
+  CheckKernels([&](std::string_view set, const std::string& what, double error, double limit) {
     ++(error <= limit ? passed : failed);
-    Print(Format("{:7} {:7} {:54} {:.0e}\n", error <= limit ? "ok" : "FAILED", set.name, what,
-                 error));
-  };
-  CheckProducts(judge);
-  CheckModel(judge, Activation::kSilu, KvType::kF32);
-  CheckModel(judge, Activation::kGeluTanh, KvType::kF32);
-  CheckModel(judge, Activation::kSilu, KvType::kQ8);
+    Print(Format("{:7} {:7} {:54} {:.0e}\n", error <= limit ? "ok" : "FAILED", set, what, error));
+  });
   Print(Format("{} passed, {} failed\n", passed, failed));
   if (failed == 0) return;
   Fail(Fault::kNumeric,
@@ -182,6 +173,13 @@ void Selftest(const Arguments& /*arguments*/) {
 }
 
 }  // namespace
+
+void CheckKernels(const Judge& judge) {
+  CheckProducts(judge);
+  CheckModel(judge, Activation::kSilu, KvType::kF32);
+  CheckModel(judge, Activation::kGeluTanh, KvType::kF32);
+  CheckModel(judge, Activation::kSilu, KvType::kQ8);
+}
 
 Command SelftestCommand() {
   return {{"ullm selftest", "Check every kernel set that this CPU has", {}, {}}, Selftest};

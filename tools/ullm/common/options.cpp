@@ -2,6 +2,7 @@
 
 #include "platform/platform.h"
 #include "tools/console/console.h"
+#include "tools/ullm/common/output.h"
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
 #include "ullm/chat/layout.h"
@@ -95,7 +96,16 @@ OptionGroup GeneratingEngineOptions() {
 }
 
 std::shared_ptr<const LoadedModel> OpenModel(const std::string& path, const LoadOptions& options) {
-  return std::make_shared<const LoadedModel>(OpenCheckpoint(path, options));
+  Checkpoint checkpoint = OpenCheckpoint(path, options);
+  constexpr uint64_t kQuickAnyway = 16'000'000;  // Bytes.
+  const TypeStats main = CountWeights(checkpoint).types.front();
+  const bool is_16_bit = main.type == TensorType::kF16 || main.type == TensorType::kBf16;
+  if (platform::kIsPowerPc && is_16_bit && main.bytes > kQuickAnyway) {
+    PrintNotice(Format(
+        "16-bit weights are slow here; for about twice the speed: ullm convert {} {} --type q8_0",
+        ShellWord(path), ShellWord(BaseName(checkpoint.name) + "-q8_0.gguf")));
+  }
+  return std::make_shared<const LoadedModel>(std::move(checkpoint));
 }
 
 DraftOptions ReadDraftOptions(const Arguments& arguments) {
