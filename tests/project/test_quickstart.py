@@ -122,17 +122,23 @@ def test_refuses_a_wrong_command_line(machine, arguments, words):
 
 
 @pytest.mark.parametrize(
-    ("cpu", "arguments", "calibrates"),
-    [("ppc64", [], True), ("ppc64", ["--quick"], False), ("ppc", [], False), ("x86_64", [], False)],
+    ("cpu", "arguments"), [("ppc64", []), ("ppc64", ["--quick"]), ("ppc", []), ("x86_64", [])]
 )
-def test_a_g5_gets_the_calibrated_file_and_others_its_command(machine, cpu, arguments, calibrates):
+def test_every_machine_gets_a_quick_file_and_the_command_for_a_better(machine, cpu, arguments):
     machine.define("uname", f"echo {cpu}")
     with (machine.folder / "tools/shell/download.sh").open("a") as script:
         script.write('download_smollm2() { mkdir -p "$CACHE/$SMOLLM2"; }\n')
     said, ran = machine.quickstart(*arguments)
-    assert ("92MB.gguf --size 92" in ran) == calibrates
-    assert ("Q8_0.gguf --type q8_0" in ran) == ("--size 92" in said) == (not calibrates)
+    assert "Q8_0.gguf --type q8_0" in ran
+    assert "--size 92" in said and "--size" not in ran
     assert "chat build/models/SmolLM2" in ran
+
+
+@pytest.mark.parametrize("shell", [{}, {"BASH_VERSION": "2.05b.0(1)-release"}])
+def test_an_old_shell_is_told_what_it_needs(machine, shell):
+    command = ["/bin/dash", machine.folder / "tools/quickstart"]
+    done = subprocess.run(command, env=shell, capture_output=True, text=True)
+    assert done.returncode == 1 and "needs bash 3.2" in done.stderr
 
 
 SHARDS = {f"model-0000{n}-of-00002.safetensors": b"weights %d" % n for n in (1, 2)}

@@ -18,7 +18,8 @@ SMOLLM2_FILES='
 2b7379f3ae813529281a5c602bc5a11c1d4e0a99107aaa597fe936c1e813ca52 655 special_tokens_map.json
 4ec77d44f62efeb38d7e044a1db318f6a939438425312dfa333b8382dbad98df 3764 tokenizer_config.json
 9ca9acddb6525a194ec8ac7a87f24fbba7232a9a15ffa1af0c1224fcd888e47c 2104556 tokenizer.json
-5af571cbf074e6d21a03528d2330792e532ca608f24ac70a143f6b369968ab8c 269060552 model.safetensors'
+5af571cbf074e6d21a03528d2330792e532ca608f24ac70a143f6b369968ab8c 269060552 model.safetensors
+4f97533ad95b1b2fea15fbc075c01b94578ebdd7c8138888fa43fa3abd530dc4 6772 README.md'
 
 # has_checksum FILE CHECKSUM. The hub gives a SHA-256 for a large file, and Git's hash for a small
 # one. CMake does the sums because every system names its own tools differently.
