@@ -6,8 +6,8 @@ CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/ullm
 BUILD_PACKAGES=(cmake make libboost-dev libfmt-dev libprotozero-dev libxxhash-dev nlohmann-json3-dev)
 # shellcheck disable=SC2034 # The scripts that source this file use them.
 {
-  TEST_PACKAGES=(curl g++ git googletest lynx pkgconf python3-macholib python3-numpy python3-pyte
-    python3-pytest unicode-data)
+  TEST_PACKAGES=(curl g++ git googletest libarchive-tools lynx pkgconf python3-macholib
+    python3-numpy python3-pyte python3-pytest unicode-data unzip xorriso zip)
   LINT_PACKAGES=(clang-14 clang-format-14 clang-tidy-14 git googletest groff-base shellcheck)
 }
 
