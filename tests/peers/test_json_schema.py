@@ -17,6 +17,7 @@ MARKS = ['"', ",", "▁", ":", "{", "}", "[", "]", "1", "\\"]
 WORDS = ["".join(marks) for marks in itertools.product(MARKS, repeat=2)]
 WORDS += [f'{start}"{end}' for start in "aé." for end in ["", ",", "}", "]", ":", ",▁", '▁"']]
 WORDS += ["true", "null", "fal", "\\u", "\\ud83d", "\\ude42", "00", "0.", "e-", "é", "🙂", "name"]
+RANDOM = {"temperature": 1, "top_k": 0, "top_p": 1, "min_p": 0}
 
 
 def maybe(chance, **keywords):
@@ -80,7 +81,6 @@ def random_schema(seed):
 
 def test_random_schemas(ullm, tmp_path):
     model = write_chain(tmp_path, {}, gain=0.01, words=sorted(set(WORDS)))
-    sampling = {"temperature": 1, "top_k": 0, "top_p": 1, "min_p": 0}
     reasons, texts = Counter(), set()
     with serving(ullm, model) as server:
         for seed in range(400):
@@ -88,7 +88,7 @@ def test_random_schemas(ullm, tmp_path):
             wanted = {"type": "json_schema", "json_schema": {"name": "x", "schema": schema}}
             # The second has no limit but the context.
             for limit in (200, None):
-                body = {"response_format": wanted, "seed": seed, "max_tokens": limit} | sampling
+                body = {"response_format": wanted, "seed": seed, "max_tokens": limit} | RANDOM
                 response = server.post(CHAT, messages=[user("Hi")], **body)
                 assert response.status == 200, (schema, response.text)
                 (choice,) = response.json()["choices"]
@@ -100,3 +100,87 @@ def test_random_schemas(ullm, tmp_path):
                 reasons[choice["finish_reason"]] += 1
                 texts.add(text)
     assert reasons["stop"] > 400 and reasons["length"] > 5 and len(texts) > 250, reasons
+
+
+ATOMS = ["a", "b", "é", ".", "[a-c]", "[^a]", "[^\\w.]", "\\d", "\\w", "\\W", "\\S", "\\.", '"']
+FORMATS = ["date", "email", "ipv4", "ipv6", "uuid"]
+
+
+def pattern_of(chance, depth=2):
+    def term():
+        inner = depth > 0 and chance.random() < 0.3
+        atom = f"({pattern_of(chance, depth - 1)})" if inner else chance.choice(ATOMS)
+        return atom + chance.choice(["", "", "?", "{2}", "{1,3}"] + ([] if inner else ["*", "+"]))
+
+    ways = [
+        "".join(term() for _ in range(chance.randint(1, 3))) for _ in range(chance.randint(1, 2))
+    ]
+    ends = [chance.choice(["", anchor, anchor]) if depth == 2 else "" for anchor in "^$"]
+    return ends[0] + "|".join(ways) + ends[1]
+
+
+def combined(chance, depth):
+    """Keywords that meet on one value, so that many of these schemas have no value."""
+
+    def inner():
+        return combined(chance, depth - 1)
+
+    def members():
+        return {name: inner() for name in chance.sample("abc", 2)}
+
+    low = chance.choice([-3, 0, 2e-7, 5, 3e20])
+    kinds = [
+        lambda: (
+            {"type": "string", "pattern": pattern_of(chance)}
+            | maybe(chance, minLength=3, maxLength=6)
+        ),
+        lambda: {"type": "string", "format": chance.choice(FORMATS)},
+        lambda: {"type": "number"} | maybe(chance, exclusiveMinimum=low, maximum=low * 2 + 1e-6),
+        lambda: (
+            {"type": "integer", "multipleOf": chance.choice([2, 7, 50])} | maybe(chance, minimum=9)
+        ),
+        lambda: (
+            {"enum": chance.sample(VALUES, 6)} | maybe(chance, pattern="a", minimum=1, minItems=1)
+        ),
+        lambda: (
+            {"properties": members()}
+            | maybe(chance, required=[chance.choice("abc")], minProperties=1, maxProperties=1)
+        ),
+        lambda: (
+            {"type": "object", "patternProperties": {"^a": inner(), "b": inner()}}
+            | maybe(
+                chance, additionalProperties=False, propertyNames={"maxLength": 2}, minProperties=1
+            )
+        ),
+        lambda: {"type": "array", "items": inner(), "maxItems": 2},
+        lambda: (
+            {chance.choice(["oneOf", "allOf", "anyOf"]): [inner(), inner()]}
+            | (inner() if chance.random() < 0.3 else {})
+        ),
+        lambda: {
+            "type": "object",
+            "properties": members(),
+            "oneOf": [{"required": [name]} | maybe(chance, properties=members()) for name in "ab"],
+        },
+        lambda: inner() | {"not": inner()},
+    ]
+    return chance.choice(kinds[5:] if depth == 2 else kinds if depth > 0 else kinds[:5])()
+
+
+def test_combined_keywords(ullm, tmp_path):
+    model = write_chain(tmp_path, {}, gain=0.01, words=sorted(set(WORDS)))
+    accepted = 0
+    with serving(ullm, model) as server:
+        for seed in range(400):
+            schema = combined(random.Random(seed), 2)
+            wanted = {"type": "json_schema", "json_schema": {"name": "x", "schema": schema}}
+            body = {"response_format": wanted, "seed": seed, "max_tokens": 200} | RANDOM
+            response = server.post(CHAT, messages=[user("Hi")], **body)
+            if response.status == 400:
+                assert "no value" in response.text or "'oneOf' or 'not'" in response.text, schema
+                continue
+            accepted += 1
+            text = response.json()["choices"][0]["message"]["content"]
+            checker = jsonschema.FormatChecker()
+            jsonschema.validate(json.loads(text), schema, format_checker=checker)
+    assert accepted > 300

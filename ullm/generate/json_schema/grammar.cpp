@@ -10,8 +10,9 @@ namespace ullm {
 namespace {
 
 constexpr size_t kMaxParts = 1000;  // Of a choice.
-constexpr size_t kMaxRules = 50'000;
-constexpr size_t kMaxAdditions = 1'000'000;  // Equal rules take time too.
+constexpr uint64_t kMaxSteps = 40'000'000;
+constexpr size_t kRuleSteps = 200;
+constexpr size_t kLookUpSteps = 30;
 
 // An entry of an automaton's cache is a frame or an edge, about 64 bytes at most.
 constexpr size_t kEntriesPerState = 16;
@@ -24,12 +25,15 @@ uint32_t Saturate(uint64_t size) {
 
 }  // namespace
 
+void Budget::Spend(uint64_t steps) {
+  spent_ += steps;
+  if (spent_ > kMaxSteps) Fail(Fault::kUnsupported, "the schema is too large to enforce");
+}
+
 RuleId Grammar::Add(Rule rule) {
   const auto [entry, is_new] = ids_.try_emplace(rule, static_cast<RuleId>(rules_.size()));
+  budget_.Spend(is_new ? kRuleSteps : kLookUpSteps);
   if (is_new) rules_.push_back(std::move(rule));
-  if (rules_.size() > kMaxRules || ++additions_ > kMaxAdditions) {
-    Fail(Fault::kUnsupported, "the schema is too large to enforce");
-  }
   return entry->second;
 }
 
@@ -53,8 +57,18 @@ std::vector<RuleId> Grammar::EachByte(std::string_view bytes) {
 }
 
 RuleId Grammar::Declare() {
+  budget_.Spend(kRuleSteps);
   rules_.push_back({Rule::Kind::kChoice});
   return static_cast<RuleId>(rules_.size() - 1);
+}
+
+RuleId Grammar::Include(const Grammar& other) {
+  budget_.Spend(uint64_t{kLookUpSteps} * other.rules_.size());
+  const auto offset = static_cast<RuleId>(rules_.size());
+  for (const Rule& rule : other.rules_) {
+    for (RuleId& part : rules_.emplace_back(rule).parts) part += offset;
+  }
+  return other.root_ + offset;
 }
 
 void Grammar::Finish(RuleId root) {
@@ -63,7 +77,7 @@ void Grammar::Finish(RuleId root) {
   shortest_.assign(rules_.size(), kUnbounded);
   shortest_part_.resize(rules_.size());
   // Parts come before the rules that use them, so only declared rules need more than one pass.
-  for (bool changed = true; std::exchange(changed, false);) {
+  for (bool changed = true; std::exchange(changed, false); budget_.Spend(rules_.size())) {
     for (RuleId id = 0; id < std::ssize(rules_); ++id) {
       const uint32_t before = std::exchange(shortest_[id], Shortest(id));
       for (const RuleId part : rules_[id].parts) {
@@ -83,6 +97,11 @@ uint32_t Grammar::Shortest(RuleId id, uint32_t done) const {
   if (rule.kind == Rule::Kind::kRepeat) {
     return done < rule.min ? Saturate(uint64_t{rule.min - done} * shortest_[rule.parts[0]]) : 0;
   }
+  if (rule.kind == Rule::Kind::kState) {
+    if (uint64_t{done} + rule.min > rule.max) return kUnbounded;
+    if (rule.min == 0) return 0;
+    return Saturate(uint64_t{shortest_[rule.parts[0]]} + shortest_[rule.parts[1]]);
+  }
   uint64_t size = 0;
   for (size_t i = done; i < rule.parts.size(); ++i) size += shortest_[rule.parts[i]];
   return Saturate(size);
@@ -100,6 +119,8 @@ void Grammar::AppendShortest(RuleId id, uint32_t done, std::string& text) const 
       stack.push_back(shortest_part_[id]);
     } else if (rule.kind == Rule::Kind::kSequence) {
       stack.insert(stack.end(), rule.parts.rbegin(), rule.parts.rend() - done);
+    } else if (rule.kind == Rule::Kind::kState) {
+      if (rule.min > 0) stack.insert(stack.end(), {rule.parts[1], rule.parts[0]});
     } else if (done < rule.min) {
       stack.insert(stack.end(), rule.min - done, rule.parts[0]);
     }
@@ -180,6 +201,13 @@ std::vector<Automaton::Edge> Automaton::EdgesFrom(State state, Stack start) {
         pending.push_back(rule.parts.empty() ? below : Push(rule.parts[done], 0, rest));
         break;
       }
+      case Rule::Kind::kState:
+        if (rule.min == 0) pending.push_back(below);
+        for (size_t i = 0; i < rule.parts.size(); i += 2) {
+          const Stack next = Push(rule.parts[i + 1], rule.max == kUnbounded ? 0 : done + 1, below);
+          pending.push_back(Push(rule.parts[i], 0, next));
+        }
+        break;
       case Rule::Kind::kRepeat: {
         if (done >= rule.min) pending.push_back(below);
         if (done == rule.max) break;

@@ -21,12 +21,31 @@ using RuleId = int32_t;
 
 inline constexpr uint32_t kUnbounded = std::numeric_limits<uint32_t>::max();
 
+struct Counts {
+  uint32_t min = 0;
+  uint32_t max = kUnbounded;
+
+  bool Contains(size_t count) const { return min <= count && count <= max; }
+};
+
+// Bounds the time and the memory that compiling takes. A step is about a byte, or a comparison.
+class Budget {
+ public:
+  void Spend(uint64_t steps);  // Too many are an Error.
+
+ private:
+  uint64_t spent_ = 0;
+};
+
 struct Rule {
   enum class Kind : uint8_t {
     kByte,      // One byte from `min` to `max`.
     kSequence,  // Each of `parts` in turn.
     kChoice,    // One of `parts`. With no parts it matches nothing.
     kRepeat,    // parts[0], from `min` to `max` times. It must not match the empty text.
+    // A state of a DFA that may take `max` steps in all, and needs `min` more to accept. `parts`
+    // are pairs of a step and the state that it leads to, the first of them on the shortest way.
+    kState,
   };
 
   Kind kind;
@@ -51,15 +70,20 @@ class Grammar {
   // A rule that can be used before it is defined, for recursion.
   RuleId Declare();
   void Define(RuleId declared, RuleId meaning) { rules_[declared].parts = {meaning}; }
+  void Define(RuleId declared, Rule rule) { rules_[declared] = std::move(rule); }
+
+  // Copies a finished grammar, and returns its root.
+  RuleId Include(const Grammar& other);
 
   // Ends the building, and finds each rule's shortest text.
   void Finish(RuleId root);
 
+  Budget& budget() { return budget_; }
   RuleId root() const { return root_; }
   const Rule& operator[](RuleId id) const { return rules_[id]; }
 
-  // The size of the shortest text that is left of a sequence or a repeat after `done` parts, or of
-  // any rule after none. kUnbounded if there is no such text.
+  // The size of the shortest text that is left of a rule after `done` parts or steps.
+  // kUnbounded if there is no such text.
   uint32_t Shortest(RuleId id, uint32_t done = 0) const;
 
   // Appends that text, which must exist.
@@ -71,7 +95,7 @@ class Grammar {
 
   std::vector<Rule> rules_;
   std::map<Rule, RuleId> ids_;
-  size_t additions_ = 0;
+  Budget budget_;
   RuleId root_ = 0;
   std::vector<uint32_t> shortest_;
   std::vector<RuleId> shortest_part_;  // Of a choice.

@@ -2,427 +2,591 @@
 
 #include <algorithm>
 #include <bit>
-#include <limits>
-#include <map>
+#include <list>
 #include <nlohmann/json.hpp>
+#include <numeric>
 #include <set>
-#include <string>
-#include <utility>
-#include <vector>
 
 #include "ullm/base/error.h"
+#include "ullm/generate/json_schema/json_grammar.h"
 
 namespace ullm {
 namespace {
 
 using json::Value;
+using Values = std::vector<const Value*>;
+using std::ranges::all_of;
+using std::ranges::any_of;
 
 constexpr size_t kMaxSchemaBytes = size_t{1} << 20;
-constexpr size_t kMaxReferences = 500;
 constexpr uint32_t kMaxShortestBytes = uint32_t{1} << 16;
+constexpr int kMaxDepth = 64;        // Of the references and lists that speak of one value.
+constexpr size_t kMaxChosen = 16;    // Only an alternative that refers to itself gets this far.
+constexpr size_t kSchemaSteps = 40;  // What reading one keyword takes from the budget.
 
-// A double holds 15 digits exactly, so every parser reads these numbers alike.
-constexpr uint32_t kMaxDigits = 15;
-constexpr int64_t kLargestNumber = 999'999'999'999'999;
-constexpr size_t kMaxBoundedDecimals = 6;
-constexpr int kMaxFreeDepth = 12;
-
-struct Counts {
-  uint32_t min = 0;
-  uint32_t max = kUnbounded;
+enum Type : uint8_t {
+  kNull = 1,
+  kBoolean = 2,
+  kInteger = 4,
+  kNumber = kInteger | 8,
+  kString = 16,
+  kArray = 32,
+  kObject = 64,
+  kAny = 127,
 };
 
-// Both ends are included.
-struct Interval {
-  double min = std::numeric_limits<double>::lowest();
-  double max = std::numeric_limits<double>::max();
-
-  bool operator==(const Interval&) const = default;
+struct TypeRow {
+  std::string_view name;
+  Type type;
+  std::string_view keywords = {};  // Those that speak of it, each between spaces.
 };
 
-// The least n from -kLargestNumber to kLargestNumber for which `holds`, or else kLargestNumber + 1.
-int64_t FirstWhere(const auto& holds) {
-  int64_t n = kLargestNumber + 1;
-  for (int64_t step = int64_t{1} << 50; step > 0; step /= 2) {
-    if (n - step >= -kLargestNumber && holds(n - step)) n -= step;
-  }
-  return n;
-}
-
-// These say nothing of which values are valid.
-constexpr std::string_view kAnnotations[] = {"$schema",  "$comment",   "$defs",       "definitions",
-                                             "title",    "deprecated", "description", "default",
-                                             "examples", "readOnly",   "writeOnly"};
-
-// Each of these takes the place of the keywords below.
-constexpr std::string_view kSelectors[] = {"$ref", "anyOf", "allOf", "enum", "const"};
-
-// Each with the type that it speaks of.
-constexpr std::pair<std::string_view, std::string_view> kKeywords[] = {
-    {"properties", "object"},       {"required", "object"},  {"additionalProperties", "object"},
-    {"prefixItems", "array"},       {"items", "array"},      {"minItems", "array"},
-    {"maxItems", "array"},          {"minLength", "string"}, {"maxLength", "string"},
-    {"exclusiveMinimum", "number"}, {"minimum", "number"},   {"exclusiveMaximum", "number"},
-    {"maximum", "number"},
+constexpr TypeRow kTypes[] = {
+    {"null", kNull},
+    {"boolean", kBoolean},
+    {"number", kNumber,
+     " minimum maximum exclusiveMinimum exclusiveMaximum multipleOf divisibleBy "},
+    {"integer", kInteger},
+    {"string", kString, " minLength maxLength pattern format "},
+    {"array", kArray, " items prefixItems minItems maxItems "},
+    {"object", kObject,
+     " properties required additionalProperties patternProperties propertyNames minProperties"
+     " maxProperties "},
+    {"any", kAny},
 };
 
-// The next double in the direction of `sign`.
-double Beyond(double value, int sign) {
-  if (value == 0) return sign * std::numeric_limits<double>::min();
-  return std::bit_cast<double>(std::bit_cast<int64_t>(value) + (value > 0 ? sign : -sign));
+// Any other key that is not read is an annotation.
+constexpr std::string_view kRefused[] = {
+    "if",          "contains",      "dependencies",     "dependentRequired",     "dependentSchemas",
+    "$dynamicRef", "$recursiveRef", "unevaluatedItems", "unevaluatedProperties", "disallow"};
+
+// The usual spellings of a format's values, as a pattern. Other formats are annotations.
+std::optional<std::string> PatternOf(std::string_view format) {
+  const std::string date =
+      R"((?!0000)(\d{4}-((0[1-9]|1[012])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[012])-(29|30)|(0[13578]|1[02])-31))"
+      R"(|(\d\d(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00)-02-29))";
+  const std::string time =
+      R"(([01]\d|2[0-3])(:[0-5]\d){2}(\.\d{1,9})?(Z|[+-]([01]\d|2[0-3]):[0-5]\d))";
+  const std::string label = R"([a-zA-Z\d]([a-zA-Z\d-]{0,61}[a-zA-Z\d])?)";
+  const std::string octet = R"((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d))";
+  const std::string hex = R"([\da-fA-F])";
+  const std::string path = R"(([\w.~!$&'()*+,;=:@/?-]|%)" + hex + "{2})*";
+  const std::string hours = R"(T(\d+H(\d+M(\d+S)?)?|\d+M(\d+S)?|\d+S))";
+  const std::string group = hex + "{1,4}";
+  std::string ipv6 = Format("({0}:){{7}}{0}|::({0}(:{0}){{0,6}})?|({0}:){{7}}:", group);
+  for (int n = 1; n < 7; ++n) ipv6 += Format("|({0}:){{{1}}}(:|(:{0}){{1,{2}}})", group, n, 7 - n);
+  const std::pair<std::string_view, std::string> formats[] = {
+      {"date", date},
+      {"time", time},
+      {"date-time", date + "T" + time},
+      {"duration", Format(R"(P((\d+Y(\d+M(\d+D)?)?|\d+M(\d+D)?|\d+D)({0})?|{0}|\d+W))", hours)},
+      {"email", R"([\w%+'-]+(\.[\w%+'-]+)*@([a-zA-Z\d](-*[a-zA-Z\d])*\.)+[a-zA-Z]{2,})"},
+      {"hostname", Format(R"(({0}\.)*{0})", label)},
+      {"ipv4", Format(R"(({0}\.){{3}}{0})", octet)},
+      {"ipv6", "(" + ipv6 + ")"},
+      {"uri", Format(R"([a-z][a-z\d+.-]*:(//[\w.-]*(:\d+)?([/?]{0})?|/?\w{0})(#{0})?)", path)},
+      {"uuid", Format("{0}{{8}}(-{0}{{4}}){{3}}-{0}{{12}}", hex)}};
+  for (const auto& [name, pattern] : formats) {
+    if (name == format) return "^" + pattern + "$";
+  }
+  return std::nullopt;
 }
 
-Interval ReadInterval(const Value& schema) {
-  Interval interval;
-  interval.min = json::FindNumber(schema, "minimum").value_or(interval.min);
-  interval.max = json::FindNumber(schema, "maximum").value_or(interval.max);
-  if (const auto min = json::FindNumber(schema, "exclusiveMinimum")) {
-    interval.min = std::max(interval.min, Beyond(*min, 1));
+int TypeNamed(const Value& name) {
+  for (const TypeRow& row : kTypes) {
+    if (name.is_string() && name.get_ref<const std::string&>() == row.name) return row.type;
   }
-  if (const auto max = json::FindNumber(schema, "exclusiveMaximum")) {
-    interval.max = std::min(interval.max, Beyond(*max, -1));
-  }
-  return interval;
+  Fail(Fault::kMalformed, "{} is not a type of JSON",
+       Quote(name.is_string() ? name.get<std::string>() : json::Dump(name)));
 }
 
-Counts ReadCounts(const Value& schema, std::string_view min, std::string_view max) {
-  const auto read = [&](std::string_view key, uint32_t fallback) {
-    const int64_t count = json::FindInteger(schema, key).value_or(fallback);
-    if (count < 0) Fail(Fault::kMalformed, "{} is {}, but cannot be negative", Quote(key), count);
-    return static_cast<uint32_t>(std::min<int64_t>(count, kUnbounded));
+int TypeOf(const Value& value) {
+  if (value.is_number_integer() || json::AsInteger(value)) return kInteger;
+  return TypeNamed(value.type_name()) & ~kInteger;
+}
+
+// Under the key "minimum" or "maximum", as `sign` is 1 or -1. In draft 4, `exclusive` is a boolean.
+double ReadBound(const Value& schema, std::string_view key, std::string_view exclusive, int sign) {
+  constexpr double kNone = std::numeric_limits<double>::lowest();
+  const auto read = [&](std::string_view name) {
+    return sign * json::FindNumber(schema, name).value_or(sign * kNone);
   };
-  return {read(min, 0), read(max, kUnbounded)};
+  const Value& flag = json::Member(schema, exclusive);
+  const double open = !flag.is_boolean() ? read(exclusive) : flag.get<bool>() ? read(key) : kNone;
+  const double next =
+      open == 0 ? std::numeric_limits<double>::min()
+                : std::bit_cast<double>(std::bit_cast<int64_t>(open) + (open > 0 ? 1 : -1));
+  return sign * std::max(read(key), open == kNone ? kNone : next);
 }
 
-std::set<std::string_view> ReadNames(const Value& schema, std::string_view key) {
-  std::set<std::string_view> names;
-  for (const Value& name : json::FindArray(schema, key)) {
-    if (!name.is_string()) Fail(Fault::kMalformed, "{} should hold only strings", Quote(key));
-    names.insert(name.get_ref<const std::string&>());
+void ReadCounts(const Value& schema, std::string_view suffix, Counts& counts) {
+  const auto read = [&](const std::string& key, uint32_t fallback) {
+    const double count = json::FindNumber(schema, key).value_or(fallback);
+    if (count < 0) Fail(Fault::kMalformed, "{} is {}, but cannot be negative", Quote(key), count);
+    return static_cast<uint32_t>(std::min<double>(count, kUnbounded));
+  };
+  counts.min = std::max(counts.min, read(Format("min{}", suffix), 0));
+  counts.max = std::min(counts.max, read(Format("max{}", suffix), kUnbounded));
+}
+
+// The items of an array, or a lone value. None for null.
+Values Each(const Value& value) {
+  if (!value.is_array()) return value.is_null() ? Values() : Values{&value};
+  Values values;
+  for (const Value& item : value) values.push_back(&item);
+  return values;
+}
+
+// The JSON pointer to `target`, if it is within `value`.
+std::optional<std::string> Locate(const Value& value, const Value* target) {
+  if (&value == target) return "";
+  if (!value.is_structured()) return std::nullopt;
+  for (const auto& item : value.items()) {
+    if (const auto rest = Locate(item.value(), target)) return "/" + item.key() + *rest;
   }
-  return names;
+  return std::nullopt;
 }
 
-// Without "type", the types that the other keywords speak of.
-std::set<std::string_view> ReadTypes(const Value& schema) {
-  if (json::Member(schema, "type").is_array()) return ReadNames(schema, "type");
-  if (const auto name = json::FindString(schema, "type")) return {*name};
-  std::set<std::string_view> types;
-  for (const auto& [keyword, its_type] : kKeywords) {
-    if (schema.contains(keyword)) types.insert(its_type);
-  }
-  return types;
-}
+// What some schemas, and those that they refer to, ask of one value together.
+struct Shape {
+  struct Choice {
+    Values entries;
+    bool exclusive;
+  };
 
-// A value is written on one line, with a space after each comma and colon and no other whitespace,
-// so a model cannot spend its tokens on layout.
-class Compiler : Grammar {
+  Values schemas;
+  Values unwanted;  // The value must satisfy none of these.
+  std::vector<Choice> choices;
+  std::vector<Values> lists;  // The value must be in each.
+  int types = kAny;
+  int implied = 0;  // The types that the keywords speak of.
+  Interval interval;
+  int64_t multiple = 0;
+  Counts length, items, members;
+  std::vector<Pattern> patterns, formats;
+  size_t leading = 0;              // How many items have schemas of their own.
+  std::vector<std::string> names;  // Of the members that may be written, in order.
+  std::set<std::string> required, name_patterns;
+  bool has_names = false;
+  bool has_others = false;  // Whether a keyword speaks of members that have no name here.
+};
+
+// A value that satisfies all of some schemas and none of some others. An entry of each of the first
+// `chosen` choices is among `all`.
+struct Goal {
+  Values all;
+  Values none = {};
+  size_t chosen = 0;
+  bool is_arguments = false;
+
+  auto operator<=>(const Goal&) const = default;  // NOLINT(modernize-use-nullptr)
+};
+
+class Compiler {
  public:
-  explicit Compiler(const Value& root) : root_(root), character_(Character()) {
-    const RuleId scalar =
-        Choice({Number({}), String({}), Text("true"), Text("false"), Text("null")});
-    any_ = scalar;
-    for (int depth = 0; depth < kMaxFreeDepth; ++depth) {
-      any_ = Choice({scalar, Array({}, any_, {}), Dictionary(any_)});
-    }
-  }
+  Compiler(const Value& root, JsonSchema::Form form)
+      : root_(root),
+        is_arguments_(form != JsonSchema::Form::kValue),
+        rules_(form == JsonSchema::Form::kPythonArguments) {}
 
   Grammar Run() && {
+    const RuleId value = RuleFor({{&root_}, {}, 0, is_arguments_});
     try {
-      // Many tokenizers begin a text with a space.
-      const RuleId root = Sequence({Optional(Text(" ")), Reference("#")});
       // A queue, because a chain of references can be deeper than the stack.
-      while (!undefined_.empty()) {
-        location_ = std::move(undefined_.back());
-        undefined_.pop_back();
-        Define(references_.at(location_), Compile(Resolve(location_)));
+      for (; !undefined_.empty(); undefined_.pop_front()) {
+        rules_.Define(undefined_.front().second, Compile(undefined_.front().first));
       }
-      Finish(root);
     } catch (const Error& error) {
-      Fail(error.fault(), "in the schema at {}: {}", Quote(location_), error.what());
+      Fail(error.fault(), "in the schema at {}: {}",
+           Quote("#" + Locate(root_, place_).value_or("")), error.what());
     }
-    if (Shortest(root()) > kMaxShortestBytes) {
+    // Many tokenizers begin a text with a space.
+    rules_.Finish(is_arguments_ ? value
+                                : rules_.Sequence({rules_.Optional(rules_.Text(" ")), value}));
+    if (rules_.Shortest(value) > kMaxShortestBytes) {
       Fail(Fault::kUnsupported, "no value of up to {} bytes satisfies the schema",
            kMaxShortestBytes);
     }
-    return std::move(static_cast<Grammar&>(*this));
+    return std::move(static_cast<Grammar&>(rules_));
   }
 
  private:
-  RuleId Reference(const std::string& pointer) {
-    if (references_.contains(pointer)) return references_[pointer];
-    if (references_.size() == kMaxReferences) Fail(Fault::kUnsupported, "it has too many '$ref's");
-    Resolve(pointer);
-    undefined_.push_back(pointer);
-    return references_[pointer] = Declare();
+  Shape Gather(const Values& schemas, int depth = 0) {
+    Shape shape;
+    for (const Value* schema : schemas) Add(*schema, depth, shape);
+    return shape;
   }
 
-  const Value& Resolve(const std::string& pointer) const {
+  void Add(const Value& schema, int depth, Shape& shape) {
+    const auto member = [&](std::string_view key) -> auto& { return json::Member(schema, key); };
+    place_ = &schema;
+    if (depth > kMaxDepth)
+      Fail(Fault::kUnsupported, "it refers to itself, so no value satisfies it");
+    if (schema.is_boolean()) {
+      if (!schema.get<bool>()) shape.types = 0;
+      return;
+    }
+    if (!schema.is_object()) {
+      Fail(Fault::kMalformed, "a schema is an object, true or false, not this {}",
+           schema.type_name());
+    }
+    shape.schemas.push_back(&schema);
+    for (const auto& [key, value] : schema.get_ref<const Value::object_t&>()) {
+      rules_.budget().Spend(kSchemaSteps * (1 + value.size()));
+      if (std::ranges::count(kRefused, key) != 0 || (key == "uniqueItems" && value != false)) {
+        Fail(Fault::kUnsupported, "the keyword {} is not enforced; remove it", Quote(key));
+      }
+      for (const TypeRow& row : kTypes) {
+        if (row.keywords.find(" " + key + " ") != row.keywords.npos) shape.implied |= row.type;
+      }
+    }
+    int types = member("type").is_null() ? kAny : 0;
+    for (const Value* name : Each(member("type"))) types |= TypeNamed(*name);
+    shape.types &= types;
+    if (schema.contains("not")) shape.unwanted.push_back(&member("not"));
+    if (schema.contains("const")) shape.lists.push_back({&member("const")});
+    if (schema.contains("enum")) shape.lists.push_back(Each(json::FindArray(schema, "enum")));
+    for (const std::string_view key : {"anyOf", "oneOf"}) {
+      const Value& entries = json::FindArray(schema, key);
+      if (!entries.is_null()) shape.choices.push_back({Each(entries), key == "oneOf"});
+    }
+    AddScalars(schema, shape);
+    AddContainers(schema, shape);
+
+    Values others = Each(json::FindArray(schema, "allOf"));
+    std::ranges::copy(Each(member("extends")), std::back_inserter(others));
+    if (const auto pointer = json::FindString(schema, "$ref")) others.push_back(&Resolve(*pointer));
+    for (const Value* other : others) Add(*other, depth + 1, shape);
+  }
+
+  static void AddScalars(const Value& schema, Shape& shape) {
+    shape.interval = {
+        std::max(shape.interval.min, ReadBound(schema, "minimum", "exclusiveMinimum", 1)),
+        std::min(shape.interval.max, ReadBound(schema, "maximum", "exclusiveMaximum", -1))};
+    for (const std::string_view key : {"multipleOf", "divisibleBy"}) {
+      if (!schema.contains(key)) continue;
+      const int64_t multiple = json::AsInteger(json::Member(schema, key)).value_or(0);
+      if (multiple < 1 || multiple > INT32_MAX || shape.multiple > INT32_MAX) {
+        Fail(Fault::kUnsupported, "the keyword {} is enforced only for whole numbers", Quote(key));
+      }
+      shape.multiple = std::lcm(std::max<int64_t>(shape.multiple, 1), multiple);
+    }
+    ReadCounts(schema, "Length", shape.length);
+    if (const auto pattern = json::FindString(schema, "pattern")) {
+      shape.patterns.push_back({std::string(*pattern)});
+    }
+    if (const Value& format = json::Member(schema, "format"); format.is_string()) {
+      if (auto pattern = PatternOf(format.get<std::string>())) shape.formats.push_back({*pattern});
+      if (format == "hostname") shape.length.max = std::min(shape.length.max, 253U);
+    }
+  }
+
+  static void AddContainers(const Value& schema, Shape& shape) {
+    ReadCounts(schema, "Items", shape.items);
+    shape.leading = std::max(shape.leading, Leading(schema).size());
+    ReadCounts(schema, "Properties", shape.members);
+    for (const auto& property : json::FindObject(schema, "properties").items()) {
+      shape.names.push_back(property.key());
+      if (json::Member(property.value(), "required") == true) shape.required.insert(property.key());
+    }
+    if (!json::Member(schema, "required").is_boolean()) {  // As it is in draft 3.
+      for (const Value& name : json::FindArray(schema, "required")) {
+        if (!name.is_string()) Fail(Fault::kMalformed, "'required' should hold only strings");
+        shape.required.insert(name.get<std::string>());
+      }
+    }
+    for (const auto& entry : json::FindObject(schema, "patternProperties").items()) {
+      shape.name_patterns.insert(entry.key());
+    }
+    shape.has_names = !shape.names.empty() || !shape.required.empty();
+    shape.has_others |= schema.contains("additionalProperties") || !shape.name_patterns.empty();
+  }
+
+  const Value& Resolve(std::string_view pointer) const {
     if (pointer != "#" && !pointer.starts_with("#/")) {
       Fail(Fault::kUnsupported, "'$ref' is {}, but only local ones such as '#/$defs/Name' are read",
            Quote(pointer));
     }
     try {
-      return root_.at(Value::json_pointer(pointer.substr(1)));
+      return root_.at(Value::json_pointer(std::string(pointer.substr(1))));
     } catch (const Value::exception&) {
       Fail(Fault::kMalformed, "'$ref' is {}, which is not in the schema", Quote(pointer));
     }
   }
 
-  // Leaves `location_` at the fault if it throws.
-  RuleId CompileAt(const std::string& step, const Value& schema) {
-    const size_t size = location_.size();
-    location_.append("/").append(step);
-    const RuleId rule = Compile(schema);
-    location_.resize(size);
-    return rule;
+  // Before draft 2020-12, these are a list under "items", and the rest are "additionalItems".
+  static const Value& Leading(const Value& schema) {
+    return json::FindArray(schema,
+                           json::Member(schema, "items").is_array() ? "items" : "prefixItems");
   }
 
-  RuleId CompileMember(const Value& schema, const std::string& key) {
-    return json::Member(schema, key).is_null() ? any_ : CompileAt(key, schema.at(key));
-  }
-
-  std::vector<RuleId> CompileEach(const Value& schema, std::string_view key) {
-    std::vector<RuleId> rules;
-    for (const Value& item : json::FindArray(schema, key)) {
-      rules.push_back(CompileAt(Format("{}/{}", key, rules.size()), item));
+  static Values ItemSchemas(const Shape& shape, size_t index) {
+    Values found;
+    for (const Value* schema : shape.schemas) {
+      const Value& items = json::Member(*schema, "items");
+      const Value& item = index < Leading(*schema).size() ? Leading(*schema)[index]
+                          : items.is_array()              ? json::Member(*schema, "additionalItems")
+                                                          : items;
+      if (!item.is_null()) found.push_back(&item);
     }
-    return rules;
+    return found;
   }
 
-  // Returns the schema's selector, or nothing if it has none.
-  std::string_view CheckKeywords(const Value& schema) const {
-    const auto* found = std::ranges::find_if(
-        kSelectors, [&](std::string_view name) { return schema.contains(name); });
-    const std::string_view selector = found == std::end(kSelectors) ? "" : *found;
-    const bool lists_values = selector == "enum" || selector == "const";
-    for (const auto& [key, value] : schema.get_ref<const Value::object_t&>()) {
-      if (std::ranges::count(kAnnotations, key) != 0 || (key == "$id" && &schema == &root_) ||
-          (!selector.empty() && key == selector) || (key == "type" && lists_values)) {
-        continue;
+  // For the member `name`, or if that is null for one whose name matches only `pattern`, if any.
+  Values MemberSchemas(const Shape& shape, const std::string* name,
+                       const std::string* pattern = {}) {
+    Values found;
+    for (const Value* schema : shape.schemas) {
+      const size_t before = found.size();
+      const Value& properties = json::Member(*schema, "properties");
+      rules_.budget().Spend(kSchemaSteps + properties.size());
+      if (name != nullptr && properties.contains(*name)) found.push_back(&properties[*name]);
+      for (const auto& entry : json::Member(*schema, "patternProperties").items()) {
+        rules_.budget().Spend(kSchemaSteps);
+        if (name != nullptr ? Matches(entry.key(), *name) : pattern && entry.key() == *pattern) {
+          found.push_back(&entry.value());
+        }
       }
-      if (key != "type" && std::ranges::count(kSelectors, key) == 0 &&
-          std::ranges::count(kKeywords, key, [](auto entry) { return entry.first; }) == 0) {
-        Fail(Fault::kUnsupported, "the keyword {} is not enforced; remove it", Quote(key));
-      }
-      if (!selector.empty()) {
-        Fail(Fault::kUnsupported, "the keyword {} is not enforced beside {}", Quote(key),
-             Quote(selector));
-      }
+      const Value& others = json::Member(*schema, "additionalProperties");
+      if (found.size() == before && !others.is_null()) found.push_back(&others);
+      const Values names = Each(json::Member(*schema, "propertyNames"));
+      if (name != nullptr && !Admits(Gather(names), *name)) found.push_back(&nothing_);
     }
-    return selector;
+    return found;
   }
 
-  RuleId Compile(const Value& schema) {
-    if (schema.is_boolean()) return schema.get<bool>() ? any_ : Choice({});
-    if (!schema.is_object()) {
-      Fail(Fault::kMalformed, "a schema is an object, true or false, not this {}",
-           schema.type_name());
-    }
-    const std::string_view selector = CheckKeywords(schema);
-    if (selector == "$ref") {
-      return Reference(std::string(json::FindString(schema, selector).value_or("")));
-    }
-    if (selector == "enum") return Literals(schema, json::FindArray(schema, selector));
-    if (selector == "const") return Literals(schema, Value::array({schema.at("const")}));
-    if (selector == "allOf" && json::FindArray(schema, selector).size() != 1) {
-      Fail(Fault::kUnsupported, "the keyword 'allOf' is enforced only with one entry");
-    }
-    if (!selector.empty()) return Choice(CompileEach(schema, selector));
-
-    std::vector<RuleId> rules;
-    for (const std::string_view type : ReadTypes(schema)) rules.push_back(OfType(type, schema));
-    return rules.empty() ? any_ : Choice(rules);
+  bool Matches(const std::string& pattern, const std::string& text) {
+    const auto entry =
+        dfas_.try_emplace(pattern, std::vector<Pattern>{{pattern}}, 0, rules_.budget());
+    rules_.budget().Spend(kSchemaSteps * text.size());
+    return entry.first->second.Accepts(text);
   }
 
-  RuleId Literals(const Value& schema, const Value& values) {
-    const auto types = ReadTypes(schema);
-    std::vector<RuleId> rules;
-    for (const Value& value : values) {
-      const bool is_integer = json::AsInteger(value) || value.is_number_integer();
-      if (types.empty() || types.contains(value.type_name()) ||
-          (is_integer && types.contains("integer"))) {
-        rules.push_back(Literal(value));
+  // Validates a value that a schema spells out.
+  bool Admits(const Shape& shape, const Value& value, int depth = 0) {
+    const auto admits = [&](const Values& schemas, const Value& part) {
+      return Admits(Gather(schemas, depth + 1), part, depth + 1);
+    };
+    const auto satisfies = [&](const Value* schema) { return admits({schema}, value); };
+    if ((shape.types & TypeOf(value)) == 0 || any_of(shape.unwanted, satisfies)) return false;
+    for (const Values& list : shape.lists) {
+      rules_.budget().Spend(list.size());
+      if (!any_of(list, [&](const Value* entry) { return *entry == value; })) return false;
+    }
+    for (const Shape::Choice& choice : shape.choices) {
+      const auto count = std::ranges::count_if(choice.entries, satisfies);
+      if (count == 0 || (choice.exclusive && count > 1)) return false;
+    }
+    if (value.is_number()) {
+      const auto whole = json::AsInteger(value);
+      return value >= shape.interval.min && value <= shape.interval.max &&
+             (shape.multiple == 0 || (whole && *whole % shape.multiple == 0));
+    }
+    if (value.is_string()) {
+      const auto& text = value.get_ref<const std::string&>();
+      const auto begins_character = [](char byte) { return (byte & 0xC0) != 0x80; };
+      return shape.length.Contains(std::ranges::count_if(text, begins_character)) &&
+             all_of(shape.patterns, [&](const Pattern& p) { return Matches(p.text, text); });
+    }
+    if (!value.is_structured()) return true;
+    size_t count = 0;
+    for (const auto& item : value.items()) {
+      const Values schemas =
+          value.is_array() ? ItemSchemas(shape, count) : MemberSchemas(shape, &item.key());
+      if (!admits(schemas, item.value())) return false;
+      ++count;
+    }
+    if (value.is_array()) return shape.items.Contains(count);
+    return shape.members.Contains(count) &&
+           all_of(shape.required, [&](const std::string& name) { return value.contains(name); });
+  }
+
+  // Whether their types or their lists show that no value satisfies both.
+  bool AreApart(const Values& first, const Values& second) {
+    const Shape a = Gather(first);
+    const Shape b = Gather(second);
+    const auto suits_both = [&](const Value* v) { return Admits(a, *v) && Admits(b, *v); };
+    if (a.lists.empty() && b.lists.empty()) return (a.types & b.types) == 0;
+    return !any_of((a.lists.empty() ? b : a).lists[0], suits_both);
+  }
+
+  // Narrows `shape`, if need be, so that none of its values of this type satisfies `schema`.
+  // Returns false if it finds no way.
+  bool Avoid(const Value& schema, int type, Shape& shape, int depth = 0) {
+    const Shape other = Gather({&schema}, depth);
+    if ((other.types & type) == 0) return true;
+    const auto is_written = [&](const Value* v) {
+      return (TypeOf(*v) & type) && Admits(shape, *v);
+    };
+    if (!other.lists.empty()) return !any_of(other.lists[0], is_written);
+    const auto avoids = [&](const Value* entry) { return Avoid(*entry, type, shape, depth + 1); };
+    if (any_of(other.choices, [&](auto& choice) { return all_of(choice.entries, avoids); })) {
+      return true;
+    }
+    if ((other.types & ~other.implied & type) == type && other.choices.empty() &&
+        other.unwanted.empty()) {
+      shape.types = 0;  // It takes every such value.
+      return true;
+    }
+    const auto miss = [](auto a, auto b) { return a.min > b.max || a.max < b.min; };
+    if ((type & kNumber) != 0) return miss(shape.interval, other.interval);
+    if (type == kString) {
+      if (!other.patterns.empty()) shape.formats.push_back({other.patterns[0].text, false});
+      return !other.patterns.empty() || miss(shape.length, other.length);
+    }
+    if (type == kArray) {
+      if (miss(shape.items, other.items)) return true;
+      shape.items.min = std::max(shape.items.min, 1U);
+      return AreApart(ItemSchemas(shape, 0), ItemSchemas(other, 0));
+    }
+    if (type != kObject || !shape.has_names) return false;
+    const auto differs = [&](const std::string& name) {
+      return AreApart(MemberSchemas(shape, &name), MemberSchemas(other, &name));
+    };
+    const auto is_optional = [&](const std::string& name) {
+      return !shape.required.contains(name);
+    };
+    const auto is_absent = [&](const std::string& name) {
+      return is_optional(name) && std::ranges::count(shape.names, name) == 0;
+    };
+    if (any_of(shape.required, differs) || any_of(other.required, is_absent)) return true;
+    if (const auto tag = std::ranges::find_if(shape.names, differs); tag != shape.names.end()) {
+      return shape.required.insert(*tag).second;
+    }
+    const auto name = std::ranges::find_if(other.required, is_optional);
+    return name != other.required.end() && std::erase(shape.names, *name) > 0;
+  }
+
+  RuleId RuleFor(const Goal& goal) {
+    rules_.budget().Spend(kSchemaSteps * (goal.all.size() + goal.none.size()));
+    const auto [entry, is_new] = goals_.try_emplace(goal);
+    if (is_new) undefined_.emplace_back(goal, entry->second = rules_.Declare());
+    return entry->second;
+  }
+
+  RuleId Compile(const Goal& goal) {
+    Shape shape = Gather(goal.all);
+    if (goal.is_arguments) shape.types &= kObject;
+    if (shape.types == 0 || goal.chosen == kMaxChosen) return rules_.Choice({});
+    shape.unwanted.insert(shape.unwanted.end(), goal.none.begin(), goal.none.end());
+    std::vector<RuleId> forms;
+    if (!shape.lists.empty()) {
+      for (const Value* value : shape.lists[0]) {
+        if (Admits(shape, *value)) forms.push_back(rules_.Literal(*value));
+      }
+    } else if (goal.chosen < shape.choices.size()) {
+      const auto& [entries, exclusive] = shape.choices[goal.chosen];
+      for (const Value* entry : entries) {
+        Goal next = goal;
+        next.all.push_back(entry);
+        ++next.chosen;
+        if (exclusive) std::ranges::remove_copy(entries, std::back_inserter(next.none), entry);
+        forms.push_back(RuleFor(next));
+      }
+    } else {
+      const Values unwanted = std::exchange(shape.unwanted, {});
+      shape.choices.clear();
+      int types = shape.types == kAny && shape.implied != 0 ? shape.implied : shape.types;
+      if (shape.implied == 0 && types == kAny && unwanted.empty()) return rules_.any();
+      for (const TypeRow& row : kTypes) {
+        if ((types & row.type) != row.type) continue;
+        types &= ~row.type;
+        Shape narrowed = shape;
+        for (const Value* schema : unwanted) {
+          if (narrowed.types == 0 || Avoid(*schema, row.type, narrowed)) continue;
+          place_ = schema;
+          Fail(Fault::kUnsupported,
+               "'oneOf' or 'not' cannot be enforced, since no type, constant, "
+               "pattern or required member rules this entry out");
+        }
+        if (!goal.all.empty()) place_ = goal.all.back();
+        if (narrowed.types != 0) forms.push_back(OfType(row.type, narrowed, goal.is_arguments));
       }
     }
-    return Choice(rules);
+    return rules_.Choice(forms);
   }
 
-  RuleId Literal(const Value& value) { return Text(json::Dump(value)); }
-
-  RuleId OfType(std::string_view type, const Value& schema) {
-    if (type == "null") return Literal(nullptr);
-    if (type == "boolean") return Choice({Literal(true), Literal(false)});
-    if (type == "integer") return Integer(ReadInterval(schema));
-    if (type == "number") return Number(ReadInterval(schema));
-    if (type == "string") return String(ReadCounts(schema, "minLength", "maxLength"));
-    if (type == "object") return Object(schema);
-    if (type != "array") Fail(Fault::kMalformed, "{} is not a type of JSON", Quote(type));
-    return Array(CompileEach(schema, "prefixItems"), CompileMember(schema, "items"),
-                 ReadCounts(schema, "minItems", "maxItems"));
+  RuleId OfType(Type type, Shape& shape, bool is_arguments) {
+    if (type == kNull) return rules_.Literal(nullptr);
+    if (type == kBoolean) return rules_.Choice({rules_.Literal(true), rules_.Literal(false)});
+    if (type == kNumber) return rules_.Number(shape.interval, shape.multiple);
+    if (type == kInteger)
+      return rules_.Number(shape.interval, std::max<int64_t>(shape.multiple, 1));
+    if (type == kObject) return Object(shape, is_arguments);
+    if (type == kString) {
+      shape.patterns.insert(shape.patterns.end(), shape.formats.begin(), shape.formats.end());
+      return rules_.String(shape.length, shape.patterns);
+    }
+    std::vector<RuleId> items;
+    for (size_t i = 0; i <= shape.leading; ++i) items.push_back(RuleFor({ItemSchemas(shape, i)}));
+    return rules_.Enclose(
+        "[]", rules_.Items({items.begin(), items.end() - 1}, items.back(), shape.items));
   }
 
   // An object that names its members gets no others.
-  RuleId Object(const Value& schema) {
-    const RuleId other = CompileMember(schema, "additionalProperties");
-    const auto required = ReadNames(schema, "required");
-    std::vector<std::pair<std::string_view, RuleId>> members;
-    const Value& properties = json::FindObject(schema, "properties");
-    for (auto property = properties.begin(); property != properties.end(); ++property) {
-      members.emplace_back(property.key(), CompileAt("properties/" + property.key(), *property));
+  RuleId Object(Shape& shape, bool is_arguments) {
+    const bool has_keywords = is_arguments && rules_.python();
+    const std::string_view brackets = has_keywords ? "()" : "{}";
+    const RuleId colon = rules_.Text(has_keywords ? "=" : ": ");
+    if (!shape.has_names && (shape.has_others || !is_arguments)) {
+      if (shape.members.min > 1) {
+        Fail(Fault::kUnsupported, "'minProperties' above 1 is enforced only with 'properties'");
+      }
+      std::vector<RuleId> kinds = {Unnamed(shape, nullptr, colon)};
+      for (const auto& pattern : shape.name_patterns)
+        kinds.push_back(Unnamed(shape, &pattern, colon));
+      return rules_.Enclose(brackets, rules_.Items({}, rules_.Choice(kinds), shape.members));
     }
-    for (const std::string_view name : required) {
-      if (!properties.contains(name)) members.emplace_back(name, other);
+    shape.names.insert(shape.names.end(), shape.required.begin(), shape.required.end());
+    std::set<std::string> seen;
+    std::vector<JsonGrammar::Member> members;
+    for (const std::string& name : shape.names) {
+      if (!seen.insert(name).second) continue;
+      const bool is_bare = has_keywords && IsName(name);
+      const RuleId key = is_bare ? rules_.Text(name) : rules_.Literal(name);
+      const RuleId value = RuleFor({MemberSchemas(shape, &name)});
+      members.push_back({rules_.Sequence({key, colon, value}), shape.required.contains(name)});
     }
-    if (members.empty()) return Dictionary(other);
+    return rules_.Enclose(brackets, rules_.Members(members, shape.members));
+  }
 
-    // The members from this one on, when none has been written yet and when one has.
-    RuleId opening = Sequence({});
-    RuleId following = opening;
-    for (; !members.empty(); members.pop_back()) {
-      const auto [name, value] = members.back();
-      const RuleId present = Sequence({Literal(name), Text(": "), value, following});
-      opening = required.contains(name) ? present : Choice({present, opening});
-      following =
-          required.contains(name) ? AfterComma(present) : Choice({AfterComma(present), following});
+  // A member whose name matches `pattern` and no other, or none if that is null.
+  RuleId Unnamed(const Shape& shape, const std::string* pattern, RuleId colon) {
+    Goal name = {{&text_}};
+    for (const Value* schema : shape.schemas) {
+      if (schema->contains("propertyNames")) name.all.push_back(&(*schema)["propertyNames"]);
     }
-    return Sequence({Text("{"), opening, Text("}")});
-  }
-
-  // An object with any names.
-  RuleId Dictionary(RuleId value) {
-    const RuleId member = Sequence({String({}), Text(": "), value});
-    const RuleId members = Sequence({member, Repeat(AfterComma(member), 0, kUnbounded)});
-    return Sequence({Text("{"), Optional(members), Text("}")});
-  }
-
-  RuleId Array(std::vector<RuleId> leading, RuleId other, Counts items) {
-    if (items.min > items.max) return Choice({});
-    if (leading.empty()) leading.push_back(other);
-    const auto count = static_cast<uint32_t>(std::min<size_t>(leading.size(), items.max));
-
-    RuleId rest = Repeat(AfterComma(other), std::max(items.min, count) - count,
-                         items.max == kUnbounded ? kUnbounded : items.max - count);
-    for (uint32_t i = count; i-- > 0;) {
-      rest = Sequence({i == 0 ? leading[i] : AfterComma(leading[i]), rest});
-      if (i >= items.min) rest = Optional(rest);
+    for (const std::string& other : shape.name_patterns) {
+      const auto made = made_.try_emplace(other, Value{{"pattern", other}}).first;
+      (&other == pattern ? name.all : name.none).push_back(&made->second);
     }
-    return Sequence({Text("["), rest, Text("]")});
+    return rules_.Sequence(
+        {RuleFor(name), colon, RuleFor({MemberSchemas(shape, nullptr, pattern)})});
   }
 
-  RuleId AfterComma(RuleId rule) { return Sequence({Text(", "), rule}); }
-
-  RuleId String(Counts characters) {
-    return Sequence({Text("\""), Repeat(character_, characters.min, characters.max), Text("\"")});
-  }
-
-  // One code point: an escape, or well-formed UTF-8 (RFC 3629) that is no control character.
-  RuleId Character() {
-    const RuleId hex = Choice({Byte('0', '9'), Byte('a', 'f'), Byte('A', 'F')});
-    const RuleId d = OneOf("dD");
-    const RuleId not_surrogate =
-        Choice({Sequence({OneOf("0123456789abcefABCEF"), hex}), Sequence({d, Byte('0', '7')})});
-    const RuleId surrogate_pair =
-        Sequence({d, OneOf("89abAB"), hex, hex, Text("\\u"), d, OneOf("cdefCDEF")});
-    const RuleId unicode = Sequence({Text("u"), Choice({not_surrogate, surrogate_pair}), hex, hex});
-
-    const RuleId tail = Byte(0x80, 0xBF);
-    return Choice({
-        Byte(' ', '!'),
-        Byte('#', '['),
-        Byte(']', '~'),
-        Sequence({Text("\\"), Choice({OneOf("\"\\/bfnrt"), unicode})}),
-        Sequence({Byte(0xC2, 0xC2), Byte(0xA0, 0xBF)}),
-        Sequence({Byte(0xC3, 0xDF), tail}),
-        Sequence({Byte(0xE0, 0xE0), Byte(0xA0, 0xBF), tail}),
-        Sequence({Choice({Byte(0xE1, 0xEC), Byte(0xEE, 0xEF)}), tail, tail}),
-        Sequence({Byte(0xED, 0xED), Byte(0x80, 0x9F), tail}),
-        Sequence({Byte(0xF0, 0xF0), Byte(0x90, 0xBF), tail, tail}),
-        Sequence({Byte(0xF1, 0xF3), tail, tail, tail}),
-        Sequence({Byte(0xF4, 0xF4), Byte(0x80, 0x8F), tail, tail}),
-    });
-  }
-
-  RuleId Integer(Interval interval) {
-    if (interval != Interval{}) return FixedPoint(interval, 0);
-    const RuleId positive = Sequence({Byte('1', '9'), Repeat(Byte('0', '9'), 0, kMaxDigits - 1)});
-    return Sequence({Optional(Text("-")), Choice({Text("0"), positive})});
-  }
-
-  RuleId Number(Interval interval) {
-    if (interval == Interval{}) {
-      const RuleId digit = Byte('0', '9');
-      const RuleId fraction = Sequence({Text("."), Repeat(digit, 1, kMaxDigits)});
-      const RuleId exponent = Sequence({OneOf("eE"), Optional(OneOf("+-")), Repeat(digit, 1, 2)});
-      return Sequence({Integer({}), Optional(fraction), Optional(exponent)});
-    }
-    std::vector<RuleId> forms;
-    for (size_t decimals = 0; decimals <= kMaxBoundedDecimals; ++decimals) {
-      forms.push_back(FixedPoint(interval, decimals));
-    }
-    return Choice(forms);
-  }
-
-  // The numbers n / 10^decimals in the interval. The division rounds as a parser of the text does.
-  RuleId FixedPoint(Interval interval, size_t decimals) {
-    double scale = 1;
-    for (size_t i = 0; i < decimals; ++i) scale *= 10;
-    const auto value = [&](int64_t n) { return static_cast<double>(n) / scale; };
-    const int64_t min = FirstWhere([&](int64_t n) { return value(n) >= interval.min; });
-    const int64_t max = FirstWhere([&](int64_t n) { return value(n) > interval.max; }) - 1;
-    return Choice({Magnitudes(std::max<int64_t>(min, 0), max, decimals),
-                   Sequence({Text("-"), Magnitudes(std::max<int64_t>(-max, 1), -min, decimals)})});
-  }
-
-  RuleId Magnitudes(int64_t min, int64_t max, size_t decimals) {
-    if (min > max) return Choice({});
-    const std::string low = Format("{:0{}}", min, decimals + 1);
-    const std::string high = Format("{:0{}}", max, decimals + 1);
-    std::vector<RuleId> lengths;
-    for (size_t size = low.size(); size <= high.size(); ++size) {
-      lengths.push_back(Digits(size == low.size() ? low : Format("{:0<{}}", 1, size),
-                               size == high.size() ? high : std::string(size, '9'), decimals));
-    }
-    return Choice(lengths);
-  }
-
-  // The digit strings from `min` to `max`, which are of one length, with a point before the last
-  // `decimals` digits.
-  RuleId Digits(std::string_view min, std::string_view max, size_t decimals) {
-    if (min.empty()) return Sequence({});
-    const std::string zeros(min.size() - 1, '0');
-    const std::string nines(min.size() - 1, '9');
-    std::vector<RuleId> ranges;
-    const auto add = [&](int first, int last, std::string_view from, std::string_view to) {
-      if (first <= last)
-        ranges.push_back(Sequence({Byte(first, last), Digits(from, to, decimals)}));
-    };
-    const int first = static_cast<uint8_t>(min[0]);
-    const int last = static_cast<uint8_t>(max[0]);
-    const bool cuts_first = min.substr(1) != zeros;
-    const bool cuts_last = max.substr(1) != nines;
-    if (first == last) {
-      add(first, last, min.substr(1), max.substr(1));
-    } else {
-      if (cuts_first) add(first, first, min.substr(1), nines);
-      if (cuts_last) add(last, last, zeros, max.substr(1));
-      add(first + cuts_first, last - cuts_last, zeros, nines);
-    }
-    return min.size() == decimals ? Sequence({Text("."), Choice(ranges)}) : Choice(ranges);
-  }
-
+  const Value nothing_ = false;
+  const Value text_ = {{"type", "string"}};
   const Value& root_;
-  RuleId character_;
-  RuleId any_;
-  std::map<std::string, RuleId> references_;
-  std::vector<std::string> undefined_;
-  std::string location_;  // A JSON pointer to what is being compiled.
+  bool is_arguments_;
+  JsonGrammar rules_;
+  const Value* place_ = nullptr;  // The schema that an error is about.
+  std::map<Goal, RuleId> goals_;
+  std::list<std::pair<Goal, RuleId>> undefined_;
+  std::map<std::string, Dfa> dfas_;
+  std::map<std::string, Value> made_;  // A schema for each pattern of names.
 };
 
 }  // namespace
 
-JsonSchema::JsonSchema(const Value& schema)
-    : grammar_(std::make_shared<const Grammar>(Compiler(schema).Run())) {}
+bool IsName(std::string_view text) {
+  return !text.empty() && all_of(text, [](char c) {
+    return c == '_' || c == '-' || c == '.' || (c >= '0' && c <= '9') ||
+           ((c | ' ') >= 'a' && (c | ' ') <= 'z');
+  });
+}
+
+JsonSchema::JsonSchema(const Value& schema, Form form)
+    : grammar_(std::make_shared<const Grammar>(Compiler(schema, form).Run())) {}
 
 JsonSchema JsonSchema::Parse(Bytes text) {
   return JsonSchema(json::Parse(text, {.max_bytes = kMaxSchemaBytes}));

@@ -14,9 +14,12 @@ namespace ullm {
 // Immutable and cheap to copy, so threads may share one.
 class JsonSchema {
  public:
+  // A function's arguments are an object, which Python writes as (name=value).
+  enum class Form : uint8_t { kValue, kArguments, kPythonArguments };
+
   // A keyword that would not be enforced is an Error that names it. So is a schema that no value
   // satisfies.
-  explicit JsonSchema(const json::Value& schema);
+  explicit JsonSchema(const json::Value& schema, Form form = Form::kValue);
 
   static JsonSchema Parse(Bytes text);
   static JsonSchema AnyObject();
@@ -32,6 +35,9 @@ inline std::unique_ptr<Constraint> MakeJsonConstraint(const JsonSchema& schema,
                                                       size_t most_tokens) {
   return std::make_unique<Constraint>(schema.grammar(), tokenizer, most_tokens);
 }
+
+// Whether a function or an argument can be called this without quotes.
+bool IsName(std::string_view text);
 
 }  // namespace ullm
 
