@@ -1,4 +1,4 @@
-set(targets exercise.cpp heap.cpp targets.cpp ../server/fuzz_targets.cpp)
+set(targets exercise.cpp heap.cpp schema_targets.cpp targets.cpp ../server/fuzz_targets.cpp)
 
 ullm_add_suite(fuzz ${targets} allocations.cpp)
 target_link_libraries(fuzz_test PRIVATE ullm_server)

@@ -196,6 +196,29 @@ def cache_seeds():
     yield "too-long", header + tokens(range(210))
 
 
+def pattern_seeds():
+    patterns = {
+        "classes": r"^[α-ω\d-]+[^a-z\s]\x41é.?\W$",
+        "groups": r"(?:ab|c{2,3}?)*(?<name>d|)e{2,}",
+        "lookahead": r"^(?!\.)(?=.*b)[a-z.]+$",
+    }
+    return [(name, pattern.encode()) for name, pattern in patterns.items()]
+
+
+def tool_call_seeds():
+    kinds = [{"properties": {"k": {"const": k}, "n": {"multipleOf": 3}}} for k in "ab"]
+    properties = {"a": {"type": "string"}, "b c": True, "d": {"oneOf": kinds}}
+    tools = [{"name": "f", "parameters": {"properties": properties}}, {"name": "g"}]
+    replies = {
+        "tags": 'So\n<tool_call>\n{"name": "f", "arguments": {"a": "}\\""}}\n</tool_call>',
+        "bare": '{"name": "f", "parameters": {"d": {"k": "a", "n": 12}}}',
+        "list": '[TOOL_CALLS][{"name": "g", "arguments": {}}, {"name": "f", "arguments": {}}]',
+        "python": "<|tool_call_start|>[f(a='\\'\"', 'b c'=[True, None]), g()]<|tool_call_end|>",
+    }
+    listed = json.dumps([{"type": "function", "function": tool} for tool in tools])
+    return [(name, f"{listed}\f{reply}".encode()) for name, reply in replies.items()]
+
+
 SEEDS = {
     "llama2c": llama2c_seeds,
     "tokenizer_bin": tokenizer_bin_seeds,
@@ -208,6 +231,8 @@ SEEDS = {
     "cache": cache_seeds,
     "http_request": http_request_seeds,
     "json_schema": json_schema_seeds,
+    "pattern": pattern_seeds,
+    "tool_calls": tool_call_seeds,
 }
 
 if __name__ == "__main__":

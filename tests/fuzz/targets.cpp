@@ -4,6 +4,7 @@
 #include <array>
 
 #include "tests/fuzz/exercise.h"
+#include "tests/fuzz/schema_targets.h"
 #include "tests/server/fuzz_targets.h"
 #include "tests/support/chain_model.h"
 #include "tests/support/files.h"
@@ -157,6 +158,8 @@ std::span<const Target> Targets() {
       {"cache", {"prompt.cache"}, UseCache},
       {"http_request", {"request.txt"}, UseHttpRequest},
       {"json_schema", {"schema.json"}, UseJsonSchema},
+      {"pattern", {"pattern.txt"}, UsePattern},
+      {"tool_calls", {"calls.txt"}, UseToolCalls},
   };
   return kTargets;
 }

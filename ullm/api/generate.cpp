@@ -32,7 +32,7 @@ StopRules ToStopRules(const ullm_generate_options& options) {
 constexpr ullm_stop_reason ToStopReason(StopReason reason) {
   return ULLM_STOP_END_TOKEN + static_cast<int>(reason);
 }
-static_assert(ToStopReason(StopReason::kCancelled) == ULLM_STOP_CANCELLED);
+static_assert(ToStopReason(StopReason::kToolCalls) == ULLM_STOP_TOOL_CALLS);
 
 // Marks a session as busy, and frees it afterwards if its callback asked for that.
 class Busy {

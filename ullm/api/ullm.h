@@ -159,6 +159,7 @@ typedef int ullm_stop_reason;
 #define ULLM_STOP_MAX_TOKENS 3
 #define ULLM_STOP_CONTEXT_FULL 4
 #define ULLM_STOP_CANCELLED 5
+#define ULLM_STOP_TOOL_CALLS 6
 
 /* Continues `prompt`, which is the whole text so far and replaces what the session holds. As far as
  * the two agree, nothing is evaluated again. `reason` may be null. */

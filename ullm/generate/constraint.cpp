@@ -11,20 +11,27 @@ namespace ullm {
 constexpr size_t kGenerousTokenBytes = 16;
 
 Constraint::Constraint(std::shared_ptr<const Grammar> grammar, const Tokenizer& tokenizer,
-                       size_t most_tokens)
+                       size_t most_tokens, std::string_view markup)
     : grammar_(std::move(grammar)),
       tokenizer_(tokenizer),
+      has_markup_(!markup.empty()),
       automaton_(*grammar_),
       tokens_left_(most_tokens) {
+  for (const Token token : Encode(markup)) {
+    if (tokenizer.Decode(token, false).empty()) markers_[token] = tokenizer.Spell(token);
+  }
   if (!ClosesWithin(state_, tokens_left_)) tokens_left_ = std::numeric_limits<size_t>::max();
   PlanClosing();
 }
 
 bool Constraint::Allows(Token token) {
-  if (tokenizer_.IsEnd(token)) return automaton_.IsComplete(state_);
+  if (IsEnd(token)) return automaton_.IsComplete(state_);
   if (IsPlanned(token)) return true;
-  const std::string text = tokenizer_.Decode(token, false);
-  return !text.empty() && MayEnter(automaton_.Next(state_, text));
+  const std::string text = Decode({&token, 1});
+  const State next = text.empty() ? Automaton::kDead : automaton_.Next(state_, text);
+  if (MayEnter(next)) return true;
+  hurried_ |= next != Automaton::kDead;
+  return false;
 }
 
 std::vector<Token> Constraint::Allowed(size_t count) {
@@ -50,7 +57,7 @@ std::vector<Token> Constraint::Allowed(size_t count) {
 
 void Constraint::Accept(Token token) {
   if (tokenizer_.IsEnd(token)) return;
-  state_ = automaton_.Trim(automaton_.Next(state_, tokenizer_.Decode(token, false)));
+  state_ = automaton_.Trim(automaton_.Next(state_, Decode({&token, 1})));
   --tokens_left_;
   closes_in_time_.clear();
   if (IsPlanned(token)) {
@@ -68,9 +75,27 @@ std::vector<Token> Constraint::Forced(size_t most) {
     text += *byte;
     state = automaton_.Next(state, {&*byte, 1});
   }
-  std::vector<Token> tokens = tokenizer_.Encode(text, false);
+  std::vector<Token> tokens = Encode(text);
   tokens.resize(std::min(tokens.size(), most));
   return tokens;
+}
+
+bool Constraint::IsEnd(Token token) const {
+  return tokenizer_.IsEnd(token) || (has_markup_ && Decode({&token, 1}).empty());
+}
+
+std::string Constraint::Decode(std::span<const Token> tokens) const {
+  std::string text;
+  for (const Token token : tokens) {
+    text += markers_.contains(token) ? markers_.at(token) : tokenizer_.Decode(token, false);
+  }
+  return text;
+}
+
+std::vector<Token> Constraint::Encode(std::string_view text) const {
+  constexpr Token kOrdinary = std::numeric_limits<Token>::max();  // So that no space is added.
+  const Segment whole = {text, has_markup_};
+  return tokenizer_.EncodeSegments({&whole, 1}, {}, kOrdinary);
 }
 
 // Whether one more token may lead to this state.
@@ -88,8 +113,8 @@ bool Constraint::ClosesWithin(State state, size_t tokens) const {
   if (size <= tokens) return true;
   if (size / kGenerousTokenBytes > tokens) return false;
   const std::string closing = automaton_.Closing(state);
-  const std::vector<Token> encoded = tokenizer_.Encode(closing, false);
-  return encoded.size() <= tokens && tokenizer_.Decode(encoded, false) == closing;
+  const std::vector<Token> encoded = Encode(closing);
+  return encoded.size() <= tokens && Decode(encoded) == closing;
 }
 
 // The rest of a text may take more tokens when it is encoded alone, so the tokens that were found
@@ -97,16 +122,16 @@ bool Constraint::ClosesWithin(State state, size_t tokens) const {
 void Constraint::PlanClosing() {
   plan_.clear();
   if (automaton_.ClosingSize(state_) <= tokens_left_) return;
-  plan_ = tokenizer_.Encode(automaton_.Closing(state_), false);
+  plan_ = Encode(automaton_.Closing(state_));
 }
 
 void Constraint::GroupTokens(size_t count) {
   constexpr size_t kBytes = 256;
   groups_.resize(2 * kBytes);
   for (Token token = 0; std::cmp_less(token, count); ++token) {
-    if (tokenizer_.IsEnd(token)) {
+    if (IsEnd(token)) {
       ends_.push_back(token);
-    } else if (const std::string text = tokenizer_.Decode(token, false); !text.empty()) {
+    } else if (const std::string text = Decode({&token, 1}); !text.empty()) {
       const size_t spaces = text.size() > 1 && text[0] == ' ' ? 1 : 0;
       Group& group = groups_[spaces * kBytes + static_cast<uint8_t>(text[spaces])];
       if (group.tokens.empty()) group.prefix = text.substr(0, spaces + 1);

@@ -18,9 +18,10 @@ namespace ullm {
 // completed within `most_tokens`, unless even the grammar's shortest text takes more.
 class Constraint {
  public:
-  // `tokenizer` must outlive it.
-  Constraint(std::shared_ptr<const Grammar> grammar, const Tokenizer& tokenizer,
-             size_t most_tokens);
+  // `tokenizer` must outlive it. If there is some `markup`, the control tokens that it spells are
+  // read as their names, and other control tokens may come wherever an end token may.
+  Constraint(std::shared_ptr<const Grammar> grammar, const Tokenizer& tokenizer, size_t most_tokens,
+             std::string_view markup = "");
 
   // Whether `token` may come next. An end token may once the text is complete.
   bool Allows(Token token);
@@ -33,6 +34,9 @@ class Constraint {
 
   // Whether the text is complete and nothing more may follow.
   bool Finished() const { return !automaton_.CanContinue(state_); }
+
+  // Whether Allows() has refused a token only for lack of room.
+  bool hurried() const { return hurried_; }
 
   // At most `most` tokens of the text that must come next. They are guesses,
   // because the model may split that text differently.
@@ -49,6 +53,9 @@ class Constraint {
   };
 
   bool IsPlanned(Token token) const { return !plan_.empty() && token == plan_.front(); }
+  bool IsEnd(Token token) const;
+  std::string Decode(std::span<const Token> tokens) const;
+  std::vector<Token> Encode(std::string_view text) const;
   bool MayEnter(State next);
   bool ClosesWithin(State state, size_t tokens) const;
   void PlanClosing();
@@ -56,10 +63,13 @@ class Constraint {
 
   std::shared_ptr<const Grammar> grammar_;
   const Tokenizer& tokenizer_;
+  std::map<Token, std::string> markers_;
+  bool has_markup_;
   Automaton automaton_;
   State state_ = Automaton::kStart;
 
   size_t tokens_left_;
+  bool hurried_ = false;
   std::vector<Token> plan_;
   std::map<State, bool> closes_in_time_;  // For the states one token ahead.
 

@@ -20,7 +20,7 @@ Generation::Generation(Transformer& transformer, KvCache& cache, const Tokenizer
       speculator_(speculator),
       options_(std::move(options)),
       sampler_(options_.sampling, transformer.kernels(), options_.logit_bias),
-      stream_(tokenizer, prompt.format, options_.stop) {
+      stream_(tokenizer, prompt.format, options_.stop, std::move(options_.calls)) {
   for (const auto& [token, addend] : options_.logit_bias) {
     if (const size_t vocab = transformer.model().shape().vocab;
         static_cast<size_t>(token) >= vocab) {
@@ -141,6 +141,15 @@ Delta Generation::Deliver(std::optional<StopReason> reason) {
   }
   Delta delta = stream_.Take();
   outcome_.text += delta.text;
+  for (const ToolCallDelta& piece : delta.calls) {
+    if (!piece.id.empty()) outcome_.calls.push_back({piece.id, piece.name, ""});
+    outcome_.calls.back().arguments += piece.arguments;
+  }
+  // A call that was closed for lack of room may not be what the model meant.
+  if (reason == StopReason::kEndToken && !outcome_.calls.empty()) {
+    outcome_.reason =
+        options_.constraint->hurried() ? StopReason::kMaxTokens : StopReason::kToolCalls;
+  }
   return delta;
 }
 

@@ -30,6 +30,7 @@ struct GenerationOptions {
   std::optional<size_t> top_log_probabilities = {};
   bool penalizes_prompt = true;  // If not, the repeat penalty sees only the new tokens.
   std::unique_ptr<Constraint> constraint = nullptr;
+  std::optional<CallReader> calls = {};
 
   // If set, it is called when the context is full. It gives a shorter prompt, if there is one, to
   // go before the `written` tokens.
@@ -45,7 +46,8 @@ struct Timing {
 
 struct Outcome {
   StopReason reason = StopReason::kEndToken;
-  std::string text;           // All that the deltas gave.
+  std::string text;  // All that the deltas gave.
+  std::vector<ToolCall> calls;
   std::vector<Token> tokens;  // The new ones, without an end token that stopped them.
 
   // If they were asked for: for each of `tokens`, what LogProbabilities() gives.

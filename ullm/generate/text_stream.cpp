@@ -72,7 +72,8 @@ bool StopFilter::MayBeginStop(std::string_view text) const {
   return std::ranges::any_of(stops_, [&](const std::string& s) { return s.starts_with(text); });
 }
 
-TextStream::TextStream(const Tokenizer& tokenizer, const TextFormat& format, const StopRules& stop)
+TextStream::TextStream(const Tokenizer& tokenizer, const TextFormat& format, const StopRules& stop,
+                       std::optional<CallReader> calls)
     : tokenizer_(tokenizer),
       starts_text_(format.starts_text),
       stop_texts_(stop.texts.size()),
@@ -80,6 +81,7 @@ TextStream::TextStream(const Tokenizer& tokenizer, const TextFormat& format, con
              : format.may_think ? Phase::kOpening
                                 : Phase::kAnswer),
       thinking_({std::string(kThinkingEnd)}),
+      calls_(std::move(calls)),
       stops_(AllStops(format, stop)) {}
 
 std::optional<StopReason> TextStream::Push(Token token) {
@@ -98,7 +100,15 @@ void TextStream::Finish() {
   Route(characters_.Finish(), /*hidden=*/false);
   delta_.thinking += thinking_.Finish();
   Emit(opening_, /*hidden=*/false);
+  if (calls_) delta_.text += stops_.Push(calls_->Finish());
   delta_.text += stops_.Finish();
+}
+
+void TextStream::Emit(std::string_view text, bool hidden) {
+  if (calls_ && (!hidden || calls_->Takes(text))) {
+    delta_.text += stops_.Push(calls_->Push(text, delta_.calls));
+  }
+  if (!calls_ || hidden) delta_.text += stops_.Push(text, hidden);
 }
 
 // Each phase hands what it does not use to the next.

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "ullm/base/utf8.h"
+#include "ullm/generate/tools.h"
 #include "ullm/text/tokenizer.h"
 
 namespace ullm {
@@ -20,11 +21,18 @@ struct StopRules {
   bool ignore_ends = false;             // Go on past the tokens that end a text or a turn.
 };
 
-enum class StopReason : uint8_t { kEndToken, kStopText, kMaxTokens, kContextFull, kCancelled };
+enum class StopReason : uint8_t {
+  kEndToken,
+  kStopText,
+  kMaxTokens,
+  kContextFull,
+  kCancelled,
+  kToolCalls
+};
 
 constexpr std::string_view NameOf(StopReason reason) {
-  constexpr std::string_view kNames[] = {"end_token", "stop_text", "max_tokens", "context_full",
-                                         "cancelled"};
+  constexpr std::string_view kNames[] = {"end_token",    "stop_text", "max_tokens",
+                                         "context_full", "cancelled", "tool_calls"};
   return kNames[static_cast<size_t>(reason)];
 }
 
@@ -62,6 +70,7 @@ struct TextFormat {
   std::vector<std::string> end_markers = {};  // These end the text, however they are tokenised.
   bool may_think = false;                     // The text may open with <think>...</think>.
   bool is_thinking = false;                   // The prompt ends in <think>.
+  const CallSyntax* call_syntax = nullptr;    // How the model calls tools, if it does.
 };
 
 // What a generation has added since it was last asked. Text is whole UTF-8 characters, which may be
@@ -69,13 +78,15 @@ struct TextFormat {
 struct Delta {
   std::string thinking;  // What a model thinks before its reply.
   std::string text;
+  std::vector<ToolCallDelta> calls = {};
 };
 
-// Turns generated tokens into text, up to the first stop string, with any thinking set apart.
+// Turns generated tokens into text, up to the first stop string, with thinking and calls set apart.
 class TextStream {
  public:
   // `tokenizer` must outlive it.
-  TextStream(const Tokenizer& tokenizer, const TextFormat& format, const StopRules& stop);
+  TextStream(const Tokenizer& tokenizer, const TextFormat& format, const StopRules& stop,
+             std::optional<CallReader> calls = {});
 
   // Returns why the text has ended, if it has.
   std::optional<StopReason> Push(Token token);
@@ -87,7 +98,7 @@ class TextStream {
   enum class Phase : uint8_t { kOpening, kThinking, kClosed, kAnswer };
 
   void Route(std::string text, bool hidden);
-  void Emit(std::string_view text, bool hidden) { delta_.text += stops_.Push(text, hidden); }
+  void Emit(std::string_view text, bool hidden);
 
   const Tokenizer& tokenizer_;
   bool starts_text_;
@@ -96,6 +107,7 @@ class TextStream {
   Utf8Stream characters_;
   std::string opening_;  // What may yet be <think>.
   StopFilter thinking_;
+  std::optional<CallReader> calls_;
   StopFilter stops_;  // The stop texts, and then the end markers.
   Delta delta_;
 };
