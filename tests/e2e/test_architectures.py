@@ -104,6 +104,7 @@ GEMMA = Case(
     permuted=False,
     restyle=with_gains_less_1,
 )
+LFM2 = Case(Model(layers=4, head_norms=True, convolutions=(0, 1, 3), epsilon=1e-3), {}, "lfm2")
 CASES = {
     "Mistral": Case(
         Model(windows=windows(0, 1), tied=False),
@@ -145,6 +146,7 @@ CASES = {
         restyle=with_shared_mlp,
     ),
     "Gemma 3": GEMMA,
+    "LFM2": LFM2,
 }
 
 
@@ -220,3 +222,37 @@ def test_mistral_has_a_window_unless_it_says_otherwise(ullm, tmp_path):
 
     assert window() == {"tokens": 4096, "layers": 2}
     assert window(sliding_window=None) is None
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"layer_types": ["conv", "conv", "full_attention", "conv"], "full_attn_idxs": [0]},
+        {"block_auto_adjust_ff_dim": True, "block_ff_dim": 70, "block_multiple_of": 32},
+        {"block_auto_adjust_ff_dim": True, "block_ff_dim": 97, "block_ffn_dim_multiplier": None},
+        {"tie_embedding": True, "tie_word_embeddings": False},
+    ],
+)
+def test_lfm2_settings_that_outrank_others(check, tmp_path, settings):
+    check(LFM2.write_folder(tmp_path, **settings), LFM2.model)
+
+
+def test_lfm2_gguf_may_give_its_nominal_hidden_width(ullm, check, tmp_path):
+    gguf = LFM2.gguf()
+    gguf.keys["lfm2.feed_forward_length"] = ("I", 96)
+    check(gguf.write(tmp_path / "m.gguf"), LFM2.model)
+    assert json.loads(ullm("info", tmp_path / "m.gguf", "--json"))["convolution_layers"] == 3
+
+
+@pytest.mark.parametrize(
+    ("settings", "saying"),
+    [
+        ({"conv_bias": True}, "conv_bias"),
+        ({"conv_L_cache": 4}, "convolutions over 4 tokens"),
+        ({"head_dim": 16}, "head size"),
+        ({"layer_types": ["conv", "hyena", "conv", "conv"]}, "hyena"),
+        ({"full_attn_idxs": [1, 2]}, "layers.1.self_attn.q_proj"),
+    ],
+)
+def test_an_lfm2_that_we_would_run_wrongly_is_refused(ullm, tmp_path, settings, saying):
+    ullm.refuses("info", LFM2.write_folder(tmp_path, **settings), saying=[saying])

@@ -86,6 +86,20 @@ def test_size_is_kept_and_threads_change_nothing(ullm, tiny, out, divergence):
     assert divergence(out, tiny) < 0.02
 
 
+@pytest.mark.slow_emulated
+def test_convolution_layers_are_calibrated_and_fitted(ullm, tmp_path, out, divergence):
+    model = Model(dim=64, layers=3, head_norms=True, convolutions=(0, 2))
+    source, found = Gguf.of(model).write(tmp_path / "lfm2.gguf"), []
+    for options in [(), ("--calibrate", "self", "--calibration-tokens", 512)]:
+        ullm("convert", source, out, "--type", "q4_0", *options)
+        assert [kinds(out)[name] for name in ("in_proj", "conv")] == ["Q4_0", "F32"]
+        found.append(divergence(out, source))
+    assert found[1] < found[0]
+    ullm("convert", source, out, "--size", 0.1, *FEW)
+    assert 95_000 < out.stat().st_size <= 100_000
+    assert divergence(out, source) < found[1]
+
+
 def test_either_byte_order_from_a_short_text(ullm, tiny, out, tmp_path, divergence):
     (tmp_path / "short.txt").write_text(TEXT[:80])
     options = "--type", "q4_k", "--calibrate", tmp_path / "short.txt"

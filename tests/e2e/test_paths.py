@@ -24,6 +24,7 @@ WINDOWED_CONFIG = {
     "max_window_layers": 1,
     "eos_token_id": [0, 257],  # Token 0 is a NUL, which a C string could not hold.
 }
+LFM2 = Model(context=256, layers=3, head_norms=True, convolutions=(0, 2), tied=False)
 
 
 @pytest.fixture(scope="module")
@@ -33,6 +34,7 @@ def models(quantised, tmp_path_factory):
     return {
         "plain": (quantised, 192, " of"),
         "window": (folder_file.write(folder("window"), WINDOWED, **WINDOWED_CONFIG), 256, "Q"),
+        "lfm2": (folder_file.write(folder("lfm2"), LFM2, eos_token_id=[0, 257]), 256, "b"),
     }
 
 
@@ -161,7 +163,7 @@ SEEDS = [0, 1, *(pytest.param(seed, marks=pytest.mark.full) for seed in range(2,
 
 @pytest.mark.slow_emulated
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("name", ["plain", "window"])
+@pytest.mark.parametrize("name", ["plain", "window", "lfm2"])
 def test_every_path_gives_the_same_bytes(ullm, models, tmp_path_factory, name, seed):
     case = draw_case(*models[name], seed)
     output, notices = piped(ullm, case.model, "\n".join(case.lines), *case.chat_flags())

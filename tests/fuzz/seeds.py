@@ -101,6 +101,8 @@ def gguf_seeds():
         gguf.keys["tokenizer.chat_template"] = "s", TEMPLATES[layout]
         yield splitter, gguf.pack()
 
+    yield "lfm2", Gguf.of(tiny(layers=2, head_norms=True, convolutions=(0,), vocab=4)).pack()
+
     # Only ffn_down has rows long enough for a block, which keeps these small.
     for index, (kind, info) in enumerate(TYPES.items()):
         hidden = max(info.values, 32)

@@ -50,8 +50,9 @@ class PromptCache : public testing::Test {
 };
 
 TEST_F(PromptCache, RestoresTheSameBitsThroughAnyEdits) {
-  for (const bool windowed : {false, true}) {
-    const Model model(windowed ? MakeRelative() : MakeLlama());
+  for (const Checkpoint& checkpoint : {MakeLlama(), MakeRelative(), MakeHybrid()}) {
+    const bool windowed = checkpoint.layers[0].config.window != 0;
+    const Model model(checkpoint);
     CacheFile cache(path_, Fingerprint(model.checkpoint()));
     ForEachCache([&](const RunOptions& options) {
       Session session(model, options);
@@ -106,7 +107,8 @@ TEST_F(PromptCache, NeverCutsAFileThatAnotherProgramIsReading) {
   ASSERT_TRUE(reader.TryLock());
   session_.Truncate(3);
   cache_.Save(session_.cache);
-  EXPECT_EQ(platform::Status(path_)->size, kHeaderBytes + 20 * kTokenBytes);
+  std::vector<std::byte> old(kHeaderBytes + 21 * kTokenBytes);
+  EXPECT_EQ(reader.ReadAt(0, old), kHeaderBytes + 20 * kTokenBytes);
   ExpectRestores(cache_, session_);
 }
 

@@ -39,6 +39,14 @@ inline Checkpoint MakeRelative(TensorType type = TensorType::kF32) {
   return checkpoint;
 }
 
+// LFM2's kind, with convolutions in place of most of the attention.
+inline Checkpoint MakeHybrid(TensorType type = TensorType::kF32) {
+  return MakeRandomCheckpoint({.shape = {96, 32, 6, 2, 1, 48, 40, 512},
+                               .type = type,
+                               .optional = kHeadNorms,
+                               .convolutions = {0, 1, 3, 5}});
+}
+
 // Calls check(options) for every kernel set and KV type.
 template <class Check>
 void ForEachCache(const Check& check) {

@@ -123,9 +123,13 @@ TEST(Transformer, GivesTheSameBitsWithWindowsWhateverTheBatchesAndContext) {
   });
 }
 
-TEST(Transformer, GivesEachCacheOfABatchTheBitsOfItsOwnPass) {
+class WithEachKindOfLayer : public testing::TestWithParam<Checkpoint (*)(TensorType)> {};
+INSTANTIATE_TEST_SUITE_P(Transformer, WithEachKindOfLayer,
+                         testing::Values(MakeRelative, MakeHybrid));
+
+TEST_P(WithEachKindOfLayer, GivesEachCacheOfABatchTheBitsOfItsOwnPass) {
   constexpr size_t kLength = 40;
-  const Model model(MakeRelative(TensorType::kQ8_0));
+  const Model model(GetParam()(TensorType::kQ8_0));
   const std::vector<Token> tokens = SomeTokens(model.shape(), 3 * kLength);
   Transformer transformer(model, {.threads = 1, .kv = {}});
   std::array caches = {transformer.NewCache(), transformer.NewCache(), transformer.NewCache()};
@@ -145,8 +149,8 @@ TEST(Transformer, GivesEachCacheOfABatchTheBitsOfItsOwnPass) {
   }
 }
 
-TEST(Transformer, GivesTheSameBitsAStageAtATime) {
-  const Model model(MakeRelative(TensorType::kQ8_0));
+TEST_P(WithEachKindOfLayer, GivesTheSameBitsAStageAtATime) {
+  const Model model(GetParam()(TensorType::kQ8_0));
   const std::vector<Token> tokens = SomeTokens(model.shape(), 70);
   const RunOptions options = {.threads = 1, .kv = {}};
   Session session(model, options);

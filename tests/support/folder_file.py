@@ -24,6 +24,20 @@ NAMES = {
     "post_attention_norm": "post_attention_layernorm",
     "post_ffw_norm": "post_feedforward_layernorm",
 }
+LFM2_NAMES = {
+    "output_norm": "model.embedding_norm",
+    "attn_norm": "operator_norm",
+    "attn_q_norm": "self_attn.q_layernorm",
+    "attn_k_norm": "self_attn.k_layernorm",
+    "attn_output": "self_attn.out_proj",
+    "in_proj": "conv.in_proj",
+    "conv": "conv.conv",
+    "out_proj": "conv.out_proj",
+    "ffn_norm": "ffn_norm",
+    "ffn_gate": "feed_forward.w1",
+    "ffn_up": "feed_forward.w3",
+    "ffn_down": "feed_forward.w2",
+}
 SPECIAL_TOKENS = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"]  # They follow the 256 bytes.
 LLAMA3_PATTERN = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
@@ -38,12 +52,14 @@ CHATML = (
 
 def tensors(model, kind="F32"):
     names = NAMES | ({"ffn_norm": "pre_feedforward_layernorm"} if model.post_norms else {})
+    names |= LFM2_NAMES if model.convolutions else {}
     found = {}
     for name, values in model.weights_in_halves().items():
         *layer, role = name.removesuffix(".bias").split(".")
         prefix = f"model.layers.{layer[1]}." if layer else ""
         suffix = "bias" if name.endswith(".bias") else "weight"
-        found[f"{prefix}{names[role]}.{suffix}"] = Tensor.of(values, kind)
+        stored = values[:, None] if role == "conv" else values
+        found[f"{prefix}{names[role]}.{suffix}"] = Tensor.of(stored, kind)
     return found
 
 
@@ -68,6 +84,12 @@ def safetensors(tensors, misalignment=0, header=None):
 
 def config(model):
     linear = {"rope_type": "linear", "factor": model.rope_factor}
+    lfm2 = {
+        "model_type": "lfm2",
+        "full_attn_idxs": [n for n in range(model.layers) if n not in model.convolutions],
+        "block_auto_adjust_ff_dim": False,
+        "norm_eps": model.epsilon,
+    }
     return {
         "model_type": "llama",
         "hidden_size": model.dim,
@@ -82,7 +104,7 @@ def config(model):
         "rope_theta": model.rope_base,
         "rope_scaling": None if model.rope_factor == 1 else linear,
         "tie_word_embeddings": model.tied,
-    }
+    } | (lfm2 if model.convolutions else {})
 
 
 def write_tokenizer(folder):

@@ -41,6 +41,10 @@ class Tensor:
         return (first[:, None] * blocks["f1"] if self.kind == "Q8_0" else first).reshape(self.shape)
 
 
+def is_matrix(name, values):
+    return values.ndim == 2 and not name.endswith(".conv")
+
+
 def reorder(data, kind, source, target):
     return (
         np.frombuffer(data, block_dtype(kind, source)).astype(block_dtype(kind, target)).tobytes()
@@ -55,10 +59,14 @@ class Gguf:
 
     @classmethod
     def of(cls, model, kind="F32"):
+        """A Llama, or an LFM2 if it has convolutions."""
+        weights = model.weights_in_halves() if model.convolutions else model.weights
         tensors = {
-            full_name(name): Tensor.of(values, kind if values.ndim == 2 else "F32")
-            for name, values in model.weights.items()
+            full_name(name): Tensor.of(values, kind if is_matrix(name, values) else "F32")
+            for name, values in weights.items()
         }
+        if model.convolutions:
+            tensors["token_embd_norm.weight"] = tensors.pop("output_norm.weight")
         if model.rope_divisors is not None:
             tensors["rope_freqs.weight"] = Tensor.of(model.rope_divisors)
         return cls({**model_keys(model), **vocabulary_keys(model.vocab)}, tensors)
@@ -160,4 +168,11 @@ def model_keys(model):
     if model.rope_factor != 1:
         keys["llama.rope.scaling.type"] = ("s", "linear")
         keys["llama.rope.scaling.factor"] = ("f", model.rope_factor)
+    if model.convolutions:
+        kv_heads = [0 if n in model.convolutions else model.kv_heads for n in range(model.layers)]
+        keys = {key.replace("llama.", "lfm2."): value for key, value in keys.items()} | {
+            "general.architecture": ("s", "lfm2"),
+            "lfm2.attention.head_count_kv": ("i", kv_heads),
+            "lfm2.shortconv.l_cache": ("I", 3),
+        }
     return keys

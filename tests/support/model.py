@@ -1,11 +1,14 @@
 """Tiny seeded models, in no particular format. The *_file modules beside this one write them."""
 
+import re
 from dataclasses import dataclass, field
 
 import numpy as np
 from gguf_layout import BYTE, CONTROL, NORMAL, SPACE_MARK, UNKNOWN, UNUSED, pieces
 
 __all__ = ["BYTE", "CONTROL", "NORMAL", "SPACE_MARK", "UNKNOWN", "UNUSED", "Model", "pieces"]
+
+ATTENTION = re.compile("attn_(?!norm)")
 
 
 @dataclass
@@ -38,6 +41,7 @@ class Model:
     windows: dict = field(default_factory=dict)  # By layer.
     local_rope_base: float | None = None  # For the layers that have a window.
     layers_without_rope: tuple = ()
+    convolutions: tuple = ()  # The layers that have one in place of attention.
 
     def __post_init__(self):
         self.head_size = self.head_size or self.dim // self.heads
@@ -64,9 +68,19 @@ class Model:
             layer |= dict.fromkeys(["attn_q_norm", "attn_k_norm"], (self.head_size,))
         if self.post_norms:
             layer |= dict.fromkeys(["post_attention_norm", "post_ffw_norm"], (self.dim,))
+        convolving = {name: size for name, size in layer.items() if not ATTENTION.match(name)} | {
+            "shortconv.in_proj": (3 * self.dim, self.dim),
+            "shortconv.conv": (self.dim, 3),
+            "shortconv.out_proj": (self.dim, self.dim),
+        }
+        layers = [convolving if n in self.convolutions else layer for n in range(self.layers)]
         return {
             "token_embd": (self.vocab, self.dim),
-            **{f"blk.{n}.{name}": size for n in range(self.layers) for name, size in layer.items()},
+            **{
+                f"blk.{n}.{name}": size
+                for n, own in enumerate(layers)
+                for name, size in own.items()
+            },
             "output_norm": (self.dim,),
             **({} if self.tied else {"output": (self.vocab, self.dim)}),
         }

@@ -49,6 +49,7 @@ GEMMA = WINDOW | {
         "sliding_attention": {"rope_type": "default", "rope_theta": 500.0},
     },
 }
+LFM2 = {"num_hidden_layers": 6, "full_attn_idxs": [2, 4], "block_multiple_of": 32}
 
 FAMILIES = {
     "tinyllamas": Family("llama", TIED | {"head_dim": 48}, (6, 6), "float32"),
@@ -82,6 +83,13 @@ FAMILIES = {
         "gemma3_text", GEMMA | {"sliding_window_pattern": 3}, in_llama_cpp=True
     ),
     "Gemma 3, multimodal": Family("gemma3", GEMMA),
+    "LFM2": Family("lfm2", LFM2, in_llama_cpp=True),
+    "LFM2, attention first and last": Family(
+        "lfm2",
+        LFM2
+        | {"full_attn_idxs": [0, 5], "block_auto_adjust_ff_dim": False, "tie_embedding": False},
+        in_llama_cpp=True,
+    ),
 }
 
 

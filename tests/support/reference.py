@@ -20,8 +20,14 @@ def logits(model, ids):
     for layer in range(model.layers):
         at = f"blk.{layer}."
         normed = norm(x, at + "attn_norm")
-        query, key, value = (heads(normed, at + "attn_" + name) for name in "qkv")
-        branch = attend(model, layer, query, key, value) @ weights[at + "attn_output"].T
+        if layer in model.convolutions:
+            b, c, z = np.split(normed @ weights[at + "shortconv.in_proj"].T, 3, axis=1)
+            u, taps = np.pad(b * z, ((2, 0), (0, 0))), weights[at + "shortconv.conv"].T
+            mixed = taps[0] * u[:-2] + taps[1] * u[1:-1] + taps[2] * u[2:]
+            branch = (c * mixed) @ weights[at + "shortconv.out_proj"].T
+        else:
+            query, key, value = (heads(normed, at + "attn_" + name) for name in "qkv")
+            branch = attend(model, layer, query, key, value) @ weights[at + "attn_output"].T
         x = x + model.residual_scale * norm(branch, at + "post_attention_norm")
         normed = norm(x, at + "ffn_norm")
         gate, up = (normed @ weights[at + name].T for name in ("ffn_gate", "ffn_up"))

@@ -44,20 +44,22 @@ class Shape(NamedTuple):
     heads: int
     kv_heads: int
     vocab: int
+    convolutions: tuple[int, ...] = ()  # The layers that have one in place of attention, as LFM2's.
 
-    def layer_matrices(self) -> dict[str, tuple[int, int]]:
+    def layer_matrices(self, layer: int) -> dict[str, tuple[int, int]]:
         """Rows and columns, in llama2.c's order."""
         dim, hidden, kv = self.dim, self.hidden, self.dim // self.heads * self.kv_heads
         attention = {"q": dim, "k": kv, "v": kv, "output": dim}
         feed_forward = {"gate": (hidden, dim), "down": (dim, hidden), "up": (hidden, dim)}
-        return {
-            **{f"attn_{name}": (rows, dim) for name, rows in attention.items()},
-            **{f"ffn_{name}": size for name, size in feed_forward.items()},
-        }
+        mixer = {f"attn_{name}": (rows, dim) for name, rows in attention.items()}
+        if layer in self.convolutions:
+            mixer = {"shortconv.in_proj": (3 * dim, dim), "shortconv.out_proj": (dim, dim)}
+        return mixer | {f"ffn_{name}": size for name, size in feed_forward.items()}
 
     @property
     def layer_weights(self) -> int:
-        return self.layers * sum(map(math.prod, self.layer_matrices().values()))
+        matrices = (self.layer_matrices(layer).values() for layer in range(self.layers))
+        return sum(math.prod(size) for sizes in matrices for size in sizes)
 
     @property
     def weights(self) -> int:
@@ -74,6 +76,9 @@ ADVISED = {
     "SmolLM2-135M": Shape(576, 1536, 30, 9, 3, 49152),
     "SmolLM2-360M": Shape(960, 2560, 32, 15, 5, 49152),
     "granite-4.0-350m": Shape(1024, 2048, 28, 16, 4, 100352),
+    # The order of the 230M's layers is assumed. It does not change the cost.
+    "LFM2.5-230M": Shape(1024, 2560, 14, 16, 8, 65536, (0, 1, 3, 5, 7, 9, 11, 13)),
+    "LFM2.5-350M": Shape(1024, 4608, 16, 16, 8, 65536, (0, 1, 3, 4, 6, 7, 9, 11, 13, 15)),
     "SmolLM2-1.7B": Shape(2048, 8192, 24, 32, 32, 49152),
 }
 
@@ -109,9 +114,9 @@ def draw_tensors(
     """By GGUF's names, in llama2.c's order."""
     random = np.random.default_rng(SEED)
 
-    def norm(gain: float = 1) -> Tensor:
-        gains = random.choice([-gain, gain], shape.dim)
-        return Tensor((shape.dim,), "F32", gains.astype(order + "f4").tobytes())
+    def norm(gain: float = 1, size: tuple[int, ...] = (shape.dim,)) -> Tensor:
+        gains = random.choice([-gain, gain], size)
+        return Tensor(size, "F32", gains.astype(order + "f4").tobytes())
 
     def matrix(size: tuple[int, int], kind: str = kind) -> Tensor:
         return Tensor(size, kind, draw_matrix(random, kind, math.prod(size), order))
@@ -120,8 +125,16 @@ def draw_tensors(
     tensors = {f"blk.{n}.{name}_norm": norm() for name in ("attn", "ffn") for n in layers}
     tensors["output_norm"] = norm(LAST_GAIN)
     tensors["token_embd"] = matrix((shape.vocab, shape.dim), embedding or kind)
-    for name, size in shape.layer_matrices().items():
-        tensors |= {f"blk.{n}.{name}": matrix(size) for n in layers}
+    sizes = [shape.layer_matrices(n) for n in layers]
+    for name in dict.fromkeys(name for layer in sizes for name in layer):
+        tensors |= {f"blk.{n}.{name}": matrix(sizes[n][name]) for n in layers if name in sizes[n]}
+    for n in layers if shape.convolutions else ():
+        if n in shape.convolutions:
+            tensors[f"blk.{n}.shortconv.conv"] = norm(0.5, (shape.dim, 3))
+        else:
+            tensors |= {
+                f"blk.{n}.attn_{x}_norm": norm(1, (shape.dim // shape.heads,)) for x in "qk"
+            }
     return tensors
 
 
@@ -150,6 +163,14 @@ def pack_gguf(shape: Shape, tensors: dict[str, Tensor], order: str) -> bytes:
         "llama.attention.layer_norm_rms_epsilon": ("f", 1e-5),
         **vocabulary_keys(shape.vocab),
     }
+    if shape.convolutions:
+        kv_heads = [0 if n in shape.convolutions else shape.kv_heads for n in range(shape.layers)]
+        keys = {key.replace("llama.", "lfm2."): value for key, value in keys.items()} | {
+            "general.architecture": ("s", "lfm2"),
+            "lfm2.attention.head_count_kv": ("i", kv_heads),
+            "lfm2.shortconv.l_cache": ("I", 3),
+        }
+        tensors = {n.replace("output_norm", "token_embd_norm"): t for n, t in tensors.items()}
     records, body = {}, bytearray()
     for name, tensor in tensors.items():
         records[f"{name}.weight"] = Record(tensor.shape, TYPES[tensor.kind].id, len(body))
@@ -160,7 +181,7 @@ def pack_gguf(shape: Shape, tensors: dict[str, Tensor], order: str) -> bytes:
 
 def pack_llama2c(shape: Shape, tensors: dict[str, Tensor], order: str) -> bytes:
     magic, version, tied, group, header_size = 0x616B3432, 2, True, 32, 256
-    head = struct.pack(order + "9I?I", magic, version, *shape, CONTEXT, tied, group)
+    head = struct.pack(order + "9I?I", magic, version, *shape[:6], CONTEXT, tied, group)
     return head.ljust(header_size, b"\0") + b"".join(tensor.data for tensor in tensors.values())
 
 
@@ -184,13 +205,15 @@ def write(folder: Path, shape: Shape, kind: str, order: str = "<") -> Path:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--shape", choices=SHAPES, default="stories15M")
+    parser.add_argument("--shape", choices=SHAPES | ADVISED, default="stories15M")
     parser.add_argument("--type", choices=KINDS, default="Q4_0")
     parser.add_argument("--endian", choices=["little", "big"], default="little")
     options = parser.parse_args()
-    shape = SHAPES[options.shape]
+    shape = (SHAPES | ADVISED)[options.shape]
     if options.type in TYPES and shape.dim % TYPES[options.type].values != 0:
         parser.error(f"{options.type} does not fit rows of {shape.dim}; use --shape wide")
+    if options.type == INT8 and shape.convolutions:
+        parser.error("a llama2.c file cannot hold convolutions")
     print(write(options.folder, shape, options.type, "<" if options.endian == "little" else ">"))
 
 

@@ -63,6 +63,13 @@ constexpr auto kArchitectures = std::to_array<Architecture>({
                      "head_dim": 256, "max_position_embeddings": 131072, "rope_theta": 1e6,
                      "hidden_activation": "gelu_pytorch_tanh", "query_pre_attn_scalar": 256,
                      "sliding_window": 4096, "tie_word_embeddings": true})"},
+    {.model_type = "lfm2",
+     .gguf = "lfm2",
+     .gguf_pairing = RopePairing::kHalves,
+     .tensors = kHeadNorms | kConvolution,
+     .defaults = R"({"vocab_size": 65536, "intermediate_size": 12288, "num_key_value_heads": 8,
+                     "max_position_embeddings": 128000, "rope_theta": 1e6, "norm_eps": 1e-5,
+                     "block_ffn_dim_multiplier": 1, "tie_word_embeddings": true})"},
 });
 
 const Architecture& Find(std::string_view name, std::string_view Architecture::*member) {

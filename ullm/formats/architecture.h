@@ -39,6 +39,8 @@ struct Architecture {
 
   // What transformers assumes where config.json is silent, if that differs from Llama.
   std::string_view defaults = "{}";
+
+  bool has_convolutions() const { return tensors.contains(Role::kConvInput); }
 };
 
 // Each throws an Error that names an architecture which is not in the table.

@@ -13,7 +13,17 @@ namespace {
 
 using enum Role;
 
-enum class Extent : uint8_t { kOne, kDim, kHidden, kQueryWidth, kKvWidth, kHeadSize, kVocab };
+enum class Extent : uint8_t {
+  kOne,
+  kDim,
+  kHidden,
+  kQueryWidth,
+  kKvWidth,
+  kHeadSize,
+  kVocab,
+  kThreeDims,
+  kTaps
+};
 using enum Extent;
 
 struct Entry {
@@ -25,9 +35,12 @@ struct Entry {
   Matrix LayerWeights::*member = nullptr;
 };
 
-constexpr std::array<Entry, 19> kRegistry = {{
+constexpr std::array<Entry, 22> kRegistry = {{
     {kEmbedding, "token_embd", "model.embed_tokens", kVocab, kDim},
     {kAttentionNorm, "attn_norm", "input_layernorm", kOne, kDim, &LayerWeights::attention_norm},
+    {kConvInput, "shortconv.in_proj", "conv.in_proj", kThreeDims, kDim, &LayerWeights::conv_input},
+    {kConvKernel, "shortconv.conv", "conv.conv", kDim, kTaps, &LayerWeights::conv_kernel},
+    {kConvOutput, "shortconv.out_proj", "conv.out_proj", kDim, kDim, &LayerWeights::conv_output},
     {kQuery, "attn_q", "self_attn.q_proj", kQueryWidth, kDim, &LayerWeights::query},
     {kKey, "attn_k", "self_attn.k_proj", kKvWidth, kDim, &LayerWeights::key},
     {kValue, "attn_v", "self_attn.v_proj", kKvWidth, kDim, &LayerWeights::value},
@@ -49,14 +62,42 @@ constexpr std::array<Entry, 19> kRegistry = {{
     {kClassifier, "output", "lm_head", kVocab, kDim},
 }};
 
+// A model that has the role `in_model_with` gives `role` another name.
+struct Alias {
+  Role in_model_with;
+  Role role;
+  std::string_view name;
+  Naming naming = Naming::kHuggingFace;
+};
+
+constexpr auto kAliases = std::to_array<Alias>({
+    {kPostAttentionNorm, kFfnNorm, "pre_feedforward_layernorm"},
+    {kConvInput, kAttentionNorm, "operator_norm"},
+    {kConvInput, kQueryNorm, "self_attn.q_layernorm"},
+    {kConvInput, kKeyNorm, "self_attn.k_layernorm"},
+    {kConvInput, kOutput, "self_attn.out_proj"},
+    {kConvInput, kFfnNorm, "ffn_norm"},
+    {kConvInput, kGate, "feed_forward.w1"},
+    {kConvInput, kUp, "feed_forward.w3"},
+    {kConvInput, kDown, "feed_forward.w2"},
+    {kConvInput, kFinalNorm, "model.embedding_norm"},
+    {kConvInput, kFinalNorm, "token_embd_norm", Naming::kGguf},
+});
+
 static_assert(std::ranges::is_sorted(kRegistry, {}, &Entry::role));
 
 const Entry& EntryOf(Role role) { return kRegistry[static_cast<size_t>(role)]; }
 
 size_t SizeOf(Extent extent, const Shape& shape) {
-  const std::array<size_t, 7> sizes = {
-      1,          shape.dim, shape.hidden, shape.query_width(), shape.kv_width(), shape.head_size,
-      shape.vocab};
+  const std::array<size_t, 9> sizes = {1,
+                                       shape.dim,
+                                       shape.hidden,
+                                       shape.query_width(),
+                                       shape.kv_width(),
+                                       shape.head_size,
+                                       shape.vocab,
+                                       3 * shape.dim,
+                                       kConvTaps};
   return sizes[static_cast<size_t>(extent)];
 }
 
@@ -75,10 +116,13 @@ std::string Describe(std::span<const uint64_t> extents) {
 
 }  // namespace
 
-std::vector<TensorId> TensorsOf(const Shape& shape, bool tied, RoleSet optional) {
+std::vector<TensorId> TensorsOf(const Checkpoint& outline, bool tied, RoleSet optional) {
   std::vector<TensorId> ids = {{kEmbedding}};
-  for (size_t layer = 0; layer < shape.layers; ++layer) {
+  for (size_t layer = 0; layer < outline.layers.size(); ++layer) {
+    const bool convolves = outline.layers[layer].config.convolution;
     for (const Entry& entry : kRegistry) {
+      const bool is_attention = entry.role >= kQuery && entry.role <= kOutput;
+      if (convolves ? is_attention : kConvolution.contains(entry.role)) continue;
       const bool present = !kOptionalRoles.contains(entry.role) || optional.contains(entry.role);
       if (IsInLayer(entry.role) && present) ids.push_back({entry.role, layer});
     }
@@ -89,7 +133,7 @@ std::vector<TensorId> TensorsOf(const Shape& shape, bool tied, RoleSet optional)
 }
 
 std::vector<TensorId> TensorsOf(const Checkpoint& checkpoint) {
-  std::vector<TensorId> ids = TensorsOf(checkpoint.shape, checkpoint.tied(), kOptionalRoles);
+  std::vector<TensorId> ids = TensorsOf(checkpoint, checkpoint.tied(), kOptionalRoles);
   std::erase_if(ids, [&](TensorId id) { return WeightsOf(checkpoint, id).data == nullptr; });
   return ids;
 }
@@ -97,9 +141,10 @@ std::vector<TensorId> TensorsOf(const Checkpoint& checkpoint) {
 std::string NameOf(TensorId id, Naming naming, RoleSet optional) {
   const bool gguf = naming == Naming::kGguf;
   std::string_view stem = gguf ? EntryOf(id.role).gguf : EntryOf(id.role).hugging_face;
-  // Two roles have one name in the table. A model with both calls the second something else.
-  if (!gguf && id.role == kFfnNorm && optional.contains(kPostAttentionNorm)) {
-    stem = "pre_feedforward_layernorm";
+  for (const Alias& alias : kAliases) {
+    if (alias.role == id.role && alias.naming == naming && optional.contains(alias.in_model_with)) {
+      stem = alias.name;
+    }
   }
   if (!IsInLayer(id.role)) return Format("{}.weight", stem);
   return Format("{}.{}.{}.{}", gguf ? "blk" : "model.layers", id.layer, stem,
@@ -154,8 +199,7 @@ const StoredTensor& TensorIndex::Get(std::string_view name) const {
 std::vector<std::string_view> TensorIndex::Bind(Checkpoint& checkpoint, Naming naming, bool tied,
                                                 RoleSet optional) const {
   std::vector<bool> bound(tensors_.size());
-  checkpoint.layers.resize(checkpoint.shape.layers);
-  for (const TensorId id : TensorsOf(checkpoint.shape, tied, optional)) {
+  for (const TensorId id : TensorsOf(checkpoint, tied, optional)) {
     const StoredTensor& tensor = Get(NameOf(id, naming, optional));
     WeightsOf(checkpoint, id) =
         ViewOf(tensor, OutlineOf(id.role, checkpoint.shape), checkpoint.order);
@@ -171,16 +215,17 @@ std::vector<std::string_view> TensorIndex::Bind(Checkpoint& checkpoint, Naming n
 }
 
 void RequireShape(const StoredTensor& tensor, size_t rows, size_t columns) {
-  // Some writers add leading extents of 1.
-  const auto squeeze = [](std::span<const uint64_t> extents) {
-    while (extents.size() > 1 && extents.front() == 1) extents = extents.subspan(1);
+  // Some writers add extents of 1. The last extent stays, since blocks lie along it.
+  const auto squeeze = [](std::vector<uint64_t> extents) {
+    if (extents.empty()) return extents;
+    extents.erase(std::remove(extents.begin(), extents.end() - 1, 1), extents.end() - 1);
     return extents;
   };
-  const std::array<uint64_t, 2> expected = {rows, columns};
-  if (!std::ranges::equal(squeeze(tensor.extents), squeeze(expected))) {
+  const std::vector<uint64_t> expected = squeeze({rows, columns});
+  if (squeeze(tensor.extents) != expected) {
     Fail(Fault::kMalformed,
          "the tensor {} has the shape {}, but the model's sizes call for {}; download it again",
-         Quote(tensor.name), Describe(tensor.extents), Describe(squeeze(expected)));
+         Quote(tensor.name), Describe(tensor.extents), Describe(expected));
   }
 }
 

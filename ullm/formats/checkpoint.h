@@ -51,9 +51,13 @@ enum class LayerRope : uint8_t {
   kNone,
 };
 
+// A convolution mixes each channel of a token with that of the two before it.
+inline constexpr size_t kConvTaps = 3;
+
 struct LayerConfig {
   LayerRope rope = LayerRope::kGlobal;
   size_t window = 0;  // Position p attends to the positions in (p - window, p]. 0: to all up to p.
+  bool convolution = false;  // It has a short convolution in place of attention.
 
   bool operator==(const LayerConfig&) const = default;
 };
@@ -86,6 +90,11 @@ struct LayerWeights {
   Matrix key_norm;             // [1, head_size]
   Matrix post_attention_norm;  // [1, dim]; an RMSNorm of the branch's output
   Matrix post_ffn_norm;        // [1, dim]
+
+  // A convolution layer has these in place of query, key, value and output.
+  Matrix conv_input;   // [3 * dim, dim]
+  Matrix conv_kernel;  // [dim, kConvTaps]; the oldest token's weight first
+  Matrix conv_output;  // [dim, dim]
 
   LayerConfig config;
 };
@@ -127,6 +136,9 @@ struct Checkpoint {
 enum class Role : uint8_t {
   kEmbedding,
   kAttentionNorm,
+  kConvInput,
+  kConvKernel,
+  kConvOutput,
   kQuery,
   kKey,
   kValue,
@@ -165,6 +177,7 @@ class RoleSet {
 inline constexpr RoleSet kQkvBiases = {Role::kQueryBias, Role::kKeyBias, Role::kValueBias};
 inline constexpr RoleSet kHeadNorms = {Role::kQueryNorm, Role::kKeyNorm};
 inline constexpr RoleSet kPostNorms = {Role::kPostAttentionNorm, Role::kPostFfnNorm};
+inline constexpr RoleSet kConvolution = {Role::kConvInput, Role::kConvKernel, Role::kConvOutput};
 inline constexpr RoleSet kOptionalRoles = kQkvBiases | kHeadNorms | kPostNorms;
 
 constexpr bool IsInLayer(Role role) { return role > Role::kEmbedding && role < Role::kFinalNorm; }
@@ -174,7 +187,10 @@ constexpr bool IsNorm(Role role) {
       .contains(role);
 }
 
-constexpr bool IsVector(Role role) { return IsNorm(role) || kQkvBiases.contains(role); }
+// Whether it is applied element by element. These are small, and are never quantised.
+constexpr bool IsVector(Role role) {
+  return IsNorm(role) || kQkvBiases.contains(role) || role == Role::kConvKernel;
+}
 
 struct TensorId {
   Role role;
@@ -185,8 +201,9 @@ struct TensorId {
 
 enum class Naming : uint8_t { kGguf, kHuggingFace };
 
-// In the order of the forward pass. A tied classifier is left out.
-std::vector<TensorId> TensorsOf(const Shape& shape, bool tied, RoleSet optional = {});
+// In the order of the forward pass. A tied classifier is left out. The `outline` needs only its
+// layers' configs.
+std::vector<TensorId> TensorsOf(const Checkpoint& outline, bool tied, RoleSet optional);
 std::vector<TensorId> TensorsOf(const Checkpoint& checkpoint);  // All that it has.
 
 // `optional` are the optional roles that the model has.
@@ -214,8 +231,8 @@ class TensorIndex {
   const StoredTensor* Find(std::string_view name) const;
   const StoredTensor& Get(std::string_view name) const;  // A missing one is an Error.
 
-  // Points the matrices of `checkpoint`, which has its shape and order, at these tensors. Returns
-  // the names of those left over.
+  // Points the matrices of `checkpoint`, which has its shape, order and layers, at these tensors.
+  // Returns the names of those left over.
   std::vector<std::string_view> Bind(Checkpoint& checkpoint, Naming naming, bool tied,
                                      RoleSet optional) const;
 

@@ -141,6 +141,13 @@ size_t ValidLength(std::string_view name, int64_t length) {
   return length == 0 ? 0 : ValidCount(name, std::min(length, kMaxContext), kMaxContext);
 }
 
+void CheckConvolutions(const Shape& shape, int64_t taps) {
+  if (taps != kConvTaps) RefuseUnsupported(Format("convolutions over {} tokens", taps));
+  if (shape.query_width() != shape.dim) {
+    RefuseUnsupported("convolutions beside a head size of its own");
+  }
+}
+
 void FitVocabulary(size_t rows, Vocabulary& vocabulary) {
   std::vector<Piece>& pieces = vocabulary.pieces;
   for (size_t id = rows; id < pieces.size(); ++id) {

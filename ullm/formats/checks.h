@@ -53,6 +53,9 @@ float ValidScale(std::string_view name, double scale);
 // A window or a period, where 0 means none. One beyond kMaxContext is cut to that.
 size_t ValidLength(std::string_view name, int64_t length);
 
+// Refuses convolution layers that are not as LFM2's.
+void CheckConvolutions(const Shape& shape, int64_t taps);
+
 // Drops added tokens that have no row among the embedding's `rows`: fine-tunes often have one that
 // the model never sees. An ordinary token without a row is an Error.
 void FitVocabulary(size_t rows, Vocabulary& vocabulary);

@@ -148,8 +148,9 @@ void SeekTokenizer(const Source& model, bool needed, Checkpoint& checkpoint) {
         if (!Exists(JoinPath(folder, name))) continue;
         UseTokenizer(JoinPath(folder, name), /*exact_size=*/true, checkpoint);
         if (folder == model.folder) return;
-        return checkpoint.vocabulary.warnings.push_back(
+        checkpoint.vocabulary.warnings.emplace_back(
             "it is used as the tokenizer, as there is none beside the model");
+        return;
       } catch (const Error& error) {
         if (!first_fault) first_fault = error;
       }

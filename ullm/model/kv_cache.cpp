@@ -108,6 +108,14 @@ size_t WindowSlots(const Checkpoint& checkpoint, size_t context) {
   return window == 0 ? context : std::min(context, WindowAndMargin(window) + kSpareSlots);
 }
 
+// Enough to take back a batch of guesses, and the token before them, without a replay.
+constexpr size_t kKeptInputs = 2 * kLargestBatch;
+
+uint64_t LayerBytes(const Shape& shape, const LayerConfig& config, KvType type, size_t slots) {
+  if (config.convolution) return kKeptInputs * shape.dim * sizeof(float);
+  return KvLayer::StorageBytes(shape, type, slots);
+}
+
 // A token keeps its place within a group of kScorePadding slots, so attention sums in one order.
 size_t WindowSlotOf(size_t token, size_t start) { return token - start + start % kScorePadding; }
 
@@ -201,7 +209,7 @@ uint64_t KvCache::Bytes(const Checkpoint& checkpoint, size_t context, KvType typ
   uint64_t bytes = 0;
   for (const LayerWeights& layer : checkpoint.layers) {
     const size_t slots = layer.config.window != 0 ? window_slots : context;
-    bytes = CheckedAdd(bytes, KvLayer::StorageBytes(checkpoint.shape, type, slots));
+    bytes = CheckedAdd(bytes, LayerBytes(checkpoint.shape, layer.config, type, slots));
   }
   return bytes;
 }
@@ -223,7 +231,7 @@ KvCache::KvCache(const Checkpoint& checkpoint, size_t context, KvType type)
   for (size_t layer = 0; layer < checkpoint.layers.size(); ++layer) {
     const size_t slots = IsWindowed(layer) ? window_slots_ : context;
     layers_.emplace_back(checkpoint.shape, type, slots, next);
-    next += KvLayer::StorageBytes(checkpoint.shape, type, slots);
+    next += LayerBytes(checkpoint.shape, checkpoint.layers[layer].config, type, slots);
   }
 }
 
@@ -249,6 +257,7 @@ void KvCache::Append(std::span<const Token> tokens) {
     window_start_ = start;
   }
   tokens_.insert(tokens_.end(), tokens.begin(), tokens.end());
+  if (size() > inputs_start_ + kKeptInputs) inputs_start_ = size() - kKeptInputs;
 }
 
 size_t KvCache::Reusable(size_t count) const {
@@ -258,13 +267,14 @@ size_t KvCache::Reusable(size_t count) const {
 
 void KvCache::Truncate(size_t count) {
   tokens_.resize(Reusable(count));
-  if (tokens_.empty()) window_start_ = 0;
+  if (tokens_.empty()) window_start_ = inputs_start_ = 0;
 }
 
 void KvCache::CopyPrefix(const KvCache& from, size_t count) {
   count = from.Reusable(std::min(count, context_));
   Assign(from.tokens().first(count), count > 0 ? from.window_start_ : 0);
   for (size_t i = 0; i < layers_.size(); ++i) {
+    if (Convolves(i)) continue;
     const size_t first = IsWindowed(i) ? window_start_ : 0;
     layers_[i].Copy(from.layers_[i], from.SlotOf(i, first), SlotOf(i, first), count - first);
   }
@@ -279,6 +289,25 @@ size_t KvCache::SlotOf(size_t layer, size_t token) const {
   return IsWindowed(layer) ? WindowSlotOf(token, window_start_) : token;
 }
 
+float* KvCache::ConvolutionInputs(size_t layer, size_t token) const {
+  return reinterpret_cast<float*>(layers_[layer].storage()) +
+         token % kKeptInputs * checkpoint_->shape.dim;
+}
+
+// A replay starts from wrong inputs, and each convolution carries the error two tokens further.
+// Attention does not spread it, as it reads the stored keys and values. So two tokens for each
+// convolution layer leave every layer's last two inputs with the bits that they first had.
+std::vector<Token> KvCache::TakeBackForReplay() {
+  constexpr size_t kReach = kConvTaps - 1;
+  if (inputs_start_ == 0 || inputs_start_ + kReach <= size()) return {};
+  size_t first = size();
+  for (size_t i = 0; i < layers_.size(); ++i) first -= Convolves(i) ? std::min(first, kReach) : 0;
+  inputs_start_ = first == 0 ? 0 : size() - std::min(size(), kReach);
+  std::vector<Token> last(tokens_.begin() + static_cast<ptrdiff_t>(first), tokens_.end());
+  tokens_.resize(first);
+  return last;
+}
+
 // Where the windowed layers must begin, to have room for `count` more tokens.
 size_t KvCache::StartToFit(size_t count) const {
   const bool fits = WindowSlotOf(size() + count, window_start_) <= window_slots_;
@@ -288,6 +317,7 @@ size_t KvCache::StartToFit(size_t count) const {
 // The caller must then fill the rows, of the windowed layers from window_start() on.
 void KvCache::Assign(std::span<const Token> tokens, size_t window_start) {
   tokens_.assign(tokens.begin(), tokens.end());
+  inputs_start_ = size();
   window_start_ = window_start;
   window_start_ = StartToFit(0);
 }
@@ -297,14 +327,16 @@ void KvCache::ForEachRow(size_t token, const Visit& visit) const {
   for (const bool windowed : {false, true}) {
     if (windowed && token < window_start_) return;
     for (size_t layer = 0; layer < layers_.size(); ++layer) {
-      if (IsWindowed(layer) == windowed) visit(layer);
+      if (IsWindowed(layer) == windowed && !Convolves(layer)) visit(layer);
     }
   }
 }
 
 size_t KvCache::RowBytes(bool with_windows) const {
   size_t rows = 0;
-  for (size_t i = 0; i < layers_.size(); ++i) rows += with_windows || !IsWindowed(i) ? 1 : 0;
+  for (size_t i = 0; i < layers_.size(); ++i) {
+    if (!Convolves(i) && (with_windows || !IsWindowed(i))) ++rows;
+  }
   return rows * KvLayer::RowBytes(checkpoint_->shape, type_);
 }
 

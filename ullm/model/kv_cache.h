@@ -26,6 +26,8 @@ class KvLayer {
   // A head from slot `first` on, which must be a multiple of kScorePadding.
   KvHead Head(size_t head, size_t first = 0) const;
 
+  std::byte* storage() const { return storage_; }
+
   void ExportRow(size_t slot, std::byte* row) const;
   void ImportRow(size_t slot, const std::byte* row) const;
 
@@ -52,6 +54,10 @@ size_t SharedPrefix(std::span<const Token> a, std::span<const Token> b);
 //
 // A layer without a window keeps token i in slot i. The windowed layers keep only the tokens from
 // window_start() on: the window, and a margin before it that lets a caller go back.
+//
+// A convolution layer has no keys or values. It needs its inputs for the two tokens before, and
+// keeps those of the last two batches. They are never copied or saved: after a longer step back, a
+// copy or an import, the transformer computes them again from the last few tokens.
 class KvCache {
  public:
   static uint64_t Bytes(const Checkpoint& checkpoint, size_t context, KvType type);
@@ -86,6 +92,13 @@ class KvCache {
   const KvLayer& layer(size_t layer) const { return layers_[layer]; }
   size_t SlotOf(size_t layer, size_t token) const;
 
+  // A convolution layer's `dim` inputs for one of the last tokens.
+  float* ConvolutionInputs(size_t layer, size_t token) const;
+
+  // If the convolution layers lack the inputs that the next token needs, this takes back and
+  // returns the tokens that must be run again to get them. Their keys and values stay in place.
+  std::vector<Token> TakeBackForReplay();
+
   // For the prompt cache. A token's rows lie end to end: those of the layers without a window, and
   // then those of the windowed layers, if they have the token.
   size_t window_start() const { return window_start_; }
@@ -97,6 +110,8 @@ class KvCache {
 
  private:
   bool IsWindowed(size_t layer) const { return checkpoint_->layers[layer].config.window != 0; }
+
+  bool Convolves(size_t layer) const { return checkpoint_->layers[layer].config.convolution; }
 
   // Whether a text could go on after `size` tokens if the windowed layers began at `start`.
   bool CoversWindow(size_t start, size_t size) const {
@@ -115,6 +130,7 @@ class KvCache {
   size_t window_;  // The widest, or 0.
   size_t window_slots_;
   size_t window_start_ = 0;
+  size_t inputs_start_ = 0;  // The first token whose convolution inputs are kept.
   Buffer<std::byte> storage_;
   std::vector<KvLayer> layers_;
   std::vector<Token> tokens_;

@@ -90,8 +90,8 @@ class MatMul {
   MatMul(const Kernels& kernels, const ThreadPool& pool, size_t batch, size_t widest);
 
   // Applies every projection to `tokens` of one input, in one parallel region. Each thread takes
-  // the same share of each matrix, and then calls finish(rows) with its rows of the first.
-  // Token tokens.begin lands in row `first_output` of the outputs.
+  // the same share of the first two matrices, and then calls finish(rows) with its rows of the
+  // first. Token tokens.begin lands in row `first_output` of the outputs.
   template <class Finish>
   void Project(const Activations& input, Range tokens, std::span<const Projection> projections,
                size_t first_output, const Finish& finish) {

@@ -8,9 +8,11 @@
 
 namespace ullm {
 
-// A layer's norm gains and biases as aligned floats. Those that the model lacks are null.
+// A layer's norm gains, biases and convolution kernel as aligned floats. Those that the model lacks
+// are null.
 struct LayerVectors {
   const float* attention_norm;
+  const float* conv_kernel;
   const float* query_bias;
   const float* key_bias;
   const float* value_bias;

@@ -24,7 +24,8 @@ bool IsQuantised(const Checkpoint& checkpoint) {
     return matrix.type == kF32 || matrix.type == kF16 || matrix.type == kBf16;
   };
   return !std::ranges::all_of(checkpoint.layers, [&](const LayerWeights& layer) {
-    return is_float(layer.query) && is_float(layer.gate) && is_float(layer.down);
+    return is_float(layer.query) && is_float(layer.conv_input) && is_float(layer.gate) &&
+           is_float(layer.down);
   });
 }
 
@@ -80,8 +81,11 @@ RunPlan PlanRun(const Checkpoint& checkpoint, const RunOptions& options) {
   plan.batch = BatchFor(kBatchInputBytes, input_bytes);
   plan.logit_batch = std::min(plan.batch, BatchFor(kLogitBytes, shape.vocab * sizeof(float)));
 
-  const uint64_t floats = uint64_t{3} * shape.dim + uint64_t{2} * shape.query_width() +
-                          uint64_t{2} * shape.kv_width() + uint64_t{2} * shape.hidden;
+  const bool convolves = std::ranges::any_of(
+      checkpoint.layers, [](const LayerWeights& layer) { return layer.config.convolution; });
+  const uint64_t floats = uint64_t{convolves ? 6U : 3U} * shape.dim +
+                          uint64_t{2} * shape.query_width() + uint64_t{2} * shape.kv_width() +
+                          uint64_t{2} * shape.hidden;
   plan.scratch_bytes =
       plan.batch * (floats * sizeof(float) + input_bytes) + uint64_t{shape.vocab} * sizeof(float);
   return plan;

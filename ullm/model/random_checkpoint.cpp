@@ -39,17 +39,18 @@ Checkpoint MakeRandomCheckpoint(const RandomModel& recipe) {
   checkpoint.order = recipe.order;
   checkpoint.shape = recipe.shape;
   checkpoint.layers.resize(recipe.shape.layers);
+  for (const size_t layer : recipe.convolutions) checkpoint.layers[layer].config.convolution = true;
 
   Noise noise(970);
-  for (const TensorId slot : TensorsOf(recipe.shape, recipe.tied, recipe.optional)) {
-    Matrix outline = OutlineOf(slot.role, recipe.shape);
-    outline.type = IsVector(slot.role) ? TensorType::kF32 : recipe.type;
+  for (const TensorId id : TensorsOf(checkpoint, recipe.tied, recipe.optional)) {
+    Matrix outline = OutlineOf(id.role, recipe.shape);
+    outline.type = IsVector(id.role) ? TensorType::kF32 : recipe.type;
     outline.order = recipe.order;
     outline.group = 32;
     // Products then come out about as large as their inputs, as in a trained model.
     const float magnitude =
-        2 / (IsVector(slot.role) ? 1 : std::sqrt(static_cast<float>(outline.columns)));
-    WeightsOf(checkpoint, slot) = MakeWeights(outline, magnitude, noise, checkpoint);
+        2 / (IsVector(id.role) ? 1 : std::sqrt(static_cast<float>(outline.columns)));
+    WeightsOf(checkpoint, id) = MakeWeights(outline, magnitude, noise, checkpoint);
   }
   if (recipe.tied) checkpoint.classifier = checkpoint.embedding;
   return checkpoint;

@@ -11,6 +11,7 @@ struct RandomModel {
   ByteOrder order = ByteOrder::kLittle;
   bool tied = true;
   RoleSet optional = {};
+  std::vector<size_t> convolutions = {};  // The layers that have one.
 };
 
 // A model made in memory, with no vocabulary: the same one every time, on every CPU.

@@ -49,13 +49,16 @@ Transformer::Transformer(const Model& model, const RunOptions& options)
       attended_(plan_.batch, shape_.query_width()),
       gates_(plan_.batch, shape_.hidden),
       hidden_(plan_.batch, shape_.hidden),
-      logits_(plan_.logit_batch, shape_.vocab) {
+      logits_(plan_.logit_batch, shape_.vocab),
+      projected_(plan_.batch, 3 * shape_.dim),
+      zeros_(shape_.dim) {
   for (const Blob& file : weights_->owners) {
     if (file.is_mapping) platform::PrefetchMapping(file.bytes.data(), file.bytes.size());
   }
 }
 
 void Transformer::Forward(std::span<const Extension> batch, const ForwardOptions& options) {
+  for (size_t i = 0; i < batch.size() && !options.is_replay; ++i) Replay(*batch[i].cache);
   weights_ = options.weights != nullptr ? options.weights : &model_.checkpoint();
   const auto runs = [&](size_t stage) {
     return stage >= options.stages.begin && stage < options.stages.end;
@@ -78,7 +81,11 @@ void Transformer::Forward(std::span<const Extension> batch, const ForwardOptions
   for (size_t i = 0; i < shape_.layers; ++i) {
     const Layer layer = {i, weights_->layers[i], model_.vectors(i)};
     const Range needed = i + 1 < shape_.layers ? all : wanted;
-    if (runs(2 * i + 1)) SelfAttention(layer, batch, all, needed);
+    if (runs(2 * i + 1) && layer.weights.config.convolution) {
+      Convolve(layer, batch, all);
+    } else if (runs(2 * i + 1)) {
+      SelfAttention(layer, batch, all, needed, options.is_replay);
+    }
     if (runs(2 * i + 2) && needed.size() > 0) FeedForward(layer, needed);
   }
   if (runs(2 * shape_.layers + 1) && wanted.size() > 0) {
@@ -87,6 +94,16 @@ void Transformer::Forward(std::span<const Extension> batch, const ForwardOptions
 
   for (size_t t = 0; t < all.end && options.residual != nullptr; ++t) {
     std::copy_n(residual_[t], shape_.dim, options.residual + t * shape_.dim);
+  }
+}
+
+// Gives the convolution layers their inputs again, if the cache has lost them.
+void Transformer::Replay(KvCache& cache) {
+  const std::vector<Token> tokens = cache.TakeBackForReplay();
+  for (size_t done = 0; done < tokens.size(); done += plan_.batch) {
+    const size_t count = std::min(plan_.batch, tokens.size() - done);
+    const Extension extension = {&cache, std::span(tokens).subspan(done, count)};
+    Forward({&extension, 1}, {.first_wanted = count, .is_replay = true});
   }
 }
 
@@ -101,7 +118,7 @@ void Transformer::Embed(Token token, float* out) const {
 
 // branch = output . attend(query . n, key . n, value . n), where n = norm(residual)
 void Transformer::SelfAttention(const Layer& layer, std::span<const Extension> batch, Range tokens,
-                                Range wanted) {
+                                Range wanted, bool is_replay) {
   const LayerWeights& weights = layer.weights;
   Normalize(residual_, layer.vectors.attention_norm, tokens, normed_);
   const std::array<Projection, 3> projections = {
@@ -117,12 +134,40 @@ void Transformer::SelfAttention(const Layer& layer, std::span<const Extension> b
                                &cache->layer(layer.index),
                                cache->SlotOf(layer.index, cache->size() - added.size())};
     row = cached.tokens.end;
-    CacheKeysAndValues(layer, cached);
+    if (!is_replay) CacheKeysAndValues(layer, cached);
     const Range queries = {std::max(cached.tokens.begin, wanted.begin), cached.tokens.end};
     if (queries.begin < queries.end) Attend(layer, cached, queries);
   }
   if (wanted.size() == 0) return;
   AddBranch(weights.output, attended_, layer.vectors.post_attention_norm, wanted);
+}
+
+// branch = conv_output . (c * convolve(b * z)), where (b, c, z) = conv_input . norm(residual)
+void Transformer::Convolve(const Layer& layer, std::span<const Extension> batch, Range tokens) {
+  Normalize(residual_, layer.vectors.attention_norm, tokens, normed_);
+  const std::array<Projection, 1> projection = {{{&layer.weights.conv_input, &projected_}}};
+  matmul_.Project(normed_, tokens, projection, tokens.begin, [](Range) {});
+  const size_t dim = shape_.dim;
+  size_t row = 0;
+  for (const auto& [cache, added] : batch) {
+    for (size_t token = cache->size() - added.size(); token < cache->size(); ++token, ++row) {
+      const float* b = projected_[row];
+      const float* c = b + dim;
+      const float* z = c + dim;
+      const float* oldest =
+          token >= 2 ? cache->ConvolutionInputs(layer.index, token - 2) : zeros_.data();
+      const float* previous =
+          token >= 1 ? cache->ConvolutionInputs(layer.index, token - 1) : zeros_.data();
+      float* now = cache->ConvolutionInputs(layer.index, token);
+      float* out = attended_[row];
+      const float* taps = layer.vectors.conv_kernel;
+      for (size_t i = 0; i < dim; ++i, taps += kConvTaps) {
+        const float input = now[i] = b[i] * z[i];
+        out[i] = c[i] * (taps[0] * oldest[i] + taps[1] * previous[i] + taps[2] * input);
+      }
+    }
+  }
+  AddBranch(layer.weights.conv_output, attended_, nullptr, tokens);
 }
 
 // branch = down . (activation(gate . n) * (up . n)), where n = norm(residual)

@@ -32,9 +32,12 @@ struct ForwardOptions {
   Range stages = {0, std::numeric_limits<size_t>::max()};
   float* residual = nullptr;            // [row][dim], updated in place.
   const Checkpoint* weights = nullptr;  // Matrices to use in place of the model's.
+
+  bool is_replay = false;  // The tokens came from TakeBackForReplay(), so no keys are stored.
 };
 
-// The activations that a group of matrices is multiplied by.
+// The activations that a group of matrices is multiplied by. A convolution layer uses the first
+// two.
 enum class MatrixInput : uint8_t { kQueryKeyValue, kOutput, kGateUp, kDown, kClassifier };
 
 // Holds only threads and scratch memory. Its results are the same bits whatever the thread count,
@@ -94,8 +97,10 @@ class Transformer {
   };
 
   void Embed(Token token, float* out) const;
+  void Replay(KvCache& cache);
   void SelfAttention(const Layer& layer, std::span<const Extension> batch, Range tokens,
-                     Range wanted);
+                     Range wanted, bool is_replay);
+  void Convolve(const Layer& layer, std::span<const Extension> batch, Range tokens);
   void FeedForward(const Layer& layer, Range tokens);
 
   void Normalize(const Activations& input, const float* gains, Range tokens,
@@ -117,16 +122,18 @@ class Transformer {
   ThreadPool pool_;
   MatMul matmul_;
 
-  Activations residual_;  // [dim]
-  Activations normed_;    // [dim]
-  Activations branch_;    // [dim]
-  Activations queries_;   // [query_width]
-  Activations keys_;      // [kv_width]
-  Activations values_;    // [kv_width]
-  Activations attended_;  // [query_width]
-  Activations gates_;     // [hidden]
-  Activations hidden_;    // [hidden]
-  Activations logits_;    // [vocab]
+  Activations residual_;   // [dim]
+  Activations normed_;     // [dim]
+  Activations branch_;     // [dim]
+  Activations queries_;    // [query_width]
+  Activations keys_;       // [kv_width]
+  Activations values_;     // [kv_width]
+  Activations attended_;   // [query_width]
+  Activations gates_;      // [hidden]
+  Activations hidden_;     // [hidden]
+  Activations logits_;     // [vocab]
+  Activations projected_;  // [3 * dim]; only a convolution layer touches it
+  Buffer<float> zeros_;    // [dim]; a convolution's inputs before the first token
 };
 
 }  // namespace ullm

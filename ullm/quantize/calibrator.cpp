@@ -18,10 +18,12 @@ constexpr size_t kFirstTokenWeight = 16;
 
 MatrixInput InputOf(Role role) {
   switch (role) {
+    case Role::kConvInput:
     case Role::kQuery:
     case Role::kKey:
     case Role::kValue:
       return MatrixInput::kQueryKeyValue;
+    case Role::kConvOutput:
     case Role::kOutput:
       return MatrixInput::kOutput;
     case Role::kGate:
@@ -46,6 +48,7 @@ uint64_t WeightsInStage(const Checkpoint& checkpoint, size_t stage) {
   if (stage / 2 == checkpoint.layers.size()) return 0;
   const LayerWeights& layer = checkpoint.layers[stage / 2];
   if (stage % 2 == 1) return ValuesIn(layer.gate) + ValuesIn(layer.up) + ValuesIn(layer.down);
+  if (layer.config.convolution) return ValuesIn(layer.conv_input) + ValuesIn(layer.conv_output);
   return ValuesIn(layer.query) + 2 * ValuesIn(layer.key) + ValuesIn(layer.output);
 }
 

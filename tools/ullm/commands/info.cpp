@@ -30,6 +30,7 @@ json::Value Shortest(float value) { return json::Parse(AsBytes(Format("{}", valu
 // The layers that differ from Llama's.
 struct LayerCounts {
   size_t window = 0;  // In tokens.
+  size_t convolutions = 0;
   size_t windowed = 0;
   size_t local_rope = 0;
   size_t no_rope = 0;
@@ -38,7 +39,8 @@ struct LayerCounts {
 LayerCounts CountLayers(const Checkpoint& checkpoint) {
   LayerCounts counts;
   for (const LayerWeights& layer : checkpoint.layers) {
-    const auto [rope, window] = layer.config;
+    const auto [rope, window, convolution] = layer.config;
+    if (convolution) ++counts.convolutions;
     if (window != 0) counts.window = window;
     if (window != 0) ++counts.windowed;
     if (rope == LayerRope::kLocal) ++counts.local_rope;
@@ -76,6 +78,7 @@ json::Value DescribeAsJson(const Checkpoint& checkpoint, const Costs& costs) {
         {"vocab", shape.vocab},
         {"context", shape.context},
         {"tied", checkpoint.tied()}}},
+      {"convolution_layers", layers.convolutions},
       {"window", layers.windowed == 0 ? json::Value() : window},
       {"rope",
        {{"base", Shortest(checkpoint.rope.base)},
@@ -130,6 +133,7 @@ std::string DescribeAsText(const Checkpoint& checkpoint, const Costs& costs) {
   const auto in_layers = [&](size_t count, const std::string& what) {
     if (count != 0) line("", Format("{} in {} of the layers", what, count));
   };
+  in_layers(layers.convolutions, "a convolution in its place");
   in_layers(layers.windowed, Format("a window of {} tokens", layers.window));
   line("RoPE", DescribeRope(checkpoint.rope));
   in_layers(layers.local_rope, DescribeRope(checkpoint.local_rope));

@@ -19,6 +19,7 @@ constexpr std::string_view kDim = ".embedding_length";
 constexpr std::string_view kHidden = ".feed_forward_length";
 constexpr std::string_view kLayers = ".block_count";
 constexpr std::string_view kVocab = ".vocab_size";
+constexpr std::string_view kTaps = ".shortconv.l_cache";
 constexpr std::string_view kEmbeddingScale = ".embedding_scale";
 constexpr std::string_view kResidualScale = ".residual_scale";
 constexpr std::string_view kLogitScale = ".logit_scale";
@@ -46,9 +47,10 @@ struct Keys {
   std::string operator[](std::string_view end) const { return Format("{}{}", architecture, end); }
 };
 
-// A size, which some converters repeat for each layer.
-std::optional<int64_t> FindSize(const Container& file, const std::string& key) {
-  const std::vector<int64_t> sizes = file.FindIntegers(key);
+// A size, which some converters repeat for each layer, with 0 for a layer that lacks the part.
+std::optional<int64_t> FindSize(const Container& file, const std::string& key, bool may_lack) {
+  std::vector<int64_t> sizes = file.FindIntegers(key);
+  if (may_lack) std::erase(sizes, 0);
   if (sizes.empty()) return std::nullopt;
   if (std::ranges::adjacent_find(sizes, std::ranges::not_equal_to()) != sizes.end()) {
     RefuseUnsupported(Format("layers that differ in {}", key));
@@ -56,19 +58,26 @@ std::optional<int64_t> FindSize(const Container& file, const std::string& key) {
   return sizes.front();
 }
 
-Shape ReadShape(const Container& file, Keys keys, const TensorIndex& tensors) {
-  const auto find = [&](std::string_view end) { return FindSize(file, keys[end]); };
+Shape ReadShape(const Container& file, const Architecture& architecture,
+                const TensorIndex& tensors) {
+  const Keys keys = {architecture.gguf};
+  const bool lfm2 = architecture.has_convolutions();
+  const auto find = [&](std::string_view end) {
+    return FindSize(file, keys[end], lfm2 && end == kKvHeads);
+  };
   const auto count = [&](std::string_view end) { return Required(find(end), keys[end]); };
-  const std::vector<uint64_t>& embedding =
-      tensors.Get(NameOf({Role::kEmbedding}, Naming::kGguf)).extents;
+  const auto rows = [&](Role role) {
+    const std::vector<uint64_t>& extents = tensors.Get(NameOf({role}, Naming::kGguf)).extents;
+    return static_cast<int64_t>(extents.size() < 2 ? 1 : extents[extents.size() - 2]);
+  };
   const Shape shape = ValidShape({
       .dim = count(kDim),
-      .hidden = count(kHidden),
+      .hidden = lfm2 ? rows(Role::kGate) : count(kHidden),  // LFM2's key may be the nominal width.
       .layers = count(kLayers),
       .heads = count(kHeads),
       .kv_heads = find(kKvHeads),
       .head_size = find(kKeySize),
-      .vocab = find(kVocab).value_or(embedding.size() < 2 ? 1 : embedding[embedding.size() - 2]),
+      .vocab = find(kVocab).value_or(rows(Role::kEmbedding)),
       .context = count(kContext),
   });
   const auto head_size = static_cast<int64_t>(shape.head_size);
@@ -78,6 +87,7 @@ Shape ReadShape(const Container& file, Keys keys, const TensorIndex& tensors) {
   if (const int64_t size = find(kRopeSize).value_or(head_size); size != head_size) {
     RefuseUnsupported(Format("partial rotation (RoPE over {} of a head's {})", size, head_size));
   }
+  if (lfm2) CheckConvolutions(shape, count(kTaps));
   return shape;
 }
 
@@ -139,11 +149,16 @@ void ReadLayers(const Container& file, const Architecture& architecture, Checkpo
   const Keys keys = {architecture.gguf};
   const size_t layers = checkpoint.shape.layers;
   const size_t window = ValidLength(keys[kWindow], file.FindInteger(keys[kWindow]).value_or(0));
-  const std::vector<int64_t> pattern = file.FindIntegers(keys[kWindowPattern]);
-  if (pattern.size() > 1 && pattern.size() != layers) {
-    Fail(Fault::kMalformed, "its {} lists {} layers, but it has {}; download it again",
-         keys[kWindowPattern], pattern.size(), layers);
-  }
+  const auto for_each_layer = [&](std::string_view end) {
+    std::vector<int64_t> list = file.FindIntegers(keys[end]);
+    if (list.size() > 1 && list.size() != layers) {
+      Fail(Fault::kMalformed, "its {} lists {} layers, but it has {}; download it again", keys[end],
+           list.size(), layers);
+    }
+    return list;
+  };
+  const std::vector<int64_t> pattern = for_each_layer(kWindowPattern);
+  const std::vector<int64_t> kv_heads = for_each_layer(kKvHeads);
   const size_t period =
       pattern.empty() ? architecture.global_period : ValidLength(keys[kWindowPattern], pattern[0]);
   const bool uses_rope =
@@ -151,8 +166,10 @@ void ReadLayers(const Container& file, const Architecture& architecture, Checkpo
   for (size_t layer = 0; layer < layers; ++layer) {
     const bool windowed =
         window != 0 && (pattern.size() > 1 ? pattern[layer] != 0 : !IsEveryNth(layer, period));
+    const bool convolution = !kv_heads.empty() && kv_heads[layer % kv_heads.size()] == 0;
+    if (convolution && window != 0) RefuseUnsupported("convolutions beside a sliding window");
     checkpoint.layers.emplace_back().config = {
-        ImpliedRope(architecture, uses_rope, layer, windowed), windowed ? window : 0};
+        ImpliedRope(architecture, uses_rope, layer, windowed), windowed ? window : 0, convolution};
   }
 }
 
@@ -204,7 +221,7 @@ void WriteRopes(const Checkpoint& checkpoint, const Architecture& architecture,
   const Rope& local = checkpoint.local_rope;
   const bool scales_local = local.linear_factor != 1 || !local.divisors.empty();
   for (size_t layer = 0; layer < checkpoint.layers.size(); ++layer) {
-    const auto [rope, window] = checkpoint.layers[layer].config;
+    const auto [rope, window, convolution] = checkpoint.layers[layer].config;
     if (rope != ImpliedRope(architecture, uses_rope, layer, window != 0) ||
         (rope == LayerRope::kLocal && scales_local)) {
       Fail(Fault::kUnsupported,
@@ -250,7 +267,15 @@ void WriteSettings(const Checkpoint& checkpoint, Metadata& metadata) {
   metadata.AddCount(keys[kLayers], shape.layers);
   metadata.AddCount(keys[kVocab], shape.vocab);
   metadata.AddCount(keys[kHeads], shape.heads);
-  metadata.AddCount(keys[kKvHeads], shape.kv_heads);
+  if (architecture.has_convolutions()) {
+    metadata.AddCount(keys[kTaps], kConvTaps);
+    Writer& counts = metadata.AddArray(keys[kKvHeads], ValueType::kI32, shape.layers);
+    for (const LayerWeights& layer : checkpoint.layers) {
+      counts.Write(static_cast<int32_t>(layer.config.convolution ? 0 : shape.kv_heads));
+    }
+  } else {
+    metadata.AddCount(keys[kKvHeads], shape.kv_heads);
+  }
   metadata.AddCount(keys[kKeySize], shape.head_size);
   metadata.AddCount(keys[kValueSize], shape.head_size);
   metadata.AddNumber(keys[kEpsilon], checkpoint.norm_epsilon);
@@ -296,7 +321,7 @@ Checkpoint ReadCheckpoint(std::span<const Blob> parts, bool with_vocabulary) {
   checkpoint.name = file.FindString(key::kName).value_or("");
   checkpoint.architecture = architecture.gguf;
   checkpoint.order = file.order();
-  checkpoint.shape = ReadShape(file, keys, tensors);
+  checkpoint.shape = ReadShape(file, architecture, tensors);
   ReadRopes(file, architecture, tensors, checkpoint);
   checkpoint.activation = architecture.activation;
   checkpoint.scales = ReadScales(file, architecture, checkpoint.shape);

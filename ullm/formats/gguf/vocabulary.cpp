@@ -35,6 +35,7 @@ constexpr auto kLabels = std::to_array<Label>({
     {"llama-bpe", Splitter::kLlama3, true},
     {"llama3", Splitter::kLlama3, true},
     {"llama-v3", Splitter::kLlama3, true},
+    {"lfm2", Splitter::kLlama3, true},
     {"dbrx", Splitter::kLlama3},
     {"smaug-bpe", Splitter::kLlama3},
     {"qwen2", Splitter::kQwen2, false, true},

@@ -37,17 +37,17 @@ void AdjustGains(const Checkpoint& checkpoint, const Architecture& architecture,
 
 PlannedTensor PlanWeights(const Checkpoint& checkpoint, TensorId id, TensorType type) {
   const Matrix& source = WeightsOf(checkpoint, id);
-  PlannedTensor tensor = {.name = NameOf(id, Naming::kGguf),
+  const Architecture& architecture = ArchitectureOfGguf(checkpoint.architecture);
+  PlannedTensor tensor = {.name = NameOf(id, Naming::kGguf, architecture.tensors),
                           .extents = {source.rows, source.columns},
                           .source = source,
                           .type = type,
                           .id = id};
-  if (IsVector(id.role)) tensor.extents = {source.columns};
+  if (IsVector(id.role) && source.rows == 1) tensor.extents = {source.columns};
   if (source.columns % InfoOf(tensor.type).block_values != 0) {
     tensor.type = TensorType::kF16;
     tensor.fell_back = true;
   }
-  const Architecture& architecture = ArchitectureOfGguf(checkpoint.architecture);
   if (IsNorm(id.role)) AdjustGains(checkpoint, architecture, id.role, tensor);
   const bool rotated = id.role == Role::kQuery || id.role == Role::kKey;
   if (rotated && checkpoint.rope.pairing != architecture.gguf_pairing) {

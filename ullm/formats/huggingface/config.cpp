@@ -55,7 +55,7 @@ void RefuseOtherFeatures(const Value& config, const Architecture& architecture) 
            : activation != "silu" && activation != "swish") {
     RefuseUnsupported(Format("the activation {}", Quote(activation)));
   }
-  for (const std::string_view key : {"attention_bias", "mlp_bias"}) {
+  for (const std::string_view key : {"attention_bias", "mlp_bias", "conv_bias"}) {
     if (FindBoolean(config, key) == true && !architecture.tensors.contains(Role::kQueryBias)) {
       RefuseUnsupported(Format("biases ({})", key));
     }
@@ -75,11 +75,27 @@ void RefuseOtherFeatures(const Value& config, const Architecture& architecture) 
   }
 }
 
+// LFM2 gives a nominal width, of which it takes two thirds.
+int64_t AdjustedHidden(const Value& config, int64_t nominal) {
+  const int64_t width = FindInteger(config, "block_ff_dim").value_or(nominal);
+  if (FindBoolean(config, "block_auto_adjust_ff_dim") == false) return width;
+  const auto shrunk = static_cast<int64_t>(2 * ValidLength("block_ff_dim", width) / 3);
+  const auto multiplier = FindNumber(config, "block_ffn_dim_multiplier");
+  if (!multiplier) return shrunk;
+  ValidScale("block_ffn_dim_multiplier", *multiplier);
+  const auto scaled = static_cast<int64_t>(*multiplier * static_cast<double>(shrunk));
+  const int64_t step =
+      std::clamp<int64_t>(FindInteger(config, "block_multiple_of").value_or(256), 1, kMaxHidden);
+  return (scaled + step - 1) / step * step;
+}
+
 Shape ReadShape(const Value& config, const Architecture& architecture) {
   const auto count = [&](std::string_view key) { return Required(FindInteger(config, key), key); };
+  const int64_t hidden =
+      count(architecture.shared_mlp ? "shared_intermediate_size" : "intermediate_size");
   return ValidShape({
       .dim = count("hidden_size"),
-      .hidden = count(architecture.shared_mlp ? "shared_intermediate_size" : "intermediate_size"),
+      .hidden = architecture.has_convolutions() ? AdjustedHidden(config, hidden) : hidden,
       .layers = count("num_hidden_layers"),
       .heads = count("num_attention_heads"),
       .kv_heads = FindInteger(config, "num_key_value_heads"),
@@ -208,11 +224,20 @@ bool HasWindow(const Value& config, const Architecture& architecture, size_t lay
   return std::cmp_greater_equal(layer, FindInteger(config, "max_window_layers").value_or(0));
 }
 
+bool HasConvolution(const Value& config, size_t layer) {
+  const Value& type = OfLayer(config, "layer_types", layer);
+  if (type == "conv" || type == "full_attention") return type == "conv";
+  if (!type.is_null()) RefuseUnsupported(Format("the layer type {}", Quote(json::Dump(type))));
+  const Value& others = FindArray(config, "full_attn_idxs");
+  return !others.is_null() && std::count(others.begin(), others.end(), layer) == 0;
+}
+
 LayerConfig ReadLayer(const Value& config, const Architecture& architecture, size_t layer) {
   constexpr std::string_view kWindow = "sliding_window";
   const bool windowed = HasWindow(config, architecture, layer);
   return {HasRope(config, architecture, layer) ? RopeOf(architecture, windowed) : LayerRope::kNone,
-          windowed ? ValidLength(kWindow, FindInteger(config, kWindow).value_or(0)) : 0};
+          windowed ? ValidLength(kWindow, FindInteger(config, kWindow).value_or(0)) : 0,
+          architecture.has_convolutions() && HasConvolution(config, layer)};
 }
 
 // From one id or a list of them.
@@ -243,13 +268,19 @@ Config ReadConfig(const Value& file) {
   ReadRopes(config, architecture, checkpoint);
   checkpoint.activation = architecture.activation;
   checkpoint.scales = ReadScales(config, architecture, checkpoint.shape);
-  checkpoint.norm_epsilon =
-      ValidEpsilon(FindNumber(config, "rms_norm_eps").value_or(kDefaultEpsilon));
+  const bool lfm2 = architecture.has_convolutions();
+  checkpoint.norm_epsilon = ValidEpsilon(
+      FindNumber(config, lfm2 ? "norm_eps" : "rms_norm_eps").value_or(kDefaultEpsilon));
+  if (lfm2) {
+    CheckConvolutions(checkpoint.shape, FindInteger(config, "conv_L_cache").value_or(kConvTaps));
+  }
   checkpoint.gain_offset = architecture.gemma_scales ? 1 : 0;
   for (size_t layer = 0; layer < checkpoint.shape.layers; ++layer) {
     checkpoint.layers.emplace_back().config = ReadLayer(config, architecture, layer);
   }
-  return {&architecture, FindBoolean(config, "tie_word_embeddings"), std::move(checkpoint)};
+  const char* tie =
+      lfm2 && config.contains("tie_embedding") ? "tie_embedding" : "tie_word_embeddings";
+  return {&architecture, FindBoolean(config, tie), std::move(checkpoint)};
 }
 
 void AddFolderTokens(const std::string& folder, Vocabulary& vocabulary) {

@@ -78,8 +78,8 @@ std::string UsualName(std::string_view name) {
   const std::string_view part = name.substr(0, name.find('.'));
   if (part == "lm_head") return std::string(name);
   if (part == "vision_tower" || part == "multi_modal_projector") return {};
-  const bool ours =
-      name.size() < size || part == "layers" || part == "embed_tokens" || part == "norm";
+  const bool ours = name.size() < size || part == "layers" || part == "embed_tokens" ||
+                    part == "norm" || part == "embedding_norm";
   return ours && !name.ends_with("rotary_emb.inv_freq") ? "model." + std::string(name) : "";
 }
 
