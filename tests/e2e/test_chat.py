@@ -101,7 +101,7 @@ def test_a_model_without_a_template_continues_the_text(ullm, tmp_path):
     assert "no chat template" in notice
 
 
-def test_an_unknown_template_is_refused_unless_overridden(ullm, tmp_path):
+def test_a_template_that_loses_the_message_is_refused_unless_overridden(ullm, tmp_path):
     model = write_chain(tmp_path, spelling(b"\nOK"), template="### Instruction: {{ x }}")
     ullm.refuses("chat", model, saying=[model, "--template"])
     assert piped(ullm, model, "hi", "--template", "zephyr") == ("OK\n", "")
@@ -349,3 +349,6 @@ def test_thinking_goes_to_standard_error_and_is_not_kept(ullm, tmp_path):
     script = f"hi\n/save {tmp_path}/t.json"
     assert piped(ullm, model, script, "--template", "qwen3", "--think") == ("OK\n", "hm\n")
     assert contents(tmp_path / "t.json") == ["hi", "OK"]
+
+    (tmp_path / "opens.jinja").write_text("{{ messages[-1].content }}<think>")
+    assert piped(ullm, model, "hi", "--template", tmp_path / "opens.jinja") == ("OK\n", "hm\n")

@@ -197,6 +197,41 @@ def test_a_fine_tunes_conversation_survives_conversion(ullm, fine_tune, tmp_path
     assert ids(ullm, fine_tune, "<|im_end|>", "--chat").count(32001) == 1
 
 
+def test_special_reads_control_tokens_and_adds_no_second_bos(ullm, fine_tune):
+    assert ids(ullm, fine_tune, "<s><|im_start|>user", "--special") == [1, 32000, 1792]
+    assert ids(ullm, fine_tune, "</s>", "--special", "--no-bos") == [2]
+    assert 32000 not in ids(ullm, fine_tune, "<|im_start|>")
+
+
+def test_a_template_from_a_file(ullm, fine_tune, tmp_path):
+    path = write(tmp_path / "t.jinja", b"\xef\xbb\xbf{{ messages[0].content }}<|im_end|>\r\n")
+    assert ids(ullm, fine_tune, "Hello", "--chat", "--template", path) == [15043, 32001]
+    write(path, b"{{ messages }}\n{{ messages|xmlattr }}")
+    flags = ("--chat", "-i", "a", "--template", path)
+    ullm.refuses("tokenize", fine_tune, *flags, saying=["line 2", "xmlattr"])
+
+
+@pytest.mark.parametrize("in_a_file", [False, True])
+def test_conversion_keeps_what_templates_need(ullm, fine_tune, tmp_path, in_a_file):
+    named = {"default": "{{ pad_token }}{{ mask_token }}{{ sep_token }}", "tool_use": "{{ tools }}"}
+    settings = json.loads((fine_tune / "tokenizer_config.json").read_text())
+    settings |= {"pad_token": "<|im_end|>", "mask_token": {"content": "<|im_start|>"}}
+    if in_a_file:
+        (fine_tune / "additional_chat_templates").mkdir()
+        (fine_tune / "additional_chat_templates/tool_use.jinja").write_text(named["tool_use"])
+        (fine_tune / "chat_template.jinja").write_text(named["default"])
+    else:
+        settings["chat_template"] = [{"name": n, "template": t} for n, t in named.items()]
+    write(fine_tune / "tokenizer_config.json", settings)
+    first, second = tmp_path / "first.gguf", tmp_path / "second.gguf"
+    ullm("convert", fine_tune, first)
+    ullm("convert", first, second, "-z", first)
+    for path in [fine_tune, first, second]:
+        assert ids(ullm, path, "a", "--chat") == [32001, 32000]
+    for path in [first, second]:
+        assert Gguf.read(path).value("tokenizer.chat_template.tool_use") == named["tool_use"]
+
+
 def test_the_options_of_chat(ullm, small_bin, tmp_path):
     plain = ids(ullm, small_bin, "a", "--chat")
     assert ids(ullm, small_bin, "a", "--chat", "--template", "llama2") != plain

@@ -2,6 +2,7 @@
 
 #include "tests/support/chain_model.h"
 #include "tests/support/expect_error.h"
+#include "ullm/chat/template.h"
 #include "ullm/chat/transcript.h"
 
 namespace ullm {
@@ -38,7 +39,7 @@ struct Chat {
 
   ChainModel chain;
   Engine engine;
-  Request request = {.chat = {"chatml"}, .sampling = {.temperature = 0}};
+  Request request = {.chat = {ReadTemplate("chatml")}, .sampling = {.temperature = 0}};
 };
 
 std::string Told(std::string_view system) {
@@ -179,7 +180,7 @@ TEST(Conversation, CutsALongTranscriptUnlessItMayNotForget) {
 
 TEST(Conversation, EndsAReplyAtAMarkerSpeltInOrdinaryTokens) {
   Chat chat(512, "Y</s>X");
-  chat.request.chat = {"zephyr"};
+  chat.request.chat = {ReadTemplate("zephyr")};
   const Outcome reply = chat.Say("one");
   EXPECT_EQ(reply.text, "Y");
   EXPECT_EQ(reply.reason, StopReason::kEndToken);

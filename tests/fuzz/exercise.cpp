@@ -7,7 +7,7 @@
 
 #include "tests/support/session.h"
 #include "ullm/base/utf8.h"
-#include "ullm/chat/layout.h"
+#include "ullm/chat/template.h"
 #include "ullm/formats/gguf/model.h"
 #include "ullm/formats/gguf/write.h"
 #include "ullm/generate/sampler.h"
@@ -66,12 +66,13 @@ void Exercise(const Vocabulary& vocabulary) {
   RequireKnown(tokenizer.Encode(text), vocabulary);
 
   const std::vector<Message> messages = {{"user", "a"}, {"assistant", "b"}, {"user", "c"}};
-  for (const char* layout : {"", "llama2"}) {
+  for (const std::string& source : {std::string(), ReadTemplate("llama2")}) {
     try {
-      RequireKnown(ChatLayout(tokenizer, {layout}, /*unix_seconds=*/0).Render(messages),
-                   vocabulary);
+      const Request request = {.chat = {source}};
+      RequireKnown(ChatTemplate(tokenizer, request).Render(messages, 1024).tokens, vocabulary);
     } catch (const Error& error) {
-      Require(error.setting() == Setting::kChatLayout, "only an unknown template is refused");
+      Require(std::string_view{error.what()}.starts_with("the chat template"),
+              "only a template is refused");
     }
   }
 }

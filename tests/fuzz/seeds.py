@@ -181,6 +181,33 @@ def text_seeds():
     yield "broken", SPACE_MARK.encode() + b"\xe6\xad \xc0\x80\xed\xa0\x80\x1b[2J"
 
 
+def template_seeds():
+    yield "chatml", TEMPLATES["chatml"].encode()
+    statements = r"""{# Every statement. #}
+{%- macro show(v, depth=0) %}
+  {%- if v is mapping %}{% for k, i in v|dictsort %}{{ k ~ show(i, depth=depth + 1) }}{% endfor %}
+  {%- elif v is string %}{{ v|trim|upper }}{% else %}{{ v }}{% endif -%}
+{% endmacro %}
+{% set ns = namespace(text='', count=0) %}
+{% for m in messages if m.role != 'nobody' %}
+  {% if loop.first and m.role == 'system' %}{{ raise_exception('No') }}{% endif %}
+  {% if m.role == 'tool' %}{% continue %}{% elif ns.count >= 9 %}{% break %}{% endif %}
+  {% set ns.count = ns.count + loop.index0 % 2 %}
+  {% set turn %}{% generation %}[{{ m['role'] }}] {{ m.content }}{% endgeneration %}{% endset %}
+  {% set ns.text = ns.text ~ turn ~ (eos_token if not loop.last) %}
+{% endfor %}
+{% filter trim %}{{ show(x) }}{% endfilter %}{{ ns.text }}"""
+    yield "statements", statements.encode()
+    expressions = r"""{% set c = messages[0].content %}
+{{ c.split('a', 1)[-1].strip(' \n') + c[1:-1:2] + c[::-1].title() + c.replace('a', "\u00e9") }}
+{{ tools|tojson(indent=2, sort_keys=true) }}{{ x|string|safe + c|indent(2) }}{{ x.items()|list }}
+{{ messages|selectattr('role', 'in', ('user', 'tool'))|map(attribute='content')|unique|join(',') }}
+{{ [3, -1.5, 7 // 2 * 4]|sort(reverse=true)|first }}{{ range(messages|length)|reverse|min }}
+{{ {'a': none}.get('b', c)|default('') }}{{ '12'|int / 5 }}{{ strftime_now('%d %b %Y') }}
+{{ c.startswith('a') or 'b' not in c and c is not none }}{{ messages[-1].content }}"""
+    yield "expressions", expressions.encode()
+
+
 def cache_seeds():
     """For the model in UseCache. docs/cache.md has the format; the hashes are left zero."""
 
@@ -229,6 +256,7 @@ SEEDS = {
     "safetensors": safetensors_seeds,
     "json": json_seeds,
     "transcript": transcript_seeds,
+    "template": template_seeds,
     "text": text_seeds,
     "cache": cache_seeds,
     "http_request": http_request_seeds,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <nlohmann/json.hpp>
 
 #include "tests/fuzz/exercise.h"
 #include "tests/fuzz/schema_targets.h"
@@ -11,6 +12,7 @@
 #include "tests/support/session.h"
 #include "tests/support/small_vocabulary.h"
 #include "ullm/base/utf8.h"
+#include "ullm/chat/template.h"
 #include "ullm/chat/transcript.h"
 #include "ullm/formats/llama2c.h"
 #include "ullm/formats/load.h"
@@ -54,8 +56,9 @@ void UseTranscript(const std::string& path) {
 
   static const ChainModel kChain(ChainModel::Spelling("\nok", ChainModel::kTurnEnd));
   Engine engine(kChain.loaded(), OneThread(96));
-  Request request = {
-      .messages = transcript.messages, .chat = {"chatml"}, .sampling = {.temperature = 0}};
+  Request request = {.messages = transcript.messages,
+                     .chat = {ReadTemplate("chatml")},
+                     .sampling = {.temperature = 0}};
   if (IsUnanswered(request.messages)) Generate(engine, request);
   request.messages.push_back({"user", "Hi"});
   const Outcome reply = Generate(engine, request);
@@ -126,6 +129,37 @@ void UseText(const std::string& path) {
   Require(!prompt.is_utf8 || IsUtf8(prompt.text), "a prompt that is not UTF-8 gets a warning");
 }
 
+// No bytes of the template can spell the control token, so only the request's could.
+void UseTemplate(const std::string& path) {
+  static const std::string kControl = "<\xF5\x01\xF6>";
+  static const Vocabulary kVocabulary = [] {
+    Vocabulary vocabulary = SmallSentencePiece();
+    AddPiece(vocabulary, kControl, PieceKind::kControl);
+    return vocabulary;
+  }();
+  static const Tokenizer kTokenizer(kVocabulary);
+  std::string source = ReadTemplate(path);
+  std::erase(source, '\xF5');
+  const std::string text = Format(" a{0}\n\u682A {0}", kControl);
+  const auto object =
+      std::make_shared<const json::Value>(json::Value{{"x", {{text, {text, 1.5}}}}});
+  Request request = {.chat = {source, true, object}, .continue_final_message = true};
+  request.tools.emplace().definitions = object;
+  const Message reply = {.role = "assistant",
+                         .content = text,
+                         .reasoning_content = text,
+                         .tool_calls = {{text, text, R"({"a": [null, true]})"}}};
+  const std::vector<Message> messages = {
+      {"system", text}, {"user", text}, reply, {"tool", text}, reply};
+  const ChatTemplate chat(kTokenizer, request);
+  for (const size_t count : {2, 5}) {
+    const PromptTokens prompt = chat.Render(std::span(messages).first(count), 1024);
+    CheckStopTexts(prompt.format.end_markers);
+    Require(std::ranges::count(prompt.tokens, kTokenizer.Find(kControl)) == 0,
+            "a request's text is never a control token");
+  }
+}
+
 // Returns the path for Target::use.
 std::string WriteFiles(const Target& target, std::string_view input,
                        const TemporaryFolder& folder) {
@@ -154,6 +188,7 @@ std::span<const Target> Targets() {
         "model.safetensors.index.json", "shard.safetensors"},
        UseFolder},
       {"transcript", {"chat.json"}, UseTranscript},
+      {"template", {"chat.jinja"}, UseTemplate},
       {"text", {"prompt.txt"}, UseText},
       {"cache", {"prompt.cache"}, UseCache},
       {"http_request", {"request.txt"}, UseHttpRequest},

@@ -1,6 +1,8 @@
 """Several turns with SmolLM2-135M-Instruct. With --bin and --runner, on an emulated CPU."""
 
+import itertools
 import json
+import os
 
 import pytest
 from support.tokenizer_peers import smollm2
@@ -28,6 +30,19 @@ def test_later_turns_depend_on_earlier_ones(ullm, tmp_path, kind):
     first, second, _ = converse(ullm, model, tmp_path)
     assert "Paris" in first
     assert "Rome" in second
+
+
+@pytest.mark.parametrize("variable", ["ULLM_TEST_SMOLLM2", "ULLM_TEST_GRANITE"])
+def test_a_usual_turn_reads_only_the_new_message(ullm, variable):
+    model = os.environ.get(variable) or pytest.skip(f"{variable} is not set")
+    questions = [*QUESTIONS, "Name three colours.", "Thank you!"]
+    flags = ("-t", 0, "--max-tokens", LONGEST_REPLY, "--json")
+    shown = ullm("chat", model, *flags, input="\n".join(questions).encode(), timeout=3600)
+    turns = [json.loads(line) for line in shown.splitlines()]
+    assert len(turns) == len(questions)
+    for before, turn in itertools.pairwise(turns):
+        # The last token of a reply that was cut short has not been through the model.
+        assert turn["cached_tokens"] >= before["prompt_tokens"] + before["generated_tokens"] - 1
 
 
 @pytest.mark.full

@@ -6,13 +6,13 @@ classifier matches those, so a logit falls by twice the gain for each bit that d
 
 import numpy as np
 
+from support.folder_file import CHATML
 from support.gguf_file import Gguf
 from support.model import CONTROL, NORMAL, Model, pieces
 
 BOS, EOS, SPACE, TURN_END = 1, 2, 259, 261
 VOCAB = 262
 BITS = 10
-CHATML = "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
 
 
 def byte(letter):

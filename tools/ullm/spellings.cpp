@@ -37,8 +37,8 @@ constexpr Alias kOptions[] = {
     {"--verbose", "--system", "type /stats in the chat for the speed"},
     {"-st --single-turn", "", "for one reply, use: ullm chat MODEL -i TEXT </dev/null"},
     {"-cnv --conversation --interactive --interactive-first -sys --system --system-prompt --jinja",
-     "", "'ullm chat MODEL' holds a conversation, in the model's own chat layout"},
-    {"-no-cnv --no-conversation", "", "'ullm run MODEL' continues a text without a chat layout"},
+     "", "'ullm chat MODEL' holds a conversation, in the model's own chat template"},
+    {"-no-cnv --no-conversation", "", "'ullm run MODEL' continues a text without a chat template"},
     {"-hf --hf-repo -mu --model-url", "", "download the model first, and give its path"},
     {"-ngl --gpu-layers --n-gpu-layers", "", "ullm uses only the CPU, so leave it out"},
     {"-b --batch-size -ub --ubatch-size -fa --flash-attn --mlock --color --keepalive", "",
@@ -73,7 +73,7 @@ void RefuseLlamaCliSyntax(Words words) {
        ShellWord(model), options);
 }
 
-// llama2.c chats in Llama 2's layout, and samples as it does for stories. Later flags win.
+// llama2.c chats in Llama 2's template, and samples as it does for stories. Later flags win.
 constexpr std::string_view kLlama2cChat[] = {"--template=llama2", "--temperature=1",
                                              "--top-p=0.9",       "--top-k=0",
                                              "--min-p=0",         "--repeat-penalty=1"};

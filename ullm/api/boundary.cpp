@@ -28,7 +28,7 @@ ullm_status Record(ullm_status status, std::string_view message, std::string_vie
 
 std::string_view RemedyFor(Setting setting) {
   if (setting == Setting::kTokenizer) return "; name the model's tokenizer in `tokenizer_path`";
-  if (setting == Setting::kChatLayout) return "; name a layout to ullm_chat_reset";
+  if (setting == Setting::kChatTemplate) return "; name another to ullm_chat_reset";
   return "";
 }
 

@@ -3,7 +3,7 @@
 
 #include "ullm/api/boundary.h"
 #include "ullm/base/utf8.h"
-#include "ullm/chat/layout.h"
+#include "ullm/chat/template.h"
 
 namespace ullm::api {
 namespace {
@@ -151,12 +151,14 @@ ullm_status ullm_reply(ullm_session* session, const ullm_message* messages, size
   });
 }
 
-ullm_status ullm_chat_reset(ullm_session* session, const char* system_prompt, const char* layout) {
+ullm_status ullm_chat_reset(ullm_session* session, const char* system_prompt,
+                            const char* chat_template) {
   return Guarded([&] {
-    ChatOptions chat = Idle(session).chat;
-    chat.layout = layout != nullptr ? layout : "";
-    const ChatLayout checked(session->engine.tokenizer(), chat, 0);
-    session->chat = chat;
+    Request request = {.chat = Idle(session).chat};
+    const bool is_given = chat_template != nullptr && *chat_template != '\0';
+    request.chat.source = is_given ? ReadTemplate(chat_template) : "";
+    ChatTemplate(session->engine.tokenizer(), request).Check();
+    session->chat = request.chat;
     session->transcript = {};
     if (system_prompt != nullptr) SetSystemPrompt(session->transcript.messages, system_prompt);
   });

@@ -173,9 +173,10 @@ ullm_status ullm_chat(ullm_session* session, const char* message,
                       const ullm_generate_options* options, ullm_text_callback callback,
                       void* user_data, ullm_stop_reason* reason);
 
-/* Starts a new conversation, with a system prompt and a layout that is named as for --template.
- * Null stands for the model's own, which a session has until this is called. */
-ullm_status ullm_chat_reset(ullm_session* session, const char* system_prompt, const char* layout);
+/* Starts a new conversation, with a system prompt and a template's name or file, as for
+ * --template. Null stands for the model's own, which a session has until this is called. */
+ullm_status ullm_chat_reset(ullm_session* session, const char* system_prompt,
+                            const char* chat_template);
 
 /* Write and read the conversation that ullm_chat keeps, as a transcript. */
 ullm_status ullm_chat_save(const ullm_session* session, const char* path);

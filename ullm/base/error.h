@@ -22,7 +22,7 @@ enum class Fault : uint8_t {
 };
 
 // A setting of the caller's that could remove the cause. Each front end has its own name for it.
-enum class Setting : uint8_t { kNone, kTokenizer, kChatLayout, kContext };
+enum class Setting : uint8_t { kNone, kTokenizer, kChatTemplate, kContext };
 
 // The one exception that ullm throws, besides std::bad_alloc. Its message is for the user: it
 // names the file and the cause, and never a flag.

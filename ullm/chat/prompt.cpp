@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "ullm/base/error.h"
-#include "ullm/chat/layout.h"
+#include "ullm/chat/template.h"
 
 namespace ullm {
 namespace {
@@ -33,22 +33,24 @@ PromptTokens TextPrompt(const Tokenizer& tokenizer, const Request& request, size
 // the next.
 class Window {
  public:
-  Window(const ChatLayout& layout, std::span<const Message> messages, size_t context)
-      : layout_(layout), messages_(messages), context_(context) {
+  Window(const ChatTemplate& chat, std::span<const Message> messages, size_t context)
+      : template_(chat), messages_(messages), context_(context) {
     for (size_t i = 0; i < messages.size(); ++i) {
       if (messages[i].role == kUserRole) turns_.push_back({i});
     }
+    if (turns_.empty()) turns_.push_back({messages.size() - 1});
   }
 
   // Makes the cuts that the conversation has come to. `reserve` is the room that a reply should
   // have.
   void Replay(size_t written, size_t reserve) {
+    if (turns_.size() == 1) return;
     // A message's markup is measured once, so that old turns need not be rendered.
     std::vector<Message> probe = Preamble();
     probe.push_back({std::string(kUserRole), "a"});
-    const size_t fixed = Render(probe).size();
+    const size_t fixed = Render(probe).tokens.size();
     probe.insert(probe.end(), {{std::string(kAssistantRole), "a"}, probe.back()});
-    const size_t markup = std::max(Render(probe).size(), fixed + 2) - fixed - 2;
+    const size_t markup = std::max(Render(probe).tokens.size(), fixed + 2) - fixed - 2;
     const size_t room = context_ - std::min(context_, fixed - std::min(fixed, markup));
 
     for (size_t i = 0; i < turns_.size(); ++i) {
@@ -75,7 +77,7 @@ class Window {
   }
 
   // Empty if a message is far too long.
-  std::vector<Token> Render() const {
+  PromptTokens Render() const {
     std::vector<Message> kept = Preamble();
     std::string documents;
     for (const size_t turn : documents_) {
@@ -113,15 +115,16 @@ class Window {
     return std::string_view{message.content}.substr(0, message.document_bytes);
   }
 
-  std::vector<Token> Render(std::span<const Message> messages) const {
+  PromptTokens Render(std::span<const Message> messages) const {
     const auto is_huge = [&](const Message& message) {
-      return layout_.tokenizer().FarExceeds(message.content, context_);
+      return template_.tokenizer().FarExceeds(message.content, context_);
     };
-    return std::ranges::any_of(messages, is_huge) ? std::vector<Token>() : layout_.Render(messages);
+    return std::ranges::any_of(messages, is_huge) ? PromptTokens()
+                                                  : template_.Render(messages, context_);
   }
 
   size_t Count(std::string_view text) const {
-    const Tokenizer& tokenizer = layout_.tokenizer();
+    const Tokenizer& tokenizer = template_.tokenizer();
     return tokenizer.FarExceeds(text, context_) ? context_ + 1 : tokenizer.Encode(text).size();
   }
 
@@ -133,6 +136,7 @@ class Window {
     for (size_t i = turn.begin; i < end; ++i) {
       const std::string_view content = messages_[i].content;
       turn.tokens += Count(content.substr(i == turn.begin ? document.size() : 0));
+      for (const ToolCall& call : messages_[i].tool_calls) turn.tokens += Count(call.arguments);
     }
     turn_tokens_ += turn.tokens;
     if (document.empty()) return;
@@ -148,7 +152,7 @@ class Window {
     documents_.pop_front();
   }
 
-  const ChatLayout& layout_;
+  const ChatTemplate& template_;
   std::span<const Message> messages_;
   size_t context_;
   std::vector<Turn> turns_;
@@ -173,19 +177,27 @@ std::vector<Token> EncodePrompt(const Tokenizer& tokenizer, std::string_view tex
 PromptTokens Prompt(const Tokenizer& tokenizer, const Request& request, size_t context,
                     size_t written) {
   if (request.messages.empty()) return TextPrompt(tokenizer, request, context);
-  if (request.messages.back().role != kUserRole) {
-    Fail(Fault::kArgument, "there is no message to answer; the last must be the user's");
+  const std::string& last = request.messages.back().role;
+  if (request.continue_final_message && last != kAssistantRole) {
+    Fail(Fault::kArgument,
+         "there is no reply to continue; the last message must be the assistant's");
+  }
+  if (!request.continue_final_message && last != kUserRole && last != kToolRole) {
+    Fail(Fault::kArgument,
+         "there is no message to answer; the last must be the user's or a tool's");
   }
   // JSON is closed within the room that it has at its start.
   const size_t wanted = request.schema ? context / 2 : std::min(kRoomForReply, context / 8);
   const size_t reserve = std::min(wanted, request.stop.max_tokens);
 
-  const ChatLayout layout(tokenizer, request.chat, request.date);
-  Window window(layout, request.messages, context);
+  const ChatTemplate chat(tokenizer, request);
+  chat.Check();
+  Window window(chat, request.messages, context);
   if (request.forgets) window.Replay(written, reserve);
-  std::vector<Token> tokens = window.Render();
+  PromptTokens prompt = window.Render();
+  const std::vector<Token>& tokens = prompt.tokens;
   const auto fits = [&] { return !tokens.empty() && tokens.size() + written + reserve <= context; };
-  while (request.forgets && !fits() && window.Shrink()) tokens = window.Render();
+  while (request.forgets && !fits() && window.Shrink()) prompt = window.Render();
 
   if (tokens.empty() && request.messages.size() == 1 && request.messages[0].content.empty()) {
     Fail(Fault::kArgument, "there is nothing to continue; give a message");
@@ -194,7 +206,8 @@ PromptTokens Prompt(const Tokenizer& tokenizer, const Request& request, size_t c
     if (request.forgets) RefuseLong("message", " with the system prompt,", tokens.size(), context);
     RefuseLong("conversation", "", tokens.size(), context);
   }
-  return {std::move(tokens), layout.reply_format(), window.forgotten_turns()};
+  prompt.forgotten_turns = window.forgotten_turns();
+  return prompt;
 }
 
 // The part that does not depend on the rest of the message is found by trying two endings.

@@ -1,160 +1,310 @@
 #include "ullm/chat/template.h"
 
 #include <algorithm>
-#include <chrono>
+#include <nlohmann/json.hpp>
 
-#include "ullm/base/format.h"
+#include "ullm/base/error.h"
+#include "ullm/base/utf8.h"
 
 namespace ullm {
 namespace {
 
-// Takes a string literal from the front of `source`, and returns its characters.
-std::string TakeString(std::string_view& source) {
-  std::string text;
-  size_t i = 1;
-  for (; i < source.size() && source[i] != source[0]; ++i) {
-    const bool escaped = source[i] == '\\' && i + 1 < source.size();
-    const char c = source[escaped ? ++i : i];
-    if (c != '\r') text += escaped && c == 'n' ? '\n' : escaped && c == 't' ? '\t' : c;
-  }
-  source.remove_prefix(std::min(i + 1, source.size()));
-  return text;
+using jinja::Text;
+using jinja::Trusted;
+using jinja::Untrusted;
+
+constexpr size_t kNowhere = std::string_view::npos;
+constexpr size_t kMostEndMarkers = 32;  // Each costs a search for every token written.
+
+// Contents by which a message is found in what a template writes. The last is transformers' own.
+constexpr std::string_view kQuestionTag = "FIRST_QUESTION_TAG";
+constexpr std::string_view kReplyTag = "FIRST_REPLY_TAG";
+constexpr std::string_view kNextQuestionTag = "NEXT_QUESTION_TAG";
+constexpr std::string_view kContinueTag = "CONTINUE_FINAL_MESSAGE_TAG ";
+
+bool Contains(std::string_view text, std::string_view part) { return text.find(part) != kNowhere; }
+
+Message MessageOf(std::string_view role, std::string_view content) {
+  return {std::string(role), std::string(content)};
 }
 
-size_t FindTag(std::string_view source) {
-  size_t at = source.find('{');
-  while (at < source.size() - 1 && source[at + 1] != '{' && source[at + 1] != '%' &&
-         source[at + 1] != '#') {
-    at = source.find('{', at + 1);
+bool Continues(const Request& request, std::span<const Message> messages) {
+  return request.continue_final_message && !messages.empty() &&
+         messages.back().role == kAssistantRole;
+}
+
+std::string ChooseSource(const Vocabulary& vocabulary, const Request& request) {
+  if (!request.chat.source.empty()) return request.chat.source;
+  if (request.tools && !vocabulary.tool_template.empty()) return vocabulary.tool_template;
+  return vocabulary.chat_template.empty() ? ReadTemplate("plain") : vocabulary.chat_template;
+}
+
+template <class Work>
+auto InTemplate(const Work& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    if (error.fault() == Fault::kArgument) {
+      Fail(Fault::kArgument, "the chat template refuses these messages at {}", error.what());
+    }
+    Fail(error.fault(), Setting::kChatTemplate, "the chat template fails at {}", error.what());
   }
-  return at < source.size() - 1 ? at : source.size();
+}
+
+jinja::Value CallValue(const ToolCall& call) {
+  const jinja::Value function =
+      jinja::Dict({{Trusted("name"), Untrusted(call.name)},
+                   {Trusted("arguments"), jinja::FromJson(json::Parse(AsBytes(call.arguments)))}});
+  return jinja::Dict({{Trusted("id"), Untrusted(call.id)},
+                      {Trusted("type"), Trusted("function")},
+                      {Trusted("function"), function}});
+}
+
+// Some templates build a control token from the role, so the usual roles are trusted.
+jinja::Value MessageValue(const Message& message) {
+  const std::string_view role = message.role;
+  const bool is_usual =
+      role == kSystemRole || role == kUserRole || role == kAssistantRole || role == kToolRole;
+  jinja::Members members = {{Trusted("role"), jinja::String({role, is_usual})},
+                            {Trusted("content"), Untrusted(message.content)}};
+  const auto add = [&](std::string_view key, const std::string& text) {
+    if (!text.empty()) members.emplace_back(Trusted(key), Untrusted(text));
+  };
+  add("reasoning_content", message.reasoning_content);
+  add("thinking", message.reasoning_content);
+  add("name", message.name);
+  add("tool_call_id", message.tool_call_id);
+  std::vector<jinja::Value> calls(message.tool_calls.size());
+  std::ranges::transform(message.tool_calls, calls.begin(), CallValue);
+  if (!calls.empty()) members.emplace_back(Trusted("tool_calls"), jinja::List(std::move(calls)));
+  return jinja::Dict(members);
+}
+
+// Gives the user the system's messages, but for the first `kept` of all messages. A user's message
+// joins one before it, and an assistant that speaks first is given one to answer.
+std::vector<Message> FoldSystem(std::span<const Message> messages, size_t kept) {
+  std::vector<Message> folded(messages.begin(), messages.begin() + static_cast<ptrdiff_t>(kept));
+  for (const Message& message : messages.subspan(kept)) {
+    const bool is_users = message.role == kUserRole || message.role == kSystemRole;
+    if (is_users ? folded.empty() || folded.back().role != kUserRole : folded.size() == kept) {
+      folded.push_back(MessageOf(kUserRole, ""));
+    }
+    if (!is_users) {
+      folded.push_back(message);
+    } else if (std::string& content = folded.back().content; !message.content.empty()) {
+      content += (content.empty() ? "" : "\n\n") + message.content;
+    }
+  }
+  return folded;
+}
+
+// Each <word> and [word] that the template wrote in `text`.
+std::vector<std::string> TagsIn(const Text& text) {
+  constexpr size_t kLongest = 64;
+  const std::string_view bytes = text.view();
+  std::vector<std::string> tags;
+  for (size_t at = 0, begin = kNowhere; at < bytes.size(); ++at) {
+    const char c = bytes[at];
+    if (c == '<' || c == '[') begin = at;
+    if (!text.trusted(at) || Contains(" \n'\"", {&c, 1})) begin = kNowhere;
+    if (begin == kNowhere || c != (bytes[begin] == '<' ? '>' : ']')) continue;
+    const std::string_view tag = bytes.substr(begin, at + 1 - begin);
+    if (tag.size() > 2 && tag.size() <= kLongest && IsUtf8(tag)) tags.emplace_back(tag);
+    begin = kNowhere;
+  }
+  std::ranges::sort(tags);
+  tags.erase(std::unique(tags.begin(), tags.end()), tags.end());
+  return tags;
+}
+
+// What `text` has after `tag`, up to any `next`.
+Text After(const Text& text, std::string_view tag, std::string_view next = kContinueTag) {
+  const size_t at = text.view().rfind(tag);
+  if (at == kNowhere) return {};
+  return text.Slice(at + tag.size(), text.view().find(next, at + tag.size()));
+}
+
+std::vector<Segment> SegmentsOf(const Text& text) {
+  std::vector<Segment> segments;
+  for (size_t begin = 0, end = 0; begin < text.size(); begin = end) {
+    while (end < text.size() && text.trusted(end) == text.trusted(begin)) ++end;
+    segments.push_back({text.view().substr(begin, end - begin), text.trusted(begin)});
+  }
+  return segments;
 }
 
 }  // namespace
 
-ChatTemplate::ChatTemplate(std::string_view source, uint64_t unix_seconds)
-    : unix_seconds_(unix_seconds) {
-  for (int depth = 0; !source.empty();) {
-    const std::string_view text = source.substr(0, FindTag(source));
-    code_ += text;
-    if (depth == 0) fixed_text_.emplace_back(text);
-    source.remove_prefix(text.size());
-    if (source.starts_with("{#")) {
-      source.remove_prefix(std::min(source.find("#}"), source.size() - 2) + 2);
-    } else if (!source.empty()) {
-      ReadTag(source, depth);
-    }
+ChatTemplate::ChatTemplate(const Tokenizer& tokenizer, const Request& request)
+    : tokenizer_(tokenizer),
+      request_(request),
+      source_(ChooseSource(tokenizer.vocabulary(), request)),
+      program_(InTemplate([&] { return jinja::Parse(source_); })) {
+  const Vocabulary& vocabulary = tokenizer.vocabulary();
+  const auto set = [&](std::string_view name, const jinja::Value& value) {
+    variables_.emplace_back(Trusted(name), value);
+  };
+  const auto set_token = [&](std::string_view name, Token token) {
+    if (token != kNoToken) set(name, Trusted(tokenizer.Spell(token)));
+  };
+  set_token("bos_token", vocabulary.bos);
+  set_token("eos_token", vocabulary.eos);
+  set_token("unk_token", vocabulary.unknown);
+  for (size_t i = 0; i < kTemplateTokens.size(); ++i) {
+    set_token(kTemplateTokens[i], vocabulary.template_tokens[i]);
+  }
+  set("ullm_adds_bos", jinja::Bool(vocabulary.add_bos));
+  set("enable_thinking", jinja::Bool(request.chat.think));
+  set("documents", jinja::None());
+  set("tools", request.tools ? jinja::FromJson(*request.tools->definitions) : jinja::None());
+  if (request.chat.variables != nullptr) {
+    const jinja::Value extras = jinja::FromJson(*request.chat.variables);
+    for (const jinja::Value& name : Iterate(extras)) set(name.view(), Item(extras, name));
+  }
+  FindMarkers();
+}
+
+// A reply ends at whatever stands between it and the next question, or opens the next reply.
+void ChatTemplate::FindMarkers() {
+  const Text text =
+      TryRun(std::vector{MessageOf(kUserRole, kQuestionTag), MessageOf(kAssistantRole, kReplyTag),
+                         MessageOf(kUserRole, kNextQuestionTag)});
+  writes_messages_ = text.size() == 0 || Contains(text.view(), kNextQuestionTag);
+  const Text between = After(text, kReplyTag, kNextQuestionTag);
+  const Text opening = After(text, kNextQuestionTag);
+  Text markup = between;
+  markup.Append(opening);
+  markers_ = TagsIn(markup);
+  markers_.resize(std::min(markers_.size(), kMostEndMarkers));
+  std::ranges::copy_if(markers_, std::back_inserter(format_.end_markers),
+                       [](const std::string& tag) { return !Contains(tag, "think"); });
+  // Such as Alpaca's "### Instruction:".
+  const std::string words(Strip(between, jinja::Ends::kBoth).view());
+  if (TagsIn(between).empty() && !words.empty() && IsUtf8(words))
+    format_.end_markers.push_back(words);
+
+  // Some templates put a space before a reply, which the model writes itself.
+  format_.starts_text =
+      After(text, kQuestionTag, kReplyTag).view().ends_with(' ') && !opening.view().ends_with(' ');
+  format_.may_think = request_.chat.think || can_think();
+
+  // Added tokens such as <tool_call> are control tokens if the template spells them.
+  for (std::string& tag : TagsIn({source_, true})) {
+    const Token token = tokenizer_.Find(tag);
+    const bool is_ordinary =
+        token != kNoToken && tokenizer_.vocabulary().pieces[token].kind == PieceKind::kNormal;
+    if (!is_ordinary) markers_.push_back(std::move(tag));
   }
 }
 
-void ChatTemplate::ReadTag(std::string_view& source, int& depth) {
-  const bool prints = source.starts_with("{{");
-  const std::string_view close = prints ? "}}" : "%}";
-  const size_t start = code_.size();
-  while (!source.empty() && !source.starts_with(close)) {
-    if (source[0] != '"' && source[0] != '\'') {
-      if (static_cast<unsigned char>(source[0]) > ' ') code_ += source[0];
-      source.remove_prefix(1);
-      continue;
-    }
-    const bool is_argument = code_.ends_with('[') || code_.ends_with('(');
-    const std::string text = TakeString(source);
-    literals_.push_back({code_.size(), code_.size() + text.size() + 2});
-    code_ += '\'' + text + '\'';
-    if (prints && depth == 0 && !is_argument) fixed_text_.push_back(text);
-  }
-  if (code_.ends_with('-')) code_.pop_back();
-  code_ += close;
-  source.remove_prefix(std::min(close.size(), source.size()));
+Text ChatTemplate::Run(std::span<const Message> messages) const {
+  std::vector<jinja::Value> values(messages.size());
+  std::ranges::transform(messages, values.begin(), MessageValue);
+  const jinja::Value variables = jinja::Dict(variables_);
+  const bool is_answered = !messages.empty() && messages.back().role == kAssistantRole;
+  Store(variables, Trusted("messages"), jinja::List(std::move(values)));
+  Store(variables, Trusted("add_generation_prompt"), jinja::Bool(!is_answered));
+  return InTemplate([&] { return jinja::Render(program_, variables, request_.date); });
+}
 
-  std::string_view statement = std::string_view{code_}.substr(start);
-  statement.remove_prefix(std::min(statement.find_first_not_of("{%-+"), statement.size()));
-  for (const std::string_view block : {"if", "for", "macro"}) {
-    if (!prints && statement.starts_with(block)) ++depth;
-    if (!prints && statement.starts_with(Format("end{}", block))) --depth;
+// For conversations of our own making, whose failure says nothing about the user's.
+Text ChatTemplate::TryRun(std::span<const Message> messages) const {
+  try {
+    return Run(messages);
+  } catch (const Error&) {
+    return {};
   }
 }
 
-std::string ChatTemplate::DefaultSystemMessage(bool thinks) const {
-  // Llama 2's own template carries a message that it has switched off.
-  if (Has("eliffalse==true")) return "";
-  if (Has("Reasoning Mode: ")) return StartingWith("You are ", thinks ? 0 : 1);
-
-  constexpr std::string_view kChatMlOpen = "<|im_start|>system\n";
-  for (const Literal& literal : literals_) {
-    const std::string_view text = TextOf(literal);
-    const size_t end = text.find("<|im_end|>");
-    if (text.starts_with(kChatMlOpen) && end != std::string_view::npos) {
-      return std::string(text.substr(0, end).substr(kChatMlOpen.size()));
-    }
+// Whether the template writes every system message, and raises no exception.
+bool ChatTemplate::Accepts(std::vector<Message> messages) const {
+  std::vector<std::string> tags;
+  for (Message& message : messages) {
+    if (message.role != kSystemRole || message.content.empty()) continue;
+    message.content = tags.emplace_back(Format("SYSTEM_{}_TAG", tags.size()));
   }
-  const std::string message = Assigned("setsystem_message=");
-  if (message.empty()) return Assigned("default_system_message=");
-  // Granite 3 ends it by whether there are tools or documents.
-  constexpr std::string_view kWithNeither = " You are a helpful AI assistant.";
-  return message + std::string(Has(Format("+'{}'", kWithNeither)) ? kWithNeither : "");
+  try {
+    const Text text = Run(messages);
+    return std::ranges::all_of(tags, [&](const auto& tag) { return Contains(text.view(), tag); });
+  } catch (const Error& error) {
+    if (error.fault() != Fault::kArgument) throw;
+    return false;
+  }
 }
 
-std::string ChatTemplate::SystemHeader(bool thinks) const {
-  if (Has("Reasoning Mode: ")) {
-    const std::string date = Has("Today Date: ") ? "Today Date: " + Assigned("today=") + '\n' : "";
-    return Format("## Metadata\n\n{}{}Reasoning Mode: {}\n\n## Custom Instructions\n\n",
-                  StartingWith("Knowledge Cutoff Date: "), date, thinks ? "/think" : "/no_think");
+Text ChatTemplate::RenderText(std::span<const Message> given) const {
+  std::vector<Message> messages(given.begin(), given.end());
+  const bool has_system = std::ranges::count(given, kSystemRole, &Message::role) != 0;
+  if (!given.empty() && (has_system || given[0].role == kAssistantRole) && !Accepts(messages)) {
+    // A system message that the template allows at the start stays there.
+    const bool may_stay =
+        given.size() > 1 && given[0].role == kSystemRole && given[1].role != kAssistantRole;
+    messages = FoldSystem(given, may_stay ? 1 : 0);
+    if (may_stay && !Accepts(messages)) messages = FoldSystem(given, 0);
   }
-  if (!Has("Today Date: ")) return "";
-  return Format("{}Today Date: {}\n\n", StartingWith("Cutting Knowledge Date: "),
-                Assigned("date_string="));
+  if (!Continues(request_, given)) return Run(messages);
+
+  // The text is cut where the last message ends. Its final spaces go if the template trims them.
+  messages.back().content += kContinueTag;
+  const Text text = Run(messages);
+  const size_t end = text.view().rfind(kContinueTag.substr(0, kContinueTag.size() - 1));
+  const Text start = Strip({given.back().content, false}, jinja::Ends::kBoth);
+  if (end == kNowhere || !Contains(text.view(), start.view())) {
+    Fail(Fault::kArgument, "the chat template leaves out or changes the message to be continued");
+  }
+  const bool is_whole = text.view().substr(end).starts_with(kContinueTag);
+  return is_whole ? text.Slice(0, end) : Strip(text.Slice(0, end), jinja::Ends::kRight);
 }
 
-std::string_view ChatTemplate::TextOf(const Literal& literal) const {
-  return std::string_view{code_}.substr(literal.begin + 1, literal.end - literal.begin - 2);
+PromptTokens ChatTemplate::Render(std::span<const Message> messages, size_t limit) const {
+  Text text = RenderText(messages);
+  if (tokenizer_.FarExceeds(text.view(), limit)) return {};
+
+  TextFormat format = format_;
+  const std::string_view begun =
+      Continues(request_, messages) ? std::string_view{messages.back().content} : "";
+  const Text end = Strip(text, jinja::Ends::kRight);
+  const bool opens_thinking = end.view().ends_with("<think>") && end.trusted(end.size() - 1);
+  format.is_thinking =
+      opens_thinking || (begun.starts_with("<think>") && !Contains(begun, "</think>"));
+  if (!begun.empty()) format.starts_text = format.may_think = false;
+  // JSON must begin at once.
+  if (opens_thinking && request_.schema) {
+    text.Append("</think>\n\n");
+    format.is_thinking = false;
+  }
+  const std::vector<std::string_view> markers(markers_.begin(), markers_.end());
+  return {tokenizer_.EncodeSegments(SegmentsOf(text), markers), std::move(format)};
 }
 
-// The first string that begins with `start`, after `skip` others that do.
-std::string ChatTemplate::StartingWith(std::string_view start, size_t skip) const {
-  for (const Literal& literal : literals_) {
-    if (TextOf(literal).starts_with(start) && skip-- == 0) return std::string(TextOf(literal));
-  }
-  return "";
+void ChatTemplate::Check() const {
+  if (writes_messages_) return;
+  Fail(Fault::kUnsupported, Setting::kChatTemplate, "the chat template leaves out the user's text");
 }
 
-// The first value that follows `assignment` and is not empty. It may be a sum of strings and dates.
-std::string ChatTemplate::Assigned(std::string_view assignment) const {
-  constexpr std::string_view kNow = "strftime_now(";
-  std::string value;
-  size_t end = 0;  // Of the last term of `value`.
-  for (const Literal& literal : literals_) {
-    std::string_view before = std::string_view{code_}.substr(end, literal.begin - end);
-    const bool is_date = before.ends_with(kNow);
-    if (is_date) before.remove_suffix(kNow.size());
-    if (!value.empty() && before != "+" && before != "~") break;
-    if (value.empty() && !before.ends_with(assignment)) continue;
-    value += is_date ? Date(TextOf(literal)) : std::string(TextOf(literal));
-    end = std::min(literal.end + (is_date && code_[literal.end] == ')' ? 1 : 0), code_.size());
-  }
-  return value;
+// It is what stands in the place of a system message when there is none.
+std::string ChatTemplate::DefaultSystemPrompt() const {
+  const std::vector messages = {MessageOf(kSystemRole, kReplyTag),
+                                MessageOf(kUserRole, kQuestionTag)};
+  const Text given = TryRun(messages);
+  const Text absent = TryRun(std::span(messages).subspan(1));
+  const std::string_view before = given.view().substr(0, given.view().find(kReplyTag));
+  const Text after = After(given, kReplyTag);
+  if (after.size() == 0 || !absent.view().starts_with(before)) return "";
+  const std::string_view rest = absent.view().substr(before.size());
+  return std::string(rest.substr(0, rest.ends_with(after.view()) ? rest.size() - after.size() : 0));
 }
 
-std::string ChatTemplate::Date(std::string_view format) const {
-  namespace chrono = std::chrono;
-  constexpr std::string_view kMonths[] = {"January",   "February", "March",    "April",
-                                          "May",       "June",     "July",     "August",
-                                          "September", "October",  "November", "December"};
-  constexpr uint64_t kSecondsInDay = 86400;
-  const chrono::year_month_day date{chrono::sys_days{chrono::days{unix_seconds_ / kSecondsInDay}}};
-  const std::string_view month = kMonths[unsigned{date.month()} - 1];
+bool ChatTemplate::uses_tools() const {
+  const Request without = {.chat = {source_, request_.chat.think, request_.chat.variables},
+                           .date = request_.date};
+  const std::vector question = {MessageOf(kUserRole, kQuestionTag)};
+  return Run(question).view() != ChatTemplate(tokenizer_, without).TryRun(question).view();
+}
 
-  std::string text;
-  for (size_t i = 0; i < format.size(); ++i) {
-    const char field = format[i] == '%' && i + 1 < format.size() ? format[++i] : '\0';
-    if (field == '\0') text += format[i];
-    if (field == 'd') text += Format("{:02}", unsigned{date.day()});
-    if (field == 'm') text += Format("{:02}", unsigned{date.month()});
-    if (field == 'b') text += month.substr(0, 3);
-    if (field == 'B') text += month;
-    if (field == 'Y') text += Format("{}", int{date.year()});
-  }
-  return text;
+bool ChatTemplate::can_think() const {
+  return Contains(source_, "enable_thinking") || Contains(source_, "</think>") ||
+         Contains(source_, "<think>");
 }
 
 }  // namespace ullm

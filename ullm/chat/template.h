@@ -1,48 +1,52 @@
-// What ullm learns from a model's Jinja template, which it reads but does not run.
+// From messages to tokens, by a chat template.
 #ifndef ULLM_CHAT_TEMPLATE_H_
 #define ULLM_CHAT_TEMPLATE_H_
 
-#include <cstdint>
-#include <string>
-#include <string_view>
-#include <vector>
+#include <span>
+
+#include "ullm/chat/jinja/jinja.h"
+#include "ullm/chat/request.h"
+#include "ullm/generate/generation.h"
 
 namespace ullm {
 
+// The source of the built-in template of that name, or else of the file at that path.
+std::string ReadTemplate(const std::string& name_or_path);
+
+// The template that `request` chooses, with its tools, variables and date. Nothing in a request
+// ever becomes a control token. Both arguments must outlive it.
 class ChatTemplate {
  public:
-  // Templates that tell the model the date take it from `unix_seconds`, in UTC.
-  ChatTemplate(std::string_view source, uint64_t unix_seconds);
+  ChatTemplate(const Tokenizer& tokenizer, const Request& request);
 
-  // Whether `text` is in the source, as it would be with no comments, no spaces between the words
-  // of a tag, ' for every quote, and the escapes in strings resolved.
-  bool Has(std::string_view text) const { return code_.find(text) != std::string::npos; }
+  // A conversation from its start. It ends by opening a reply, unless the last message is one.
+  // Where the template refuses or drops a system message, that becomes the head of a user's turn.
+  jinja::Text RenderText(std::span<const Message> messages) const;
 
-  // The strings that are written whatever the conversation: those outside every `if` and `for`.
-  const std::vector<std::string>& fixed_text() const { return fixed_text_; }
+  // The same as tokens, and how the reply is to be read. None if there are far more than `limit`.
+  PromptTokens Render(std::span<const Message> messages, size_t limit = SIZE_MAX) const;
 
-  // What is put in place of a missing system message. Often empty.
-  std::string DefaultSystemMessage(bool thinks) const;
-
-  // What Llama 3.1 and SmolLM3 put before any system message. Empty for other models.
-  std::string SystemHeader(bool thinks) const;
+  void Check() const;                       // An Error if it leaves out the user's messages.
+  std::string DefaultSystemPrompt() const;  // Often empty.
+  bool uses_tools() const;                  // Whether it tells the model of the request's tools.
+  bool can_think() const;
+  std::string_view source() const { return source_; }
+  const Tokenizer& tokenizer() const { return tokenizer_; }
 
  private:
-  struct Literal {
-    size_t begin;  // In `code_`, with its quotes.
-    size_t end;
-  };
+  jinja::Text Run(std::span<const Message> messages) const;
+  jinja::Text TryRun(std::span<const Message> messages) const;
+  bool Accepts(std::vector<Message> messages) const;
+  void FindMarkers();
 
-  void ReadTag(std::string_view& source, int& depth);
-  std::string_view TextOf(const Literal& literal) const;
-  std::string StartingWith(std::string_view start, size_t skip = 0) const;
-  std::string Assigned(std::string_view assignment) const;
-  std::string Date(std::string_view format) const;
-
-  uint64_t unix_seconds_;
-  std::string code_;
-  std::vector<Literal> literals_;
-  std::vector<std::string> fixed_text_;
+  const Tokenizer& tokenizer_;
+  const Request& request_;
+  std::string source_;
+  jinja::Node program_;
+  jinja::Members variables_;
+  bool writes_messages_ = true;
+  TextFormat format_;
+  std::vector<std::string> markers_;  // Only the template's own text becomes one of these tokens.
 };
 
 }  // namespace ullm

@@ -162,6 +162,7 @@ void FitVocabulary(size_t rows, Vocabulary& vocabulary) {
   for (Token* token : {&vocabulary.bos, &vocabulary.eos, &vocabulary.unknown}) {
     if (is_dropped(*token)) *token = kNoToken;
   }
+  std::ranges::replace_if(vocabulary.template_tokens, is_dropped, kNoToken);
   std::erase_if(vocabulary.other_ends, is_dropped);
 }
 

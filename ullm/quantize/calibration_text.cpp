@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "ullm/base/error.h"
-#include "ullm/chat/layout.h"
+#include "ullm/chat/template.h"
 #include "ullm/generate/sampler.h"
 #include "ullm/model/transformer.h"
 
@@ -56,11 +56,16 @@ size_t SequenceLength(const Model& model, size_t tokens) {
   return std::min({kLongestSequence, model.shape().context, tokens});
 }
 
-// Nothing if the model has no template, or one that ullm does not know.
-std::optional<ChatLayout> LayoutOf(const Tokenizer& tokenizer) {
+// Nothing if the model has no template, or one that fails.
+std::optional<ChatTemplate> TemplateOf(const Tokenizer& tokenizer) {
   if (tokenizer.vocabulary().chat_template.empty()) return std::nullopt;
   try {
-    return ChatLayout(tokenizer, {}, 0);
+    static const Request kPlainRequest;
+    ChatTemplate chat(tokenizer, kPlainRequest);
+    const Message question = {std::string(kUserRole), "Hi"};
+    chat.Check();
+    chat.Render(std::vector{question, {std::string(kAssistantRole), ""}, question});
+    return chat;
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -69,11 +74,11 @@ std::optional<ChatLayout> LayoutOf(const Tokenizer& tokenizer) {
 // Writes one sequence: a prompt, the model's answer, and another prompt whenever that ends.
 class Author {
  public:
-  // With a `layout` the sequence is a conversation.
-  Author(const Tokenizer& tokenizer, const ChatLayout* layout, size_t prompt, uint64_t seed,
-         const Kernels& kernels)
+  // With a `chat_template` the sequence is a conversation.
+  Author(const Tokenizer& tokenizer, const ChatTemplate* chat_template, size_t prompt,
+         uint64_t seed, const Kernels& kernels)
       : tokenizer_(&tokenizer),
-        layout_(layout),
+        template_(chat_template),
         prompt_(prompt),
         sampler_({.top_p = 1, .seed = seed}, kernels) {
     AddPrompt();
@@ -92,19 +97,20 @@ class Author {
  private:
   void AddPrompt() {
     constexpr size_t kStride = 5;
-    if (layout_ == nullptr) {
+    if (template_ == nullptr) {
       const TokenSequence opening = StartSequence(
           tokenizer_->vocabulary(), tokenizer_->Encode(kOpenings[prompt_ % kOpenings.size()]));
       tokens_.insert(tokens_.end(), opening.begin(), opening.end());
     } else {
       const Message request = {std::string(kUserRole),
                                std::string(kRequests[prompt_ % kRequests.size()])};
-      TokenSequence added = layout_->Render({&request, 1});
+      TokenSequence added = template_->Render({&request, 1}).tokens;
       if (!tokens_.empty()) {
         // The reply stays as it was read, and the template's own ending takes its end token's
         // place.
         const TokenSequence two =
-            layout_->Render(std::vector{request, {std::string(kAssistantRole), ""}, request});
+            template_->Render(std::vector{request, {std::string(kAssistantRole), ""}, request})
+                .tokens;
         added.assign(two.begin() + static_cast<ptrdiff_t>(SharedPrefix(added, two)), two.end());
         if (!added.empty()) tokens_.pop_back();
       }
@@ -114,7 +120,7 @@ class Author {
   }
 
   const Tokenizer* tokenizer_;
-  const ChatLayout* layout_;
+  const ChatTemplate* template_;
   size_t prompt_;
   Sampler sampler_;
   TokenSequence tokens_;
@@ -171,7 +177,7 @@ std::vector<TokenSequence> GenerateCalibrationText(const LoadedModel& loaded,
                                                    const WorkProgress& on_progress) {
   const size_t length = SequenceLength(loaded.model, tokens);
   const size_t count = DivideUp(tokens, length);
-  const std::optional<ChatLayout> layout = LayoutOf(loaded.tokenizer);
+  const std::optional<ChatTemplate> chat_template = TemplateOf(loaded.tokenizer);
   RunOptions batch_options = options;
   batch_options.context = length;
   Transformer transformer(loaded.model, batch_options);
@@ -186,9 +192,10 @@ std::vector<TokenSequence> GenerateCalibrationText(const LoadedModel& loaded,
     std::vector<Author> authors;
     for (size_t i = sequences.size(); i < std::min(count, sequences.size() + most); ++i) {
       // The pattern has a period of 4, so every other sequence is a mixture too.
-      const bool chat = layout && i % 4 >= 2;
-      authors.emplace_back(loaded.tokenizer, chat ? &*layout : nullptr,
-                           layout ? i / 4 * 2 + i % 2 : i, (i + 1) * kSeedStep, *plan.kernels);
+      const bool chat = chat_template && i % 4 >= 2;
+      authors.emplace_back(loaded.tokenizer, chat ? &*chat_template : nullptr,
+                           chat_template ? i / 4 * 2 + i % 2 : i, (i + 1) * kSeedStep,
+                           *plan.kernels);
     }
     for (KvCache& cache : caches) cache.Truncate(0);
     while (caches.size() < authors.size()) caches.push_back(transformer.NewCache());

@@ -28,8 +28,8 @@ TokenSequence StartSequence(const Vocabulary& vocabulary, std::span<const Token>
 std::vector<TokenSequence> ExcerptCalibrationText(const LoadedModel& loaded, std::string_view text,
                                                   size_t tokens);
 
-// About `tokens` that the model samples from fixed seeds: prose, code and, if it has a chat layout,
-// conversations. They depend on the kernels, but not on the number of threads.
+// About `tokens` that the model samples from fixed seeds: prose, code and, if it has a chat
+// template, conversations. They depend on the kernels, but not on the number of threads.
 std::vector<TokenSequence> GenerateCalibrationText(const LoadedModel& loaded,
                                                    const RunOptions& options, size_t tokens,
                                                    const WorkProgress& on_progress);

@@ -69,7 +69,7 @@ class PieceTable {
 };
 
 // The pieces that users' text may become: not the control, unknown or byte ones, nor the markers of
-// a chat layout.
+// a chat template.
 struct TextPieces {
   bool Allows(Token token) const;
   Token Find(std::string_view text) const;  // Or kNoToken.

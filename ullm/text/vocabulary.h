@@ -1,6 +1,7 @@
 #ifndef ULLM_TEXT_VOCABULARY_H_
 #define ULLM_TEXT_VOCABULARY_H_
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -52,6 +53,10 @@ enum class Algorithm : uint8_t { kSentencePiece, kByteLevel };
 // kDefault is llama.cpp's for a GGUF that names none.
 enum class Splitter : uint8_t { kGpt2, kSmolLm, kLlama3, kQwen2, kDefault };
 
+// The special tokens that only chat templates use, by the names of their variables.
+inline constexpr std::array<std::string_view, 4> kTemplateTokens = {"pad_token", "sep_token",
+                                                                    "cls_token", "mask_token"};
+
 // What a file says about its tokens, in no particular format. Plain data; Tokenizer puts it to use.
 struct Vocabulary {
   Algorithm algorithm = Algorithm::kSentencePiece;
@@ -76,6 +81,8 @@ struct Vocabulary {
   bool add_bos = true;
 
   std::string chat_template;  // Jinja source; empty if the model has none.
+  std::string tool_template;  // The one named tool_use, which some have for requests with tools.
+  std::array<Token, 4> template_tokens = {kNoToken, kNoToken, kNoToken, kNoToken};
 
   std::vector<std::string> warnings;  // Faults of the file that were worked around, for the user.
 

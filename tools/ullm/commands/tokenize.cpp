@@ -9,7 +9,7 @@
 #include "tools/ullm/common/options.h"
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
-#include "ullm/chat/layout.h"
+#include "ullm/chat/template.h"
 #include "ullm/chat/transcript.h"
 #include "ullm/formats/load.h"
 #include "ullm/text/tokenizer.h"
@@ -27,6 +27,7 @@ constexpr Option kChat = {"", "--chat", "",
 void CheckOptions(const Arguments& arguments) {
   arguments.RefuseTogether(kText, kTextFile);
   arguments.RefuseTogether(kChat, kNoBos);
+  arguments.RefuseTogether(kChat, kSpecial);
   if (!arguments.Has(kText) && !arguments.Has(kTextFile)) {
     Fail(Fault::kArgument, "there is nothing to tokenize; give -i TEXT or -f FILE");
   }
@@ -37,21 +38,26 @@ void CheckOptions(const Arguments& arguments) {
 
 std::vector<Token> EncodeText(const Tokenizer& tokenizer, const Arguments& arguments) {
   const auto path = arguments.Text(kTextFile);
-  std::vector<Token> tokens = path ? tokenizer.Encode(AsText(LoadFile(*path).bytes))
-                                   : tokenizer.Encode(arguments.Text(kText).value_or(""));
+  const Blob file = path ? LoadFile(*path) : Blob();
+  const std::string typed = arguments.Text(kText).value_or("");
+  const Segment text = {path ? AsText(file.bytes) : typed, /*trusted=*/true};
+  std::vector<Token> tokens =
+      arguments.Has(kSpecial) ? tokenizer.EncodeSegments({&text, 1}) : tokenizer.Encode(text.text);
   const Vocabulary& vocabulary = tokenizer.vocabulary();
-  if (vocabulary.add_bos && vocabulary.bos != kNoToken && !arguments.Has(kNoBos)) {
+  const bool has_bos = !tokens.empty() && tokens.front() == vocabulary.bos;
+  if (vocabulary.add_bos && vocabulary.bos != kNoToken && !has_bos && !arguments.Has(kNoBos)) {
     tokens.insert(tokens.begin(), vocabulary.bos);
   }
   return tokens;
 }
 
 std::vector<Token> EncodeChat(const Tokenizer& tokenizer, const Arguments& arguments) {
-  const ChatLayout layout(tokenizer, ReadChatOptions(arguments), platform::UnixSeconds());
-  if (const auto path = arguments.Text(kTextFile))
-    return layout.Render(LoadTranscript(*path).messages);
-  const Message message{std::string(kUserRole), arguments.Text(kText).value_or("")};
-  return layout.Render({&message, 1});
+  const Request request = {.chat = ReadChatOptions(arguments), .date = platform::UnixSeconds()};
+  const auto path = arguments.Text(kTextFile);
+  const Message message = {std::string(kUserRole), arguments.Text(kText).value_or("")};
+  const std::vector<Message> messages =
+      path ? LoadTranscript(*path).messages : std::vector{message};
+  return ChatTemplate(tokenizer, request).Render(messages).tokens;
 }
 
 void Tokenize(const Arguments& arguments) {
@@ -72,11 +78,12 @@ void Tokenize(const Arguments& arguments) {
 }  // namespace
 
 Command TokenizeCommand() {
-  return {{"ullm tokenize",
-           "Print the token ids of a text",
-           {"MODEL_OR_TOKENIZER"},
-           {{"Options", {kText, kTextFile, kNoBos}}, {"Chat", {kChat, kTemplate, kThink}}}},
-          Tokenize};
+  return {
+      {"ullm tokenize",
+       "Print the token ids of a text",
+       {"MODEL_OR_TOKENIZER"},
+       {{"Options", {kText, kTextFile, kSpecial, kNoBos}}, {"Chat", {kChat, kTemplate, kThink}}}},
+      Tokenize};
 }
 
 }  // namespace ullm::cli

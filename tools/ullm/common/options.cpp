@@ -5,7 +5,7 @@
 #include "tools/ullm/common/output.h"
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
-#include "ullm/chat/layout.h"
+#include "ullm/chat/template.h"
 
 namespace ullm::cli {
 namespace {
@@ -128,10 +128,7 @@ DraftOptions ReadDraftOptions(const Arguments& arguments) {
 
 ChatOptions ReadChatOptions(const Arguments& arguments) {
   const auto name = arguments.Text(kTemplate);
-  if (name && Format(", {},", LayoutNames()).find(Format(", {},", *name)) == std::string::npos) {
-    Fail(Fault::kArgument, "--template takes one of {}, not {}", LayoutNames(), Quote(*name));
-  }
-  return {.layout = name.value_or(""), .think = arguments.Has(kThink)};
+  return {.source = name ? ReadTemplate(*name) : "", .think = arguments.Has(kThink)};
 }
 
 std::optional<JsonSchema> ReadJsonSchema(const Arguments& arguments) {
@@ -145,14 +142,17 @@ std::optional<JsonSchema> ReadJsonSchema(const Arguments& arguments) {
 }
 
 void CheckChatOptions(const Engine& engine, const ChatOptions& options) {
-  const ChatLayout layout = InFile(engine.model().checkpoint().path,
-                                   [&] { return ChatLayout(engine.tokenizer(), options, 0); });
-  if (options.layout.empty() && layout.name() == "plain") {
-    PrintNotice("this model has no chat template, so it will continue what you type");
-  }
-  if (options.think && !layout.can_think()) {
-    PrintNotice("this model's chat layout has no switch for thinking, so --think changes nothing");
-  }
+  const Request request = {.chat = options};
+  InFile(engine.model().checkpoint().path, [&] {
+    const ChatTemplate chat(engine.tokenizer(), request);
+    chat.Check();
+    if (options.source.empty() && engine.tokenizer().vocabulary().chat_template.empty()) {
+      PrintNotice("this model has no chat template, so it will continue what you type");
+    }
+    if (options.think && !chat.can_think()) {
+      PrintNotice("the chat template has no switch for thinking, so --think changes nothing");
+    }
+  });
 }
 
 OptionGroup SamplingOptions(const SamplerOptions& defaults) {

@@ -50,8 +50,8 @@ inline constexpr Option kDraft = {"", "--draft", "SOURCE",
 inline constexpr Option kDraftTokens = {"", "--draft-tokens", "N", "the most guesses in a pass",
                                         kDefaultDraftTokens};
 inline constexpr Option kTemplate = {
-    "", "--template", "NAME",
-    "the chat layout, such as chatml, llama3 or plain;\ndefault: from the model's chat template"};
+    "", "--template", "NAME|FILE",
+    "a name such as chatml or plain, or a Jinja file;\ndefault: the model's own chat template"};
 inline constexpr Option kThink = {"", "--think", "", "let the model think before it replies"};
 inline constexpr Option kJsonLines = {"", "--json", "", "print one line of JSON for each reply"};
 inline constexpr Option kJsonSchema = {"", "--json-schema", "FILE",

@@ -46,6 +46,7 @@ inline constexpr std::string_view kAddBos = "tokenizer.ggml.add_bos_token";
 inline constexpr std::string_view kAddSpace = "tokenizer.ggml.add_space_prefix";
 inline constexpr std::string_view kCollapseSpaces = "tokenizer.ggml.remove_extra_whitespaces";
 inline constexpr std::string_view kChatTemplate = "tokenizer.chat_template";
+inline constexpr std::string_view kToolTemplate = "tokenizer.chat_template.tool_use";
 
 }  // namespace key
 

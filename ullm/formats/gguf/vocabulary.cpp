@@ -64,6 +64,11 @@ bool LooksNormalized(const Piece& piece, Algorithm algorithm) {
          piece.text.find(kSpaceMark) != std::string_view::npos;
 }
 
+// For kTemplateTokens. The second is misspelt in GGUF.
+constexpr std::string_view kTemplateTokenKeys[] = {
+    "tokenizer.ggml.padding_token_id", "tokenizer.ggml.seperator_token_id",
+    "tokenizer.ggml.cls_token_id", "tokenizer.ggml.mask_token_id"};
+
 // llama.cpp knows two ends besides EOS. Any more go in an array, under key::kEnds.
 constexpr std::array kOtherEndKeys = {key::kEot, key::kEom};
 
@@ -165,6 +170,9 @@ void ReadSpecialTokens(const Container& file, Vocabulary& vocabulary) {
   vocabulary.unknown = read(key::kUnknown, 0);
   vocabulary.bos = read(key::kBos, 1);
   vocabulary.eos = read(key::kEos, 2);
+  for (size_t i = 0; i < kTemplateTokens.size(); ++i) {
+    vocabulary.template_tokens[i] = read(kTemplateTokenKeys[i], kNoToken);
+  }
   // Files often name only one of a chat model's ends, as llama.cpp knows the rest by their text.
   FindSpecialsByName(vocabulary);
 
@@ -243,6 +251,9 @@ void WriteSpecialTokens(const Vocabulary& vocabulary, Metadata& metadata) {
   add(key::kBos, vocabulary.bos);
   add(key::kEos, vocabulary.eos);
   add(key::kUnknown, vocabulary.unknown);
+  for (size_t i = 0; i < kTemplateTokens.size(); ++i) {
+    add(kTemplateTokenKeys[i], vocabulary.template_tokens[i]);
+  }
 
   std::span<const Token> ends = vocabulary.other_ends;
   for (const std::string_view key : kOtherEndKeys) {
@@ -274,6 +285,7 @@ Vocabulary ReadVocabulary(const Container& file, std::shared_ptr<const void> own
   }
   vocabulary.pieces = ReadPieces(file, *texts, vocabulary.algorithm);
   vocabulary.chat_template = file.FindString(key::kChatTemplate).value_or("");
+  vocabulary.tool_template = file.FindString(key::kToolTemplate).value_or("");
   ReadSpecialTokens(file, vocabulary);
   vocabulary.add_bos =
       file.FindBoolean(key::kAddBos).value_or(vocabulary.add_bos) && vocabulary.bos != kNoToken;
@@ -297,6 +309,9 @@ void WriteVocabulary(const Vocabulary& vocabulary, size_t rows, Metadata& metada
   metadata.AddBoolean(key::kAddBos, vocabulary.add_bos);
   if (!vocabulary.chat_template.empty()) {
     metadata.AddString(key::kChatTemplate, vocabulary.chat_template);
+  }
+  if (!vocabulary.tool_template.empty()) {
+    metadata.AddString(key::kToolTemplate, vocabulary.tool_template);
   }
 }
 

@@ -121,10 +121,11 @@ void CopyKeys(const Container& source, const Checkpoint& checkpoint,
   const auto is_replaced = [&](std::string_view key) {
     if (key == key::kFileType || key == key::kQuantizationVersion) return new_type.has_value();
     if (key.starts_with("split.")) return checkpoint.gguf.size() > 1;  // The parts are joined.
-    if (key == key::kChatTemplate) {
+    if (key.starts_with(key::kChatTemplate)) {
       return new_vocabulary && !checkpoint.vocabulary.chat_template.empty();
     }
-    return new_vocabulary && key.starts_with("tokenizer.ggml.");
+    return new_vocabulary &&
+           (key.starts_with("tokenizer.ggml.") || key.starts_with("tokenizer.ullm."));
   };
   for (const Entry& entry : source.entries()) {
     if (!is_replaced(entry.key)) metadata.Copy(entry, source.order());

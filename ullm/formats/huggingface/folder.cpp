@@ -150,7 +150,7 @@ constexpr size_t kMaxShards = 1024;
 constexpr auto kSmallFiles = std::to_array<std::string_view>(
     {kConfig, "generation_config.json", kIndex, "added_tokens.json", "tokenizer.json",
      "tokenizer.model", "tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja",
-     "README.md"});
+     "additional_chat_templates/tool_use.jinja", "README.md"});
 
 // From the YAML that begins a model card. A licence of the model's own is "other", with a name.
 std::string LicenseOf(const std::string& folder) {

@@ -19,13 +19,16 @@ using json::Value;
 
 constexpr std::string_view kTokenizerJson = "tokenizer.json";
 constexpr std::string_view kTokenizerModel = "tokenizer.model";
+constexpr std::string_view kToolTemplateFile = "additional_chat_templates/tool_use.jinja";
 
 // One template, or a list of named ones.
-std::string_view ChooseTemplate(const Value& config) {
+std::string_view ChooseTemplate(const Value& config, std::string_view name) {
   const Value& templates = json::Member(config, "chat_template");
-  if (!templates.is_array()) return json::FindString(config, "chat_template").value_or("");
+  if (!templates.is_array()) {
+    return name == "default" ? json::FindString(config, "chat_template").value_or("") : "";
+  }
   for (const Value& named : templates) {
-    if (json::FindString(named, "name") == "default") {
+    if (json::FindString(named, "name") == name) {
       return json::FindString(named, "template").value_or("");
     }
   }
@@ -36,7 +39,7 @@ std::string ReadTemplateFile(const std::string& path) {
   const Blob file = LoadFile(path);
   return InFile(path, [&] {
     RequireAtMost("bytes of chat template", file.bytes.size(), kMaxTemplateBytes);
-    return CleanText(file.bytes).text;
+    return DecodeText(file.bytes).text;
   });
 }
 
@@ -67,6 +70,10 @@ class FolderReader {
     }
     if (const std::string path = JoinPath(folder_, "chat_template.jinja"); Exists(path)) {
       vocabulary_.chat_template = ReadTemplateFile(path);
+      vocabulary_.tool_template.clear();
+    }
+    if (const std::string path = JoinPath(folder_, kToolTemplateFile); Exists(path)) {
+      vocabulary_.tool_template = ReadTemplateFile(path);
     }
     vocabulary_.add_bos = vocabulary_.add_bos && vocabulary_.bos != kNoToken;
     FindSpecialsByName(vocabulary_);
@@ -101,7 +108,8 @@ class FolderReader {
   }
 
   void ReadRules(const Value& config) {
-    vocabulary_.chat_template = ChooseTemplate(config);
+    vocabulary_.chat_template = ChooseTemplate(config, "default");
+    vocabulary_.tool_template = ChooseTemplate(config, "tool_use");
     if (!from_json_) {
       vocabulary_.add_bos =
           json::FindBoolean(config, "add_bos_token").value_or(vocabulary_.add_bos);
@@ -152,6 +160,10 @@ class FolderReader {
     for (const std::string_view key : {"unk_token", "pad_token"}) {
       ReadSpecial(json::Member(file, key), /*may_be_normal=*/false);
     }
+    for (size_t i = 0; i < kTemplateTokens.size(); ++i) {
+      const Token id = FindSpecial(json::Member(file, kTemplateTokens[i]));
+      if (id != kNoToken) vocabulary_.template_tokens[i] = id;
+    }
     if (from_json_ || !described_.empty()) return;
     for (const std::string_view key : {"additional_special_tokens", "extra_special_tokens"}) {
       const Value& tokens = json::Member(file, key);
@@ -162,10 +174,13 @@ class FolderReader {
   }
 
   // A special token is named by a string, or by an object with that string as its content.
-  Token ReadSpecial(const Value& token, bool may_be_normal) {
+  Token FindSpecial(const Value& token) const {
     const Value& name = token.is_object() ? json::Member(token, "content") : token;
-    if (!name.is_string()) return kNoToken;
-    const Token id = FindPiece(name.get_ref<const std::string&>(), vocabulary_);
+    return name.is_string() ? FindPiece(name.get_ref<const std::string&>(), vocabulary_) : kNoToken;
+  }
+
+  Token ReadSpecial(const Value& token, bool may_be_normal) {
+    const Token id = FindSpecial(token);
     if (id == kNoToken) return kNoToken;
     Piece& piece = PieceAt(id, vocabulary_);
     if (piece.kind == PieceKind::kNormal && !may_be_normal) return kNoToken;

@@ -49,6 +49,7 @@ void Validate(const Vocabulary& vocabulary) {
   RequireAtMost("tokens", count, kMaxPieces);
   RequireAtMost("merges", vocabulary.merges.size(), kMaxMerges);
   RequireAtMost("bytes of chat template", vocabulary.chat_template.size(), kMaxTemplateBytes);
+  RequireAtMost("bytes of chat template", vocabulary.tool_template.size(), kMaxTemplateBytes);
   for (const Piece& piece : vocabulary.pieces) {
     RequireAtMost("bytes in one token", piece.text.size(), kMaxPieceBytes);
   }

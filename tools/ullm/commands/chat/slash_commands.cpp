@@ -11,7 +11,7 @@
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
 #include "ullm/base/utf8.h"
-#include "ullm/chat/layout.h"
+#include "ullm/chat/template.h"
 
 namespace ullm::cli {
 namespace {
@@ -213,10 +213,10 @@ void ChatLoop::System(const std::string& text) {
     return Remark("The system prompt is set.");
   }
   const bool is_set = !chat_.messages.empty() && chat_.messages[0].role == kSystemRole;
-  const std::string system =
-      is_set ? chat_.messages[0].content
-             : ChatLayout(engine_.tokenizer(), settings_.chat, platform::UnixSeconds())
-                   .default_system();
+  const Request request = {.chat = settings_.chat, .date = platform::UnixSeconds()};
+  const std::string system = is_set
+                                 ? chat_.messages[0].content
+                                 : ChatTemplate(engine_.tokenizer(), request).DefaultSystemPrompt();
   PrintStatus(system.empty() ? "There is no system prompt." : PrintableText(system));
 }
 
