@@ -7,6 +7,7 @@ import re
 
 import pytest
 from support import folder_file
+from support.acceleration import with_short_list
 from support.chat import contents, piped
 from support.model import Model
 from support.program import Program
@@ -28,11 +29,12 @@ LFM2 = Model(context=256, layers=3, head_norms=True, convolutions=(0, 2), tied=F
 
 
 @pytest.fixture(scope="module")
-def models(quantised, tmp_path_factory):
+def models(ullm, quantised, tmp_path_factory):
     """Each model's path, the context to run it with, and a text that it often writes."""
     folder = tmp_path_factory.mktemp
     return {
         "plain": (quantised, 192, " of"),
+        "accelerated": (with_short_list(ullm, quantised, folder("short") / "a.gguf"), 192, " of"),
         "window": (folder_file.write(folder("window"), WINDOWED, **WINDOWED_CONFIG), 256, "Q"),
         "lfm2": (folder_file.write(folder("lfm2"), LFM2, eos_token_id=[0, 257]), 256, "b"),
     }
@@ -163,9 +165,11 @@ SEEDS = [0, 1, *(pytest.param(seed, marks=pytest.mark.full) for seed in range(2,
 
 @pytest.mark.slow_emulated
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("name", ["plain", "window", "lfm2"])
+@pytest.mark.parametrize("name", ["plain", "accelerated", "window", "lfm2"])
 def test_every_path_gives_the_same_bytes(ullm, models, tmp_path_factory, name, seed):
     case = draw_case(*models[name], seed)
+    if name == "accelerated":
+        case.temperature = min(case.temperature, 0.5)  # Hotter sampling uses no shortlist.
     output, notices = piped(ullm, case.model, "\n".join(case.lines), *case.chat_flags())
     expected = texts_of(output)
     assert len(expected) == 9 and "forgets" in notices

@@ -10,7 +10,9 @@
 #include "ullm/chat/template.h"
 #include "ullm/formats/gguf/model.h"
 #include "ullm/formats/gguf/write.h"
+#include "ullm/generate/draft.h"
 #include "ullm/generate/sampler.h"
+#include "ullm/generate/shortlist.h"
 
 namespace ullm::fuzz {
 namespace {
@@ -40,6 +42,25 @@ void Evaluate(const Model& model, const Kernels& kernels) {
   const Token next = sampler.Sample(session.Eval(batch), batch);
   Require(next >= 0 && next <= last, "the sampler picks a token of the model");
   session.Eval({&next, 1});
+}
+
+void UseLearntTables(const Model& model, const Kernels& kernels) {
+  const std::vector<Token> text = {0, 0};
+  const auto is_known = [&](Token token) {
+    return token >= 0 && std::cmp_less(token, model.shape().vocab);
+  };
+  const auto guess = MakePhraseDrafter(model.checkpoint())->Next(text);
+  Require(guess && is_known(guess->token), "a guess is a token of the model");
+  if (model.checkpoint().acceleration.rank() == 0) return;
+  Transformer transformer(model, {.context = 8, .threads = 1, .kernels = &kernels, .kv = {}});
+  KvCache cache = transformer.NewCache();
+  const float full = transformer.Eval(cache, text)[0];
+  Shortlist shortlist(transformer);
+  shortlist.Estimate({1, 2});
+  const auto listed = shortlist.Choose(1, text);
+  Require(std::ranges::all_of(listed, is_known), "a shortlist has only tokens of the model");
+  Require(shortlist.Logits(1, listed)[0] == full || NeedsDecoding(model.checkpoint().classifier),
+          "a listed token has its full logit");
 }
 
 void Convert(const Checkpoint& checkpoint, std::optional<TensorType> type) {
@@ -79,7 +100,10 @@ void Exercise(const Vocabulary& vocabulary) {
 
 void Exercise(Checkpoint checkpoint) {
   const Model model(std::move(checkpoint));
-  for (const Kernels* kernels : AvailableKernels()) Evaluate(model, *kernels);
+  for (const Kernels* kernels : AvailableKernels()) {
+    Evaluate(model, *kernels);
+    UseLearntTables(model, *kernels);
+  }
   if (!model.vocabulary().pieces.empty()) Exercise(model.vocabulary());
   Convert(model.checkpoint(), std::nullopt);
   Convert(model.checkpoint(), TensorType::kQ4_0);

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from server.fuzz_seeds import http_request_seeds, json_schema_seeds
 from support import folder_file, llama2c_file
+from support.acceleration import pack_tables, with_tables
 from support.folder_file import LLAMA3_PATTERN
 from support.gguf_file import TYPES, Gguf, Tensor, block_dtype
 from support.model import BYTE, CONTROL, NORMAL, SPACE_MARK, UNKNOWN, UNUSED, Model
@@ -79,6 +80,10 @@ def gguf_of(model, **vocabulary):
 
 
 def gguf_seeds():
+    model = tiny(dim=32, hidden=2, heads=1, head_size=2, vocab=32)
+    tables = pack_tables(model.weights["token_embd"], 16, struct.pack("<IIH", 0x9E3645DF, 1, 16))
+    yield "accelerated", with_tables(Gguf.of(model, "F16"), tables).pack()
+
     texts, kinds = map(list, zip(*PIECES, strict=True))
     for (name, order), layout in zip(ORDERS.items(), ["llama2", "zephyr"], strict=True):
         model = tiny(tied=False, head_size=4, rope_factor=2, rope_divisors=np.ones(2, "f4"))

@@ -71,6 +71,38 @@ TEST(PassCost, FollowsTheClock) {
   }
 }
 
+TEST(PassCost, LearnsEachLengthAndKeepsMeasuringPlainPasses) {
+  const ChainModel chain({});
+  PassCost cost(chain.model().checkpoint(), /*timed=*/true);
+  EXPECT_TRUE(cost.wants_plain_pass());
+  cost.Record(0, 1);
+  int passes = 0;
+  for (; passes < 1000 && !cost.wants_plain_pass(); ++passes) cost.Record(7, 5);
+  EXPECT_GT(passes, 30);
+  EXPECT_LT(passes, 100);
+  EXPECT_NEAR(cost.Of(7), 5, 0.01);
+}
+
+TEST(PhraseDrafter, MergesTheTableWithTheText) {
+  const uint32_t after_2 = Phrase::Extend(0, 2);
+  std::vector<Phrase> phrases = {{after_2, 5, 32}, {Phrase::Extend(after_2, 1), 6, 64}};
+  std::ranges::sort(phrases, {}, &Phrase::hash);
+  const std::vector<std::byte> tables = WriteAcceleration(0, 0, {}, phrases);
+  Checkpoint checkpoint;
+  checkpoint.shape.vocab = 10;
+  checkpoint.acceleration = ReadAcceleration(tables, 0, 10);
+  const auto next = [&](const std::vector<Token>& text) {
+    const auto guess = MakePhraseDrafter(checkpoint)->Next(text);
+    return guess ? guess->token : kNoToken;
+  };
+  EXPECT_EQ(next({3}), kNoToken);
+  EXPECT_EQ(next({2}), 5);
+  EXPECT_EQ(next({1, 2}), 6);
+  EXPECT_EQ(next({2, 7, 2}), 7);
+  EXPECT_EQ(next({2, 7, 1, 2}), 6);
+  EXPECT_EQ(next({3, 1, 2, 7, 3, 1, 2}), 7);
+}
+
 TEST(ContextDrafter, FollowsTheLongestMatchAndThenTheLatest) {
   const auto next = [&](const std::vector<Token>& text) {
     const auto guess = MakeContextDrafter()->Next(text);

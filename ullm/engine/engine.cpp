@@ -22,15 +22,16 @@ Speculator MakeSpeculator(const Transformer& transformer, RunOptions options,
          kMostDraftTokens);
   }
   std::vector<std::unique_ptr<Drafter>> drafters;
-  drafters.push_back(MakeContextDrafter());
+  const Checkpoint& checkpoint = transformer.model().checkpoint();
+  const bool phrases = draft.phrases && checkpoint.acceleration.phrase_count() > 0;
+  drafters.push_back(phrases ? MakePhraseDrafter(checkpoint) : MakeContextDrafter());
   if (draft.model != nullptr) {
     options.context = transformer.plan().context;
     drafters.push_back(MakeModelDrafter(draft.model->model, transformer.model(), options));
   }
-  // The few AltiVec machines are alike, and without a clock a run on them repeats exactly.
-  const bool timed = std::string_view(transformer.kernels().name) != "altivec";
-  const PassCost cost(transformer.model().checkpoint(), timed);
-  return {std::move(drafters), draft.tokens, cost};
+  // Under emulation the clock says nothing of what a guess costs.
+  const bool timed = platform::Environment("ULLM_G5_COSTS") != "1";
+  return {std::move(drafters), draft.tokens, PassCost(checkpoint, timed)};
 }
 
 }  // namespace

@@ -30,6 +30,7 @@ std::shared_ptr<const LoadedModel> LoadModel(const std::string& path,
 struct DraftOptions {
   size_t tokens = kDefaultDraftTokens;  // The most in a pass. 0 turns guessing off.
   std::shared_ptr<const LoadedModel> model = nullptr;
+  bool phrases = true;  // Use those that the model's file has learnt, if any.
 };
 
 // A model with its KV caches. The caches change how long a reply takes, and never its text.

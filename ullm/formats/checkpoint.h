@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "ullm/base/file.h"
+#include "ullm/formats/acceleration.h"
 #include "ullm/tensor/type.h"
 #include "ullm/text/vocabulary.h"
 
@@ -120,6 +121,7 @@ struct Checkpoint {
   Matrix classifier;  // [vocab, dim]; the embedding again when they are tied.
 
   Vocabulary vocabulary;
+  Acceleration acceleration;  // Empty unless the file was made with it.
 
   std::string path;                // As it was given. Empty for a model that was made in memory.
   std::vector<std::string> files;  // All that it was read from; first those of `owners`.

@@ -96,6 +96,7 @@ Checkpoint ReadFile(const Source& source, const LoadOptions& options) {
     if (source.kind == Kind::kLlama2c) return ReadLlama2c(file);
     return gguf::ReadCheckpoint(parts, options.tokenizer_path.empty());
   });
+  for (std::string& warning : checkpoint.warnings) warning.insert(0, source.path + ": ");
   const std::string name = BaseName(source.path);
   if (checkpoint.name.empty()) checkpoint.name = name.substr(0, name.rfind('.'));
   checkpoint.files = source.parts.empty() ? std::vector{source.path} : source.parts;

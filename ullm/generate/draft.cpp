@@ -1,6 +1,8 @@
 #include "ullm/generate/draft.h"
 
 #include <algorithm>
+#include <bit>
+#include <map>
 #include <utility>
 
 #include "ullm/base/error.h"
@@ -18,9 +20,11 @@ constexpr float kTokenCycles = 0.105F;
 constexpr float kTokenCyclesBesideTheBus = 0.025F;
 
 // Noise must never make a guess look free, or a long run of right guesses look worthless.
-constexpr float kLeastPerGuess = 0.05F;
+constexpr float kLeastPerGuess = 0.02F;
 constexpr float kMostPerGuess = 0.7F;
 constexpr float kSmoothing = 0.25F;
+constexpr float kFading = 0.002F;
+constexpr size_t kPassesBetweenPlainOnes = 64;
 
 template <class Measure>
 float SumOverMatrices(const Checkpoint& checkpoint, const Measure& measure) {
@@ -47,6 +51,16 @@ constexpr float kRecovery = 0.005F;
 // The model may split forced text into other tokens than the tokenizer does.
 constexpr float kForcedChance = 0.9F;
 
+constexpr size_t kLongestMatch = 16;
+
+// How many of the tokens before `end` match those that `text` ends with.
+size_t MatchLength(std::span<const Token> text, size_t end) {
+  const size_t most = std::min(end, kLongestMatch);
+  size_t length = 0;
+  while (length < most && text[end - 1 - length] == text[text.size() - 1 - length]) ++length;
+  return length;
+}
+
 class ContextDrafter final : public Drafter {
  public:
   // A scan from the end, so that the latest of equal matches wins. It takes a few cycles for each
@@ -54,11 +68,8 @@ class ContextDrafter final : public Drafter {
   std::optional<Guess> Next(std::span<const Token> text) override {
     size_t best_length = 0;
     size_t best_end = 0;
-    for (size_t end = text.size() - 1; end > best_length && best_length < kLengths.back(); --end) {
-      const size_t most = std::min(end, kLengths.back());
-      size_t length = 0;
-      while (length < most && text[end - 1 - length] == text[text.size() - 1 - length]) ++length;
-      if (length > best_length) {
+    for (size_t end = text.size() - 1; end > best_length && best_length < kLongestMatch; --end) {
+      if (const size_t length = MatchLength(text, end); length > best_length) {
         best_length = length;
         best_end = end;
       }
@@ -76,6 +87,77 @@ class ContextDrafter final : public Drafter {
   static constexpr std::array<size_t, kConfidenceLevels> kLengths = {1, 2, 3, 4, 6, 8, 12, 16};
   static constexpr std::array<float, kConfidenceLevels> kPriors = {0.12F, 0.3F,  0.45F, 0.65F,
                                                                    0.75F, 0.85F, 0.9F,  0.95F};
+};
+
+// Interpolates the counts of what followed the last 1, 2, 3 ... tokens, in the file's table and in
+// the text. A longer phrase takes its share first, and more of it the more often it was seen.
+class PhraseDrafter final : public Drafter {
+ public:
+  explicit PhraseDrafter(const Checkpoint& checkpoint)
+      : tables_(checkpoint.acceleration), vocab_(checkpoint.shape.vocab) {}
+
+  std::optional<Guess> Next(std::span<const Token> text) override {
+    // What followed each earlier match, by the match's length.
+    std::array<std::vector<Token>, kLongestMatch + 1> followers;
+    for (size_t end = 1; end < text.size(); ++end) {
+      if (text[end - 1] == text.back()) followers[MatchLength(text, end)].push_back(text[end]);
+    }
+    std::array<uint32_t, Phrase::kLongest + 1> hashes{};
+    const size_t longest = std::min(Phrase::kLongest, text.size());
+    for (size_t i = 1; i <= longest; ++i)
+      hashes[i] = Phrase::Extend(hashes[i - 1], text[text.size() - i]);
+
+    std::map<uint32_t, float> counts;
+    std::map<uint32_t, float> chances;
+    float left = 1;
+    for (size_t length = kLongestMatch; length > 0; --length) {
+      for (const Token token : followers[length]) counts[token] += kOwnWeight;
+      std::vector<std::pair<uint32_t, float>> seen(counts.begin(), counts.end());
+      if (length <= longest) LookUp(hashes[length], seen);
+      float total = kUnseenWeight;
+      for (const auto& [token, count] : seen) total += count;
+      for (const auto& [token, count] : seen) {
+        if (token < vocab_) chances[token] += left * count / total;
+      }
+      left *= kUnseenWeight / total;
+    }
+    if (chances.empty()) return std::nullopt;
+    const auto [token, chance] =
+        *std::ranges::max_element(chances, {}, [](const auto& each) { return each.second; });
+    const auto level = std::ranges::upper_bound(kChances, chance) - kChances.begin() - 1;
+    return Guess{static_cast<Token>(token), static_cast<size_t>(level)};
+  }
+
+  float Prior(size_t confidence) const override { return kPriors[confidence]; }
+  float cost() const override { return 0; }
+
+ private:
+  static constexpr float kOwnWeight = 3;  // Of a match in the text, where one in the table has 1.
+  static constexpr float kUnseenWeight = 6;
+
+  // The least chance of each confidence level.
+  static constexpr std::array<float, kConfidenceLevels> kChances = {0,     0.05F, 0.1F, 0.2F,
+                                                                    0.35F, 0.55F, 0.8F, 0.96F};
+  static constexpr std::array<float, kConfidenceLevels> kPriors = {0.03F, 0.08F, 0.15F, 0.28F,
+                                                                   0.45F, 0.65F, 0.82F, 0.95F};
+
+  // A binary search that stays within a table even if it is out of order.
+  void LookUp(uint32_t hash, std::vector<std::pair<uint32_t, float>>& seen) const {
+    constexpr size_t kMostEntries = 8;
+    const size_t size = tables_.phrase_count();
+    size_t first = 0;
+    for (size_t step = std::bit_floor(size); step > 0; step /= 2) {
+      if (first + step <= size && tables_.phrase(first + step - 1).hash < hash) first += step;
+    }
+    for (size_t i = first; i < std::min(size, first + kMostEntries); ++i) {
+      const Phrase phrase = tables_.phrase(i);
+      if (phrase.hash == hash)
+        seen.emplace_back(phrase.token, Phrase::kUnit * static_cast<float>(phrase.count));
+    }
+  }
+
+  const Acceleration& tables_;
+  size_t vocab_;
 };
 
 // Fine-tunes rename spare tokens and add a few, so only ordinary pieces must agree.
@@ -149,6 +231,10 @@ class ModelDrafter final : public Drafter {
 
 std::unique_ptr<Drafter> MakeContextDrafter() { return std::make_unique<ContextDrafter>(); }
 
+std::unique_ptr<Drafter> MakePhraseDrafter(const Checkpoint& checkpoint) {
+  return std::make_unique<PhraseDrafter>(checkpoint);
+}
+
 std::unique_ptr<Drafter> MakeModelDrafter(const Model& draft, const Model& target,
                                           const RunOptions& options) {
   CheckSameVocabulary(draft, target);
@@ -162,13 +248,18 @@ PassCost::PassCost(const Checkpoint& checkpoint, bool timed) : timed_(timed) {
   bus_cycles_ = std::min(PassBytes(checkpoint) / weights, 1.1F) / kBusBytesPerCycle;
 }
 
-float PassCost::Of(size_t guesses) const {
-  if (timed_) return 1 + per_guess_ * static_cast<float>(guesses);
+float PassCost::Modelled(size_t guesses) const {
   const auto cycles = [&](float tokens) {
     return std::max(bus_cycles_ + kTokenCyclesBesideTheBus * tokens,
                     kUnpackCycles + kTokenCycles * tokens);
   };
   return cycles(static_cast<float>(guesses + 1)) / cycles(1);
+}
+
+float PassCost::Of(size_t guesses) const {
+  if (guesses == 0) return 1;
+  return std::max(Modelled(guesses) + excess_[guesses] * static_cast<float>(guesses),
+                  Of(guesses - 1) + kLeastPerGuess);
 }
 
 void PassCost::Record(size_t guesses, double seconds) {
@@ -177,10 +268,18 @@ void PassCost::Record(size_t guesses, double seconds) {
     // A pass can be delayed but not hurried, so a quick one counts at once.
     const double smoothed = plain_seconds_ + kSmoothing * (seconds - plain_seconds_);
     plain_seconds_ = plain_seconds_ > 0 ? std::min(seconds, smoothed) : seconds;
+    until_plain_ = kPassesBetweenPlainOnes;
+    // A cost that was measured in a busy moment fades, so that guesses are tried again in time.
+    for (float& excess : excess_) excess *= 1 - kFading;
   } else if (plain_seconds_ > 0) {
-    const auto seen =
-        static_cast<float>(seconds / plain_seconds_ - 1) / static_cast<float>(guesses);
-    per_guess_ += kSmoothing * (std::clamp(seen, kLeastPerGuess, kMostPerGuess) - per_guess_);
+    until_plain_ -= std::min<size_t>(until_plain_, 1);
+    const auto cost = static_cast<float>(seconds / plain_seconds_);
+    const float seen =
+        std::min((cost - Modelled(guesses)) / static_cast<float>(guesses), kMostPerGuess);
+    // A pass says most about passes of its own length.
+    for (size_t other = 1; other < excess_.size(); ++other) {
+      excess_[other] += (other == guesses ? kSmoothing : kSmoothing / 2) * (seen - excess_[other]);
+    }
   }
 }
 
@@ -204,6 +303,7 @@ Speculator::Speculator(std::vector<std::unique_ptr<Drafter>> drafters, size_t mo
 // `reach`.
 void Speculator::Draft(std::vector<Token>& text, std::span<const Token> forced, size_t room) {
   trials_.clear();
+  if (cost_.wants_plain_pass()) room = 0;
   float tokens = 1;
   float cost = 1;
   float reach = 1;

@@ -38,12 +38,19 @@ class Drafter {
 // Prompt lookup: guesses what followed the longest earlier match for the end of the text.
 std::unique_ptr<Drafter> MakeContextDrafter();
 
+// Guesses from the phrases that a model's file has learnt, together with those of the text.
+// `checkpoint` must outlive the result.
+std::unique_ptr<Drafter> MakePhraseDrafter(const Checkpoint& checkpoint);
+
 // Guesses with `draft`, which must outlive the result. One with another vocabulary is an Error.
 std::unique_ptr<Drafter> MakeModelDrafter(const Model& draft, const Model& target,
                                           const RunOptions& options);
 
-// What a pass costs on this machine, where a pass with no guesses costs 1. It is a G5's modelled
-// cost, or if it is `timed`, what the clock has shown.
+inline constexpr size_t kDefaultDraftTokens = 7;
+inline constexpr size_t kMostDraftTokens = 15;
+
+// What a pass costs on this machine, where a pass with no guesses costs 1. It starts as a G5's
+// modelled cost, and if it is `timed`, follows the clock.
 class PassCost {
  public:
   PassCost(const Checkpoint& checkpoint, bool timed);
@@ -51,15 +58,20 @@ class PassCost {
   float Of(size_t guesses) const;
   void Record(size_t guesses, double seconds);
 
+  // Whether it is time for a pass with no guesses, which the others are measured against.
+  bool wants_plain_pass() const { return timed_ && until_plain_ == 0; }
+
  private:
+  float Modelled(size_t guesses) const;
+
   bool timed_;
   float bus_cycles_;          // For a weight.
-  float per_guess_ = 0.2F;    // As timed.
   double plain_seconds_ = 0;  // Of a pass with no guesses; 0 until there has been one.
-};
+  size_t until_plain_ = 0;    // In passes.
 
-inline constexpr size_t kDefaultDraftTokens = 7;
-inline constexpr size_t kMostDraftTokens = 15;
+  // For a pass of so many guesses, what each has cost beyond its modelled cost.
+  std::array<float, kMostDraftTokens + 1> excess_{};
+};
 
 // Chooses the guesses for each pass: as many as are likely to save more time than they cost.
 class Speculator {

@@ -27,6 +27,9 @@ Generation::Generation(Transformer& transformer, KvCache& cache, const Tokenizer
       Fail(Fault::kArgument, "there is no token {} in a vocabulary of {}", token, vocab);
     }
   }
+  if (Shortlist::Suits(transformer.model().checkpoint(), options_.sampling, options_.logit_bias)) {
+    shortlist_.emplace(transformer);
+  }
   BeginReading(std::move(prompt));
   outcome_.seed = sampler_.options().seed;
   outcome_.prompt_tokens = text_.size();
@@ -67,8 +70,24 @@ std::optional<StopReason> Generation::Read() {
     return std::nullopt;
   }
   is_reading_ = false;
-  const auto logits = transformer_.Eval(cache_, batch);
-  return options_.stop.max_tokens == 0 ? StopReason::kMaxTokens : Step(logits);
+  std::optional<StopReason> reason = StopReason::kMaxTokens;
+  Evaluate(batch, batch.size() - 1, [&](size_t row, std::span<const float> logits) {
+    if (options_.stop.max_tokens > 0) reason = Step(row, logits);
+  });
+  return reason;
+}
+
+// As Transformer::Eval, for one batch. With a shortlist, the full logits serve only for log
+// probabilities, and are empty if those are not wanted.
+void Generation::Evaluate(std::span<const Token> tokens, size_t first_wanted,
+                          const LogitsCallback& callback) {
+  if (!shortlist_) return transformer_.Eval(cache_, tokens, first_wanted, callback);
+  const Extension extension = {&cache_, tokens};
+  transformer_.Forward({&extension, 1}, {.first_wanted = first_wanted});
+  const Range rows = {first_wanted, tokens.size()};
+  shortlist_->Estimate(rows);
+  if (options_.top_log_probabilities) return transformer_.Logits(rows, callback);
+  for (size_t row = rows.begin; row < rows.end; ++row) callback(row, {});
 }
 
 // Evaluates the last token and the guesses after it together, and keeps the guesses that were
@@ -86,10 +105,10 @@ std::optional<StopReason> Generation::Write() {
   const double start = platform::MonotonicSeconds();
   std::optional<StopReason> reason;
   size_t kept = 1;
-  transformer_.Eval(cache_, batch, 0, [&](size_t i, std::span<const float> logits) {
+  Evaluate(batch, 0, [&](size_t i, std::span<const float> logits) {
     if (i == 0) speculator_.RecordPass(batch.size() - 1, platform::MonotonicSeconds() - start);
     if (i >= kept) return;
-    reason = Step(logits);
+    reason = Step(i, logits);
     if (reason) return;
     speculator_.Observe(i, text_.back());
     if (kept < batch.size() && batch[kept] == text_.back()) ++kept;
@@ -103,8 +122,8 @@ std::optional<StopReason> Generation::Write() {
 }
 
 // Adds one token to the text, unless it is an end token.
-std::optional<StopReason> Generation::Step(std::span<const float> logits) {
-  const Token token = Sample(logits);
+std::optional<StopReason> Generation::Step(size_t row, std::span<const float> logits) {
+  const Token token = Sample(row, logits);
   if (!options_.stop.ignore_ends && EndsText(tokenizer_, token)) return StopReason::kEndToken;
   const auto reason = stream_.Push(token);
   if (reason == StopReason::kEndToken && tokenizer_.Decode(token, false).empty()) return reason;
@@ -127,11 +146,16 @@ std::optional<StopReason> Generation::Step(std::span<const float> logits) {
 }
 
 // Most samples are allowed, so the whole vocabulary is checked only after one that is not.
-Token Generation::Sample(std::span<const float> logits) {
+Token Generation::Sample(size_t row, std::span<const float> logits) {
   const std::span<const Token> history = options_.penalizes_prompt ? text_ : outcome_.tokens;
-  const Token token = sampler_.Sample(logits, history);
+  const auto among = [&](std::span<const Token> tokens) {
+    return sampler_.SampleAmong(tokens, shortlist_ ? shortlist_->Logits(row, tokens) : logits,
+                                history);
+  };
+  const Token token = shortlist_ ? among(shortlist_->Choose(row, text_, options_.logit_bias))
+                                 : sampler_.Sample(logits, history);
   if (options_.constraint == nullptr || options_.constraint->Allows(token)) return token;
-  return sampler_.SampleAmong(options_.constraint->Allowed(logits.size()), logits, history);
+  return among(options_.constraint->Allowed(transformer_.model().shape().vocab));
 }
 
 Delta Generation::Deliver(std::optional<StopReason> reason) {

@@ -11,6 +11,7 @@
 #include "ullm/generate/constraint.h"
 #include "ullm/generate/draft.h"
 #include "ullm/generate/sampler.h"
+#include "ullm/generate/shortlist.h"
 #include "ullm/generate/text_stream.h"
 #include "ullm/model/transformer.h"
 
@@ -96,8 +97,9 @@ class Generation {
   void BeginReading(PromptTokens prompt);
   std::optional<StopReason> Read();
   std::optional<StopReason> Write();
-  std::optional<StopReason> Step(std::span<const float> logits);
-  Token Sample(std::span<const float> logits);
+  void Evaluate(std::span<const Token> tokens, size_t first_wanted, const LogitsCallback& callback);
+  std::optional<StopReason> Step(size_t row, std::span<const float> logits);
+  Token Sample(size_t row, std::span<const float> logits);
   Delta Deliver(std::optional<StopReason> reason);
 
   Transformer& transformer_;
@@ -106,6 +108,7 @@ class Generation {
   Speculator& speculator_;
   GenerationOptions options_;
   Sampler sampler_;
+  std::optional<Shortlist> shortlist_;
   TextStream stream_;
   std::vector<Token> text_;  // The prompt and the new tokens. The cache lacks at least the last.
   bool is_reading_ = true;

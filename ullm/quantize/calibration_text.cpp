@@ -12,7 +12,6 @@
 namespace ullm {
 namespace {
 
-constexpr uint64_t kMostKvBytes = 192 << 20;
 constexpr uint64_t kSeedStep = 0x9e3779b97f4a7c15;  // Sets each sampler far from the others.
 
 // The model continues these.
@@ -183,8 +182,8 @@ std::vector<TokenSequence> GenerateCalibrationText(const LoadedModel& loaded,
   Transformer transformer(loaded.model, batch_options);
   const RunPlan& plan = transformer.plan();
   // Sequences are written side by side, so that they share each pass over the weights.
-  const auto most =
-      static_cast<size_t>(std::clamp<uint64_t>(kMostKvBytes / plan.kv_bytes, 1, kSmallestBatch));
+  const auto most = static_cast<size_t>(
+      std::clamp<uint64_t>(kMostSideBySideKvBytes / plan.kv_bytes, 1, kSmallestBatch));
 
   std::vector<TokenSequence> sequences;
   std::vector<KvCache> caches;

@@ -18,6 +18,7 @@ using TokenSequence = std::vector<Token>;
 inline constexpr size_t kLongestSequence = 512;
 inline constexpr size_t kFewestCalibrationTokens = 64;
 inline constexpr size_t kDefaultCalibrationTokens = 8192;
+inline constexpr uint64_t kMostSideBySideKvBytes = 192 << 20;  // For texts written together.
 
 size_t CountTokens(std::span<const TokenSequence> sequences);
 

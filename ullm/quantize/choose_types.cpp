@@ -195,7 +195,7 @@ std::vector<size_t> ChooseWithin(std::span<const MatrixOptions> matrices, uint64
   return choices;
 }
 
-SizeFitter::SizeFitter(const Model& model, ByteOrder order, uint64_t file_bytes,
+SizeFitter::SizeFitter(const Model& model, ByteOrder order,
                        std::optional<TensorType> embedding_type)
     : model_(model), order_(order) {
   const size_t alignment = gguf::PlanConversion(model.checkpoint(), {}).alignment;
@@ -208,7 +208,10 @@ SizeFitter::SizeFitter(const Model& model, ByteOrder order, uint64_t file_bytes,
       matrices_.back().options.push_back({type, bytes + -bytes % alignment});
     }
   }
-  const uint64_t smallest = gguf::SizeOf(Smallest());
+}
+
+void SizeFitter::SetLimit(uint64_t file_bytes, int64_t extra) {
+  const uint64_t smallest = gguf::SizeOf(Smallest()) + extra;
   if (smallest > file_bytes) {
     constexpr uint64_t kHundredthOfAMegabyte = 10'000;
     const uint64_t least = (smallest - 1) / kHundredthOfAMegabyte + 1;

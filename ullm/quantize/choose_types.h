@@ -41,12 +41,14 @@ std::vector<size_t> ChooseWithin(std::span<const MatrixOptions> matrices, uint64
 // Plans a file of at most a given size.
 class SizeFitter {
  public:
-  // `embedding_type` fixes that of the embedding and the classifier. A size that no choice of types
-  // reaches is an Error.
-  SizeFitter(const Model& model, ByteOrder order, uint64_t file_bytes,
-             std::optional<TensorType> embedding_type);
+  // `embedding_type` fixes that of the embedding and the classifier.
+  SizeFitter(const Model& model, ByteOrder order, std::optional<TensorType> embedding_type);
 
   gguf::Plan Smallest() const { return PlanWith(std::vector<size_t>(matrices_.size())); }
+
+  // The file will change by `extra` bytes once it is planned. A size that no choice of types
+  // reaches is an Error.
+  void SetLimit(uint64_t file_bytes, int64_t extra);
 
   // Measures each matrix, which takes longer than calibrating it.
   gguf::Plan Fit(const RunOptions& options, std::span<const TokenSequence> text,
@@ -58,7 +60,7 @@ class SizeFitter {
   const Model& model_;
   ByteOrder order_;
   std::vector<MatrixOptions> matrices_;
-  uint64_t matrix_bytes_;  // What the rest of the file leaves for them.
+  uint64_t matrix_bytes_ = 0;  // What the rest of the file leaves for them.
 };
 
 }  // namespace ullm

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ullm/base/error.h"
+#include "ullm/generate/shortlist.h"
 
 namespace ullm {
 namespace {
@@ -39,7 +40,9 @@ class Scorer {
         original_(original),
         cache_(transformer.NewCache()),
         predicted_(transformer.kernels()),
-        expected_(transformer.kernels()) {}
+        expected_(transformer.kernels()) {
+    if (transformer.model().checkpoint().acceleration.rank() > 0) shortlist_.emplace(transformer);
+  }
 
   void ScoreChunk(std::span<const Token> chunk, const std::function<void(size_t)>& after_batch) {
     const size_t middle = chunk.size() / 2;
@@ -67,7 +70,8 @@ class Scorer {
             .scored_tokens = loss_.count(),
             .kl_divergence = divergence_.value(),
             .kl_standard_error = divergence_.standard_error(),
-            .same_top = same_top_.value()};
+            .same_top = same_top_.value(),
+            .shortlist_loss = shortlist_ ? std::optional(lost_.value()) : std::nullopt};
   }
 
  private:
@@ -81,11 +85,29 @@ class Scorer {
     transformer_.Eval(cache_, batch, 0, [&](size_t index, std::span<const float> logits) {
       predicted_.Assign(logits);
       loss_.Add(-predicted_.LogProbability(static_cast<size_t>(next[index])));
+      if (shortlist_) lost_.Add(Lost(index, cache_.size() - batch.size() + index + 1, logits));
       if (original_ == nullptr) return;
       expected_.Assign(original_logits_[index]);
       divergence_.Add(predicted_.DivergenceFrom(expected_));
       same_top_.Add(predicted_.likeliest() == expected_.likeliest() ? 1 : 0);
     });
+  }
+
+  // For the batch's `row`, which is the last of the cache's first `length` tokens.
+  double Lost(size_t row, size_t length, std::span<const float> logits) {
+    shortlist_->Estimate({row, row + 1});
+    const auto listed = shortlist_->Choose(row, cache_.tokens().first(length));
+    const float top = logits[predicted_.likeliest()];
+    const float floor = top + kChatSampling.temperature * std::log(kChatSampling.min_p);
+    double lost = 0;
+    double total = 0;
+    for (size_t token = 0; token < logits.size(); ++token) {
+      if (logits[token] < floor) continue;
+      const double weight = std::exp((logits[token] - top) / kChatSampling.temperature);
+      total += weight;
+      if (!std::ranges::binary_search(listed, static_cast<Token>(token))) lost += weight;
+    }
+    return lost / total;
   }
 
   Transformer& transformer_;
@@ -98,6 +120,8 @@ class Scorer {
   Mean loss_;
   Mean divergence_;
   Mean same_top_;
+  std::optional<Shortlist> shortlist_;
+  Mean lost_;
 };
 
 }  // namespace

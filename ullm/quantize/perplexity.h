@@ -45,6 +45,10 @@ struct Perplexity {
   double kl_divergence = 0;
   double kl_standard_error = 0;
   double same_top = 0;  // The share at which the likeliest tokens agree.
+
+  // Only if the model has a shortlist: the mean probability, with chat's temperature and min-p, of
+  // the tokens that it leaves out.
+  std::optional<double> shortlist_loss;
 };
 
 // After each batch: the tokens done, out of how many, and the figures so far.

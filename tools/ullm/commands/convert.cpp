@@ -11,7 +11,9 @@
 #include "tools/ullm/common/options.h"
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
+#include "ullm/formats/gguf/model.h"
 #include "ullm/formats/gguf/write.h"
+#include "ullm/quantize/accelerate.h"
 #include "ullm/quantize/calibrator.h"
 #include "ullm/quantize/choose_types.h"
 #include "ullm/tensor/encode.h"
@@ -38,6 +40,11 @@ constexpr Option kCalibrate = {"", "--calibrate", "FILE",
                                "\"self\" a text that the model writes"};
 constexpr Option kCalibrationTokens = {"", "--calibration-tokens", "N", "fewer are quicker",
                                        kDefaultCalibrationTokens};
+constexpr Option kAccelerate = {"", "--accelerate", "",
+                                "learn a shortlist and guesses from the model's own\n"
+                                "replies, for faster chat; takes minutes"};
+constexpr Option kAccelerationTokens = {"", "--acceleration-tokens", "N", "fewer are quicker",
+                                        kDefaultAccelerationTokens};
 
 constexpr std::string_view kSelf = "self";
 
@@ -50,6 +57,7 @@ struct Conversion {
   std::optional<uint64_t> size;
   std::optional<std::string> calibration;
   size_t tokens;
+  size_t acceleration_tokens;  // 0 without --accelerate.
   RunOptions engine;
 
   bool changes_types() const { return type || embedding_type || size; }
@@ -92,6 +100,11 @@ Conversion ReadConversion(const Arguments& arguments) {
       .calibration = arguments.Text(kCalibrate),
       .tokens = arguments.Whole(kCalibrationTokens, kFewestCalibrationTokens, kMostTokens)
                     .value_or(kDefaultCalibrationTokens),
+      .acceleration_tokens =
+          !arguments.Has(kAccelerate)
+              ? 0
+              : arguments.Whole(kAccelerationTokens, kFewestCalibrationTokens, kMostTokens)
+                    .value_or(kDefaultAccelerationTokens),
       .engine = ReadRunOptions(arguments)};
   if (job.size && !job.calibration) job.calibration = kSelf;
   if (job.calibration && !job.size && !IsQuantized(job.type) && !IsQuantized(job.embedding_type)) {
@@ -100,10 +113,13 @@ Conversion ReadConversion(const Arguments& arguments) {
   if (arguments.Has(kCalibrationTokens) && !job.calibration) {
     Fail(Fault::kArgument, "--calibration-tokens needs --calibrate or --size");
   }
+  if (arguments.Has(kAccelerationTokens) && !arguments.Has(kAccelerate)) {
+    Fail(Fault::kArgument, "--acceleration-tokens needs --accelerate");
+  }
   return job;
 }
 
-// A GGUF may replace itself when only its byte order changes, since that can be undone.
+// A GGUF may replace itself when its weights keep their types, since nothing is then lost.
 void RefuseToLoseInput(const Conversion& job, const Checkpoint& checkpoint) {
   if (checkpoint.gguf.size() == 1 && !job.changes_types() && checkpoint.tokenizer_path.empty()) {
     return;
@@ -197,30 +213,30 @@ void EvictWeights(const Checkpoint& checkpoint) {
   }
 }
 
-void Finish(const Conversion& job, const gguf::Plan& plan, OutputFile& output) {
-  output.Commit();
-  NoteFallbacks(job, plan);
-  PrintStatus(Format("Wrote {}: {}, {} tensors, {}-endian", job.output,
-                     FormatBytes(gguf::SizeOf(plan)), plan.tensors.size(), NameOf(plan.order)));
+void WritePlain(const gguf::Plan& plan, const Checkpoint& checkpoint, const Sink& sink,
+                const WorkProgress& on_progress) {
+  constexpr size_t kPiecesBetweenEvictions = 16;
+  const uint64_t size = gguf::SizeOf(plan);
+  uint64_t written = 0;
+  size_t pieces = 0;
+  gguf::Write(plan, [&](Bytes piece) {
+    sink(piece);
+    if (++pieces % kPiecesBetweenEvictions == 0) EvictWeights(checkpoint);
+    on_progress(written += piece.size(), size);
+  });
 }
 
-void ConvertPlain(const Conversion& job, const Checkpoint& checkpoint) {
-  constexpr size_t kPiecesBetweenEvictions = 16;
-  const gguf::Plan plan = PlanAskedTypes(job, checkpoint);
-  WarnOfRequantizing(plan);
-  platform::CatchInterrupts();
-  OutputFile output(job.output);
-  WithProgress(job, "Converting", [&](const WorkProgress& on_progress) {
-    const uint64_t size = gguf::SizeOf(plan);
-    uint64_t written = 0;
-    size_t pieces = 0;
-    gguf::Write(plan, [&](Bytes piece) {
-      output.Write(piece);
-      if (++pieces % kPiecesBetweenEvictions == 0) EvictWeights(checkpoint);
-      on_progress(written += piece.size(), size);
-    });
-  });
-  Finish(job, plan, output);
+// Learns from the converted model, which is `file`, and writes it with the tables. Returns its
+// size.
+uint64_t WriteAccelerated(const Conversion& job, const AccelerationPlan& plan, Bytes file,
+                          OutputFile& output, const WorkProgress& on_progress) {
+  const Blob blob = {file, nullptr};
+  const LoadedModel converted(gguf::ReadCheckpoint({&blob, 1}));
+  const std::vector<std::byte> tables = LearnAcceleration(converted, job.engine, plan, on_progress);
+  const gguf::Plan accelerated = gguf::PlanConversion(converted.model.checkpoint(),
+                                                      {std::nullopt, job.order, nullptr, tables});
+  gguf::Write(accelerated, [&](Bytes piece) { output.Write(piece); });
+  return gguf::SizeOf(accelerated);
 }
 
 std::vector<TokenSequence> ReadCalibrationText(const Conversion& job, const LoadedModel& loaded) {
@@ -236,27 +252,34 @@ std::vector<TokenSequence> ReadCalibrationText(const Conversion& job, const Load
   return sequences;
 }
 
-void ConvertCalibrated(const Conversion& job, const LoadedModel& loaded) {
+// `loaded` is null unless the conversion calibrates.
+void WriteConversion(const Conversion& job, const Checkpoint& checkpoint,
+                     const LoadedModel* loaded) {
   // Whatever can be refused is refused before the long steps.
-  const Model& model = loaded.model;
   std::optional<SizeFitter> fitter;
-  if (job.size) fitter.emplace(model, job.order, *job.size, job.embedding_type);
-  gguf::Plan plan = fitter ? fitter->Smallest() : PlanAskedTypes(job, model.checkpoint());
+  if (job.size) fitter.emplace(loaded->model, job.order, job.embedding_type);
+  gguf::Plan plan = fitter ? fitter->Smallest() : PlanAskedTypes(job, checkpoint);
+  const bool accelerates = job.acceleration_tokens > 0;
+  const size_t old_tables = checkpoint.acceleration.bytes;
+  const AccelerationPlan tables =
+      PlanAcceleration(checkpoint.shape, gguf::SizeOf(plan) - old_tables, job.acceleration_tokens);
+  if (fitter)
+    fitter->SetLimit(*job.size, accelerates ? static_cast<int64_t>(tables.bytes - old_tables) : 0);
   const bool self = job.calibration == kSelf;
-  std::vector<TokenSequence> text =
-      self ? std::vector<TokenSequence>() : ReadCalibrationText(job, loaded);
+  std::vector<TokenSequence> text;
+  if (loaded != nullptr && !self) text = ReadCalibrationText(job, *loaded);
   WarnOfRequantizing(plan);
-  gguf::RequireEncodable(plan);
+  if (loaded != nullptr) gguf::RequireEncodable(plan);
   platform::CatchInterrupts();
   OutputFile output(job.output);
 
-  auto step = [steps = 1 + int{self} + int{fitter.has_value()},
+  auto step = [steps = 1 + int{self} + int{fitter.has_value()} + int{accelerates},
                number = 0](std::string_view label) mutable {
     return steps == 1 ? std::string(label) : Format("{} (step {} of {})", label, ++number, steps);
   };
   if (self) {
     text = WithProgress(job, step("Writing calibration text"), [&](const WorkProgress& progress) {
-      return GenerateCalibrationText(loaded, job.engine, job.tokens, progress);
+      return GenerateCalibrationText(*loaded, job.engine, job.tokens, progress);
     });
   }
   if (fitter) {
@@ -265,11 +288,30 @@ void ConvertCalibrated(const Conversion& job, const LoadedModel& loaded) {
     });
     PrintStatus("Chose " + DescribeTypes(plan));
   }
-  WithProgress(job, step("Calibrating"), [&](const WorkProgress& progress) {
-    WriteCalibrated(
-        model, job.engine, text, plan, [&](Bytes piece) { output.Write(piece); }, progress);
-  });
-  Finish(job, plan, output);
+
+  uint64_t size = gguf::SizeOf(plan);
+  const Buffer<std::byte> memory = accelerates ? Buffer<std::byte>(size) : Buffer<std::byte>();
+  const Sink sink = [&, end = memory.data()](Bytes piece) mutable {
+    if (!accelerates) return output.Write(piece);
+    end = std::ranges::copy(piece, end).out;
+  };
+  WithProgress(job, step(loaded != nullptr ? "Calibrating" : "Converting"),
+               [&](const WorkProgress& progress) {
+                 if (loaded == nullptr) return WritePlain(plan, checkpoint, sink, progress);
+                 WriteCalibrated(loaded->model, job.engine, text, plan, sink, progress);
+               });
+  if (accelerates) {
+    EvictWeights(checkpoint);
+    size = WithProgress(job, step("Learning from its replies"), [&](const WorkProgress& progress) {
+      return WriteAccelerated(job, tables, memory.span(), output, progress);
+    });
+    if (tables.rank == 0)
+      PrintNotice("a shortlist does not suit this model, so it has only guesses");
+  }
+  output.Commit();
+  NoteFallbacks(job, plan);
+  PrintStatus(Format("Wrote {}: {}, {} tensors, {}-endian", job.output, FormatBytes(size),
+                     plan.tensors.size(), NameOf(plan.order)));
 }
 
 void Convert(const Arguments& arguments) {
@@ -279,8 +321,9 @@ void Convert(const Arguments& arguments) {
   Checkpoint checkpoint = OpenCheckpoint(job.input, load);
   RefuseToLoseInput(job, checkpoint);
   try {
-    if (!job.calibration) return ConvertPlain(job, checkpoint);
-    ConvertCalibrated(job, LoadedModel(std::move(checkpoint)));
+    if (!job.calibration) return WriteConversion(job, checkpoint, nullptr);
+    const LoadedModel loaded(std::move(checkpoint));
+    WriteConversion(job, loaded.model.checkpoint(), &loaded);
   } catch (const Error& error) {
     if (error.fault() != Fault::kNumeric) throw;
     Fail(error.fault(), "{}: {}", job.input,
@@ -295,7 +338,8 @@ Command ConvertCommand() {
            "Write a model as GGUF, quantised or in another byte order",
            {"MODEL", "OUT.gguf"},
            {{"Options", {kTokenizer, kType, kEmbeddingType, kSize, kEndian}},
-            {"Calibration", {kCalibrate, kCalibrationTokens, kThreads, kKernels}}}},
+            {"Calibration", {kCalibrate, kCalibrationTokens, kThreads, kKernels}},
+            {"Acceleration", {kAccelerate, kAccelerationTokens}}}},
           Convert};
 }
 

@@ -62,6 +62,11 @@ json::Value DescribeAsJson(const Checkpoint& checkpoint, const Costs& costs) {
                                  {"tokens", vocabulary.pieces.size()},
                                  {"chat_template", !vocabulary.chat_template.empty()}};
   const json::Value window = {{"tokens", layers.window}, {"layers", layers.windowed}};
+  const Acceleration& tables = checkpoint.acceleration;
+  const json::Value acceleration = {{"bytes", tables.bytes},
+                                    {"shortlist_rank", tables.rank()},
+                                    {"shortlist_rows", tables.rank() > 0 ? tables.list_rows : 0},
+                                    {"phrases", tables.phrase_count()}};
   return {
       {"name", checkpoint.name},
       {"architecture", checkpoint.architecture},
@@ -91,6 +96,7 @@ json::Value DescribeAsJson(const Checkpoint& checkpoint, const Costs& costs) {
       {"tokenizer", vocabulary.pieces.empty() ? json::Value() : tokenizer},
       {"types", types},
       {"bytes_per_token", costs.token_bytes},
+      {"acceleration", tables.bytes == 0 ? json::Value() : acceleration},
       {"memory",
        {{"context", costs.plan.context},
         {"kv", NameOf(costs.plan.kv)},
@@ -147,6 +153,15 @@ std::string DescribeAsText(const Checkpoint& checkpoint, const Costs& costs) {
                 counts.tensors, counts.tensors == 1 ? "" : "s"));
   }
   line("Per token", Format("{} of weights read", FormatBytes(costs.token_bytes)));
+  const Acceleration& tables = checkpoint.acceleration;
+  if (tables.rank() > 0) {
+    const uint64_t bytes = tables.bytes - tables.phrases.size() +
+                           uint64_t{tables.list_rows} * RowBytes(checkpoint.classifier);
+    line("Shortlist", Format("{} rows at rank {}; it reads {} in place of the classifier's {}",
+                             tables.list_rows, tables.rank(), FormatBytes(bytes),
+                             FormatBytes(StorageBytes(checkpoint.classifier))));
+  }
+  if (tables.phrase_count() > 0) line("Phrases", Format("{} to guess from", tables.phrase_count()));
   line("Memory", Format("{} at a context of {}", FormatBytes(costs.memory()), costs.plan.context));
   line("", Format("{} weights + {} {} KV cache + {} scratch", FormatBytes(costs.total.bytes),
                   FormatBytes(costs.plan.kv_bytes), NameOf(costs.plan.kv),

@@ -55,6 +55,7 @@ std::string AsJson(const Perplexity& result, size_t context, bool compared) {
     report["kl_standard_error"] = result.kl_standard_error;
     report["same_top"] = result.same_top;
   }
+  if (result.shortlist_loss) report["shortlist_loss"] = *result.shortlist_loss;
   return json::Dump(report) + '\n';
 }
 
@@ -64,6 +65,8 @@ std::string AsLines(const Perplexity& result, bool compared) {
     text += Format("KL divergence: {:.5f} +/- {:.5f}\nsame top token: {:.1f}%\n",
                    result.kl_divergence, result.kl_standard_error, 100 * result.same_top);
   }
+  if (result.shortlist_loss)
+    text += Format("lost by the shortlist: {:.3f}%\n", 100 * *result.shortlist_loss);
   return text;
 }
 

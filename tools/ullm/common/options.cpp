@@ -112,15 +112,16 @@ DraftOptions ReadDraftOptions(const Arguments& arguments) {
   DraftOptions options;
   options.tokens =
       arguments.Whole<size_t>(kDraftTokens, 0, kMostDraftTokens).value_or(options.tokens);
-  const std::string source = arguments.Text(kDraft).value_or("context");
+  const std::string source = arguments.Text(kDraft).value_or("auto");
   if (source == "none") return {.tokens = 0};
-  if (source == "context") return options;
+  options.phrases = source != "context";
+  if (source == "auto" || source == "context") return options;
   if (source.find_first_of("./") == std::string::npos && !Exists(source)) {
     // In llama.cpp, --draft takes the number of guesses.
-    Fail(
-        Fault::kArgument,
-        "--draft takes context, none or a model, not {}; the number of guesses is --draft-tokens N",
-        Quote(source));
+    Fail(Fault::kArgument,
+         "--draft takes auto, context, none or a model, not {}; the number of guesses is "
+         "--draft-tokens N",
+         Quote(source));
   }
   options.model = OpenModel(source, ReadLoadOptions(arguments));
   return options;

@@ -88,7 +88,8 @@ Entry ReadEntry(Reader& reader) {
     if (entry.type == kArray) {
       Fail(Fault::kUnsupported, "the key {} holds nested arrays; remove it", Quote(key));
     }
-    entry.count = RequireAtMost("elements in an array", reader.Read<uint64_t>(), kMaxArrayLength);
+    entry.count = RequireAtMost("elements in an array", reader.Read<uint64_t>(),
+                                entry.type == kU8 ? kMaxMetadataBytes : kMaxArrayLength);
   }
   entry.elements = entry.type == kString ? TakeStrings(reader, entry.count)
                                          : reader.Take(entry.count * WidthOf(entry.type));

@@ -30,6 +30,9 @@ inline constexpr std::string_view kSplitCount = "split.count";
 inline constexpr std::string_view kSplitIndex = "split.no";
 inline constexpr std::string_view kSplitTensors = "split.tensors.count";
 
+// As the first key, a name of even length puts its bytes at an even address.
+inline constexpr std::string_view kAcceleration = "ullm.learnt_tables";
+
 inline constexpr std::string_view kTokenizer = "tokenizer.ggml.model";
 inline constexpr std::string_view kSplitter = "tokenizer.ggml.pre";
 inline constexpr std::string_view kPieces = "tokenizer.ggml.tokens";

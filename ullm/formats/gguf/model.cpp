@@ -337,6 +337,14 @@ Checkpoint ReadCheckpoint(std::span<const Blob> parts, bool with_vocabulary) {
     checkpoint.vocabulary = ReadVocabulary(file, parts.front().owner);
     FitVocabulary(checkpoint.shape.vocab, checkpoint.vocabulary);
   }
+  try {
+    if (const Entry* tables = file.FindArray(key::kAcceleration, ValueType::kU8)) {
+      checkpoint.acceleration =
+          ReadAcceleration(tables->elements, checkpoint.shape.dim, checkpoint.shape.vocab);
+    }
+  } catch (const Error& error) {
+    checkpoint.warnings.push_back(Format("its learnt tables are ignored: {}", error.what()));
+  }
   return checkpoint;
 }
 

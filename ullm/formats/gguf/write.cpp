@@ -118,7 +118,9 @@ void PlanAfresh(const Checkpoint& checkpoint, const ConvertOptions& options, Pla
 void CopyKeys(const Container& source, const Checkpoint& checkpoint,
               std::optional<TensorType> new_type, Metadata& metadata) {
   const bool new_vocabulary = !checkpoint.tokenizer_path.empty();
+  const bool new_tables = metadata.count() > 0;  // No other key is written before these.
   const auto is_replaced = [&](std::string_view key) {
+    if (key == key::kAcceleration) return new_tables;
     if (key == key::kFileType || key == key::kQuantizationVersion) return new_type.has_value();
     if (key.starts_with("split.")) return checkpoint.gguf.size() > 1;  // The parts are joined.
     if (key.starts_with(key::kChatTemplate)) {
@@ -256,6 +258,9 @@ Plan PlanConversion(const Checkpoint& checkpoint, const ConvertOptions& options)
     Fail(Fault::kArgument, "ullm reads {}, but cannot write it", InfoOf(*options.type).name);
   }
   Plan plan = {options.order, kDefaultAlignment, Metadata(options.order), {}};
+  if (const Bytes tables = options.acceleration; !tables.empty()) {
+    plan.metadata.AddArray(key::kAcceleration, ValueType::kU8, tables.size()).Append(tables);
+  }
   (checkpoint.gguf.empty() ? PlanAfresh : PlanFromGguf)(checkpoint, options, plan);
   return plan;
 }

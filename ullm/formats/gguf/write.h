@@ -23,6 +23,8 @@ struct ConvertOptions {
   // If set, it chooses the type of each matrix in place of `type`, and the plan's tensors are in
   // the order of the forward pass. It is asked once for each. Norms and biases are always F32.
   std::function<TensorType(TensorId)> choose_type = nullptr;
+
+  Bytes acceleration = {};  // If not empty, it replaces any that the checkpoint has.
 };
 
 struct PlannedTensor {
