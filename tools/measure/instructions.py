@@ -17,12 +17,13 @@ WORKSPACE = tempfile.TemporaryDirectory(prefix="ullm-measure-")
 
 
 class G5Cost(NamedTuple):
-    """A whole process on the model in g5cost.cpp, which explains the first four."""
+    """A whole process on the model in g5cost.cpp, which explains the first five."""
 
     instructions: int
     core_cycles: int
     memory_bytes: int
     cycles: int
+    slow_cycles: int
     output: str
 
 
@@ -40,6 +41,9 @@ def run_under(command: Sequence[str], argument: str, label: str) -> tuple[list[i
     # The variable reaches QEMU through a script too, such as tests/macosx/run.
     # With a static schedule, no thread takes over the share of one that is late.
     variables = {**os.environ, "QEMU_PLUGIN": argument, "ULLM_STATIC_SCHEDULE": "1"}
+    variables["ULLM_G5_COSTS"] = (
+        "1"  # Under emulation the clock says nothing of what a guess costs.
+    )
     done = subprocess.run(command, env=variables, input=b"", capture_output=True, check=False)
     messages = done.stderr.decode(errors="replace")
     found = re.search(rf"^{label}:(.+)$", messages, re.MULTILINE)
@@ -58,8 +62,8 @@ def count(command: Sequence[str], waiting: bool = True) -> list[int]:
 
 def price(command: Sequence[str]) -> G5Cost:
     """The command must be big-endian, and have one thread."""
-    (instructions, core, memory, cycles), text = run_under(command, str(plugin("g5cost")), "g5cost")
-    return G5Cost(instructions, core, memory, cycles, text)
+    figures, text = run_under(command, str(plugin("g5cost")), "g5cost")
+    return G5Cost._make([*figures, text])
 
 
 def main() -> None:

@@ -14,6 +14,8 @@ void qemu_plugin_register_vcpu_tb_trans_cb(PluginId, void (*)(PluginId, Block*))
 void qemu_plugin_register_vcpu_tb_exec_cb(Block*, void (*)(unsigned, void*), int flags, void*);
 void qemu_plugin_register_vcpu_mem_cb(Instruction*, void (*)(unsigned, uint32_t, uint64_t, void*),
                                       int flags, int directions, void*);
+void qemu_plugin_register_vcpu_syscall_ret_cb(PluginId,
+                                              void (*)(PluginId, unsigned, int64_t, int64_t));
 void qemu_plugin_register_atexit_cb(PluginId, void (*)(PluginId, void*), void*);
 size_t qemu_plugin_tb_n_insns(const Block*);
 Instruction* qemu_plugin_tb_get_insn(const Block*, size_t);

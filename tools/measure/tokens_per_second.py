@@ -7,6 +7,7 @@ convolution layer is priced as a second layer of its own.
 """
 
 import argparse
+import functools
 from pathlib import Path
 
 from gguf_layout import data_size
@@ -21,6 +22,7 @@ PROMPT_TOKENS = 16
 SMALL_VOCAB = 2048  # Its rows still overflow the L2 cache.
 
 
+@functools.cache
 def build(shape: Shape, kind: str) -> Model:
     name = "-".join(map(str, (kind, *shape)))
     return gguf_model(name, shape, draw_tensors(shape, kind, "<", EMBEDDING))
@@ -61,12 +63,14 @@ def main() -> None:
     parser.add_argument("program", type=Path, help="such as build/ppc64/bin/ullm")
     parser.add_argument("--model", choices=ADVISED, action="append", help="default: all")
     options = parser.parse_args()
-    engine = Engine(emulated(options.program, "970"), g5_figure="cycles")
+    command = emulated(options.program, "970")
+    engines = [Engine(command, g5_figure=figure) for figure in ("slow_cycles", "cycles")]
     for name in options.model or ADVISED:
         for kind in KINDS:
-            prompt, generation = speeds(engine, ADVISED[name], kind)
-            cost = memory_limit(ADVISED[name], kind) / generation
-            speed = f"prompt {prompt:6.1f} generation {generation:5.1f}"
+            low, high = (speeds(engine, ADVISED[name], kind) for engine in engines)
+            prompt, generation = (f"{a:5.1f} to {b:5.1f}" for a, b in zip(low, high, strict=True))
+            cost = memory_limit(ADVISED[name], kind) / high[1]
+            speed = f"prompt {prompt} generation {generation}"
             print(f"{name:17} {kind} {speed}, at {cost:.3f} times the memory limit", flush=True)
 
 
