@@ -238,7 +238,9 @@ TEST(JsonSchema, RefusalsNameTheCause) {
                               "(a", "a)", "[b-a]", "[a", "a{2,1}", "a{,2}", "a**", "[[:alpha:]]"}) {
     refuses(Format(R"({{"pattern": "{}"}})", pattern), Fault::kUnsupported, "the pattern");
   }
-  refuses(R"({"pattern": "((a{999}){999}){999}"})", Fault::kUnsupported, "too large");
+  refuses(R"({"pattern": "((a{999}){999}){999}"})", Fault::kUnsupported, "the pattern");
+  refuses(R"({"pattern": "a.{30}$"})", Fault::kUnsupported, "too large");
+  refuses(R"({"multipleOf": 1000003})", Fault::kUnsupported, "'multipleOf' is too large");
   refuses(R"({"$ref": "other.json"})", Fault::kUnsupported, "only local");
   refuses(R"({"$ref": "#/$defs/b"})", Fault::kMalformed, "'#/$defs/b'");
   refuses(R"({"type": "text"})", Fault::kMalformed, "'text'");

@@ -4,7 +4,7 @@
 #include <charconv>
 #include <nlohmann/json.hpp>
 
-#include "ullm/base/format.h"
+#include "ullm/base/error.h"
 #include "ullm/base/utf8.h"
 
 namespace ullm {
@@ -13,6 +13,7 @@ namespace {
 // A double holds 15 digits exactly, so every parser reads these numbers alike.
 constexpr int kMaxDigits = 15;
 constexpr int kMaxFreeDepth = 12;
+constexpr size_t kMaxRemainders = 4000;
 
 constexpr int64_t PowerOfTen(size_t n) { return n == 0 ? 1 : 10 * PowerOfTen(n - 1); }
 
@@ -73,6 +74,8 @@ RuleId JsonGrammar::Literal(const json::Value& value) {
 }
 
 RuleId JsonGrammar::String(Counts length, const std::vector<Pattern>& patterns) {
+  const auto [entry, is_new] = strings_.try_emplace({patterns, length.min, length.max});
+  if (!is_new) return entry->second;
   std::optional<Dfa> dfa;
   if (!patterns.empty()) dfa.emplace(patterns, length.min, budget());
   std::vector<RuleId> forms;
@@ -81,14 +84,13 @@ RuleId JsonGrammar::String(Counts length, const std::vector<Pattern>& patterns) 
                               : Repeat(Character({{0, kLastCode}}, quote), length.min, length.max);
     forms.push_back(Enclose(std::string(2, quote), inside));
   }
-  return Choice(forms);
+  return entry->second = Choice(forms);
 }
 
 // A code point of the set: an escape, or well-formed UTF-8 that is no control character.
 RuleId JsonGrammar::Character(const CodeSet& set, char quote) {
-  if (const auto known = characters_.find({set, quote}); known != characters_.end()) {
-    return known->second;
-  }
+  const auto [entry, is_new] = characters_.try_emplace({set, quote});
+  if (!is_new) return entry->second;
   // Within each of these ranges, UTF-8 has one length.
   const CodeSet plain = {{' ', quote - 1}, {quote + 1, '['}, {']', '~'},          {0xA0, 0x7FF},
                          {0x800, 0xD7FF},  {0xE000, 0xFFFF}, {0x10000, kLastCode}};
@@ -123,7 +125,7 @@ RuleId JsonGrammar::Character(const CodeSet& set, char quote) {
     escapes.push_back(Sequence({Text("u"), Choice({not_surrogate, surrogate_pair}), hex, hex}));
   }
   forms.push_back(Sequence({Text("\\"), Choice(escapes)}));
-  return characters_[{set, quote}] = Choice(forms);
+  return entry->second = Choice(forms);
 }
 
 RuleId JsonGrammar::Matches(const Dfa& dfa, uint32_t max_length, char quote) {
@@ -226,6 +228,8 @@ RuleId JsonGrammar::Multiples(const std::string& min, const std::string& max, in
   if (min.empty()) return Sequence({});
   const auto [entry, is_new] = multiples_.try_emplace({min, max, of, remainder});
   if (!is_new) return entry->second;
+  if (multiples_.size() > kMaxRemainders)
+    Fail(Fault::kUnsupported, "'multipleOf' is too large to enforce");
   std::vector<RuleId> forms;
   for (char digit = min[0]; digit <= max[0]; ++digit) {
     const int64_t left = (remainder + of - (digit - '0') * PowerOfTen(min.size() - 1) % of) % of;

@@ -48,6 +48,7 @@ class JsonGrammar : public Grammar {
   RuleId AfterComma(RuleId rule) { return Sequence({Text(", "), rule}); }
 
   std::string_view quotes_;
+  std::map<std::tuple<std::vector<Pattern>, uint32_t, uint32_t>, RuleId> strings_;
   std::map<std::pair<CodeSet, char>, RuleId> characters_;
   std::map<std::tuple<std::string, std::string, int64_t, int64_t>, RuleId> multiples_;
   RuleId any_;

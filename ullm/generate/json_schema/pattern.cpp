@@ -12,8 +12,9 @@ namespace ullm {
 namespace {
 
 constexpr int kMaxGroupDepth = 64;
+constexpr size_t kMaxNodes = 50'000;
 constexpr size_t kNodeSteps = 128;  // What a node or a state takes from the budget.
-constexpr size_t kVisitSteps = 8;
+constexpr size_t kVisitSteps = 32;
 
 bool Contains(const CodeSet& set, int32_t code) {
   return std::ranges::any_of(set, [&](auto r) { return r.first <= code && code <= r.second; });
@@ -164,6 +165,7 @@ class Nfa {
       if (counts.max > 0) Link(from, first);
       if (counts.min == 0) Link(from, end);
       const uint32_t copies = counts.max == kUnbounded ? counts.min : counts.max;
+      if (first + uint64_t{copies} * (end - first) > kMaxNodes) Refuse();
       for (uint32_t count = 1; count < copies; ++count) {
         if (count >= counts.min) Link(last, end);
         budget_.Spend((rest_ = atom).size() - after.size());

@@ -21,6 +21,8 @@ inline constexpr int32_t kLastCode = 0x10FFFF;
 struct Pattern {
   std::string text;
   bool wanted = true;  // Or else a text must not match it.
+
+  auto operator<=>(const Pattern&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 struct Dfa {

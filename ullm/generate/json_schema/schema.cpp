@@ -148,7 +148,7 @@ std::optional<std::string> Locate(const Value& value, const Value* target) {
 }
 
 // What some schemas, and those that they refer to, ask of one value together.
-struct Shape {
+struct Spec {
   struct Choice {
     Values entries;
     bool exclusive;
@@ -211,95 +211,95 @@ class Compiler {
   }
 
  private:
-  Shape Gather(const Values& schemas, int depth = 0) {
-    Shape shape;
-    for (const Value* schema : schemas) Add(*schema, depth, shape);
-    return shape;
+  Spec Gather(const Values& schemas, int depth = 0) {
+    Spec spec;
+    for (const Value* schema : schemas) Add(*schema, depth, spec);
+    return spec;
   }
 
-  void Add(const Value& schema, int depth, Shape& shape) {
+  void Add(const Value& schema, int depth, Spec& spec) {
     const auto member = [&](std::string_view key) -> auto& { return json::Member(schema, key); };
     place_ = &schema;
     if (depth > kMaxDepth)
       Fail(Fault::kUnsupported, "it refers to itself, so no value satisfies it");
     if (schema.is_boolean()) {
-      if (!schema.get<bool>()) shape.types = 0;
+      if (!schema.get<bool>()) spec.types = 0;
       return;
     }
     if (!schema.is_object()) {
       Fail(Fault::kMalformed, "a schema is an object, true or false, not this {}",
            schema.type_name());
     }
-    shape.schemas.push_back(&schema);
+    spec.schemas.push_back(&schema);
     for (const auto& [key, value] : schema.get_ref<const Value::object_t&>()) {
       rules_.budget().Spend(kSchemaSteps * (1 + value.size()));
       if (std::ranges::count(kRefused, key) != 0 || (key == "uniqueItems" && value != false)) {
         Fail(Fault::kUnsupported, "the keyword {} is not enforced; remove it", Quote(key));
       }
       for (const TypeRow& row : kTypes) {
-        if (row.keywords.find(" " + key + " ") != row.keywords.npos) shape.implied |= row.type;
+        if (row.keywords.find(" " + key + " ") != row.keywords.npos) spec.implied |= row.type;
       }
     }
     int types = member("type").is_null() ? kAny : 0;
     for (const Value* name : Each(member("type"))) types |= TypeNamed(*name);
-    shape.types &= types;
-    if (schema.contains("not")) shape.unwanted.push_back(&member("not"));
-    if (schema.contains("const")) shape.lists.push_back({&member("const")});
-    if (schema.contains("enum")) shape.lists.push_back(Each(json::FindArray(schema, "enum")));
+    spec.types &= types;
+    if (schema.contains("not")) spec.unwanted.push_back(&member("not"));
+    if (schema.contains("const")) spec.lists.push_back({&member("const")});
+    if (schema.contains("enum")) spec.lists.push_back(Each(json::FindArray(schema, "enum")));
     for (const std::string_view key : {"anyOf", "oneOf"}) {
       const Value& entries = json::FindArray(schema, key);
-      if (!entries.is_null()) shape.choices.push_back({Each(entries), key == "oneOf"});
+      if (!entries.is_null()) spec.choices.push_back({Each(entries), key == "oneOf"});
     }
-    AddScalars(schema, shape);
-    AddContainers(schema, shape);
+    AddScalars(schema, spec);
+    AddContainers(schema, spec);
 
     Values others = Each(json::FindArray(schema, "allOf"));
     std::ranges::copy(Each(member("extends")), std::back_inserter(others));
     if (const auto pointer = json::FindString(schema, "$ref")) others.push_back(&Resolve(*pointer));
-    for (const Value* other : others) Add(*other, depth + 1, shape);
+    for (const Value* other : others) Add(*other, depth + 1, spec);
   }
 
-  static void AddScalars(const Value& schema, Shape& shape) {
-    shape.interval = {
-        std::max(shape.interval.min, ReadBound(schema, "minimum", "exclusiveMinimum", 1)),
-        std::min(shape.interval.max, ReadBound(schema, "maximum", "exclusiveMaximum", -1))};
+  static void AddScalars(const Value& schema, Spec& spec) {
+    spec.interval = {
+        std::max(spec.interval.min, ReadBound(schema, "minimum", "exclusiveMinimum", 1)),
+        std::min(spec.interval.max, ReadBound(schema, "maximum", "exclusiveMaximum", -1))};
     for (const std::string_view key : {"multipleOf", "divisibleBy"}) {
       if (!schema.contains(key)) continue;
       const int64_t multiple = json::AsInteger(json::Member(schema, key)).value_or(0);
-      if (multiple < 1 || multiple > INT32_MAX || shape.multiple > INT32_MAX) {
+      if (multiple < 1 || multiple > INT32_MAX || spec.multiple > INT32_MAX) {
         Fail(Fault::kUnsupported, "the keyword {} is enforced only for whole numbers", Quote(key));
       }
-      shape.multiple = std::lcm(std::max<int64_t>(shape.multiple, 1), multiple);
+      spec.multiple = std::lcm(std::max<int64_t>(spec.multiple, 1), multiple);
     }
-    ReadCounts(schema, "Length", shape.length);
+    ReadCounts(schema, "Length", spec.length);
     if (const auto pattern = json::FindString(schema, "pattern")) {
-      shape.patterns.push_back({std::string(*pattern)});
+      spec.patterns.push_back({std::string(*pattern)});
     }
     if (const Value& format = json::Member(schema, "format"); format.is_string()) {
-      if (auto pattern = PatternOf(format.get<std::string>())) shape.formats.push_back({*pattern});
-      if (format == "hostname") shape.length.max = std::min(shape.length.max, 253U);
+      if (auto pattern = PatternOf(format.get<std::string>())) spec.formats.push_back({*pattern});
+      if (format == "hostname") spec.length.max = std::min(spec.length.max, 253U);
     }
   }
 
-  static void AddContainers(const Value& schema, Shape& shape) {
-    ReadCounts(schema, "Items", shape.items);
-    shape.leading = std::max(shape.leading, Leading(schema).size());
-    ReadCounts(schema, "Properties", shape.members);
+  static void AddContainers(const Value& schema, Spec& spec) {
+    ReadCounts(schema, "Items", spec.items);
+    spec.leading = std::max(spec.leading, Leading(schema).size());
+    ReadCounts(schema, "Properties", spec.members);
     for (const auto& property : json::FindObject(schema, "properties").items()) {
-      shape.names.push_back(property.key());
-      if (json::Member(property.value(), "required") == true) shape.required.insert(property.key());
+      spec.names.push_back(property.key());
+      if (json::Member(property.value(), "required") == true) spec.required.insert(property.key());
     }
     if (!json::Member(schema, "required").is_boolean()) {  // As it is in draft 3.
       for (const Value& name : json::FindArray(schema, "required")) {
         if (!name.is_string()) Fail(Fault::kMalformed, "'required' should hold only strings");
-        shape.required.insert(name.get<std::string>());
+        spec.required.insert(name.get<std::string>());
       }
     }
     for (const auto& entry : json::FindObject(schema, "patternProperties").items()) {
-      shape.name_patterns.insert(entry.key());
+      spec.name_patterns.insert(entry.key());
     }
-    shape.has_names = !shape.names.empty() || !shape.required.empty();
-    shape.has_others |= schema.contains("additionalProperties") || !shape.name_patterns.empty();
+    spec.has_names = !spec.names.empty() || !spec.required.empty();
+    spec.has_others |= schema.contains("additionalProperties") || !spec.name_patterns.empty();
   }
 
   const Value& Resolve(std::string_view pointer) const {
@@ -320,9 +320,9 @@ class Compiler {
                            json::Member(schema, "items").is_array() ? "items" : "prefixItems");
   }
 
-  static Values ItemSchemas(const Shape& shape, size_t index) {
+  static Values ItemSchemas(const Spec& spec, size_t index) {
     Values found;
-    for (const Value* schema : shape.schemas) {
+    for (const Value* schema : spec.schemas) {
       const Value& items = json::Member(*schema, "items");
       const Value& item = index < Leading(*schema).size() ? Leading(*schema)[index]
                           : items.is_array()              ? json::Member(*schema, "additionalItems")
@@ -333,10 +333,9 @@ class Compiler {
   }
 
   // For the member `name`, or if that is null for one whose name matches only `pattern`, if any.
-  Values MemberSchemas(const Shape& shape, const std::string* name,
-                       const std::string* pattern = {}) {
+  Values MemberSchemas(const Spec& spec, const std::string* name, const std::string* pattern = {}) {
     Values found;
-    for (const Value* schema : shape.schemas) {
+    for (const Value* schema : spec.schemas) {
       const size_t before = found.size();
       const Value& properties = json::Member(*schema, "properties");
       rules_.budget().Spend(kSchemaSteps + properties.size());
@@ -363,98 +362,94 @@ class Compiler {
   }
 
   // Validates a value that a schema spells out.
-  bool Admits(const Shape& shape, const Value& value, int depth = 0) {
+  bool Admits(const Spec& spec, const Value& value, int depth = 0) {
     const auto admits = [&](const Values& schemas, const Value& part) {
       return Admits(Gather(schemas, depth + 1), part, depth + 1);
     };
     const auto satisfies = [&](const Value* schema) { return admits({schema}, value); };
-    if ((shape.types & TypeOf(value)) == 0 || any_of(shape.unwanted, satisfies)) return false;
-    for (const Values& list : shape.lists) {
+    if ((spec.types & TypeOf(value)) == 0 || any_of(spec.unwanted, satisfies)) return false;
+    for (const Values& list : spec.lists) {
       rules_.budget().Spend(list.size());
       if (!any_of(list, [&](const Value* entry) { return *entry == value; })) return false;
     }
-    for (const Shape::Choice& choice : shape.choices) {
+    for (const Spec::Choice& choice : spec.choices) {
       const auto count = std::ranges::count_if(choice.entries, satisfies);
       if (count == 0 || (choice.exclusive && count > 1)) return false;
     }
     if (value.is_number()) {
       const auto whole = json::AsInteger(value);
-      return value >= shape.interval.min && value <= shape.interval.max &&
-             (shape.multiple == 0 || (whole && *whole % shape.multiple == 0));
+      return value >= spec.interval.min && value <= spec.interval.max &&
+             (spec.multiple == 0 || (whole && *whole % spec.multiple == 0));
     }
     if (value.is_string()) {
       const auto& text = value.get_ref<const std::string&>();
       const auto begins_character = [](char byte) { return (byte & 0xC0) != 0x80; };
-      return shape.length.Contains(std::ranges::count_if(text, begins_character)) &&
-             all_of(shape.patterns, [&](const Pattern& p) { return Matches(p.text, text); });
+      return spec.length.Contains(std::ranges::count_if(text, begins_character)) &&
+             all_of(spec.patterns, [&](const Pattern& p) { return Matches(p.text, text); });
     }
     if (!value.is_structured()) return true;
     size_t count = 0;
     for (const auto& item : value.items()) {
       const Values schemas =
-          value.is_array() ? ItemSchemas(shape, count) : MemberSchemas(shape, &item.key());
+          value.is_array() ? ItemSchemas(spec, count) : MemberSchemas(spec, &item.key());
       if (!admits(schemas, item.value())) return false;
       ++count;
     }
-    if (value.is_array()) return shape.items.Contains(count);
-    return shape.members.Contains(count) &&
-           all_of(shape.required, [&](const std::string& name) { return value.contains(name); });
+    if (value.is_array()) return spec.items.Contains(count);
+    return spec.members.Contains(count) &&
+           all_of(spec.required, [&](const std::string& name) { return value.contains(name); });
   }
 
   // Whether their types or their lists show that no value satisfies both.
   bool AreApart(const Values& first, const Values& second) {
-    const Shape a = Gather(first);
-    const Shape b = Gather(second);
+    const Spec a = Gather(first);
+    const Spec b = Gather(second);
     const auto suits_both = [&](const Value* v) { return Admits(a, *v) && Admits(b, *v); };
     if (a.lists.empty() && b.lists.empty()) return (a.types & b.types) == 0;
     return !any_of((a.lists.empty() ? b : a).lists[0], suits_both);
   }
 
-  // Narrows `shape`, if need be, so that none of its values of this type satisfies `schema`.
+  // Narrows `spec`, if need be, so that none of its values of this type satisfies `schema`.
   // Returns false if it finds no way.
-  bool Avoid(const Value& schema, int type, Shape& shape, int depth = 0) {
-    const Shape other = Gather({&schema}, depth);
+  bool Avoid(const Value& schema, int type, Spec& spec, int depth = 0) {
+    const Spec other = Gather({&schema}, depth);
     if ((other.types & type) == 0) return true;
-    const auto is_written = [&](const Value* v) {
-      return (TypeOf(*v) & type) && Admits(shape, *v);
-    };
+    const auto is_written = [&](const Value* v) { return (TypeOf(*v) & type) && Admits(spec, *v); };
     if (!other.lists.empty()) return !any_of(other.lists[0], is_written);
-    const auto avoids = [&](const Value* entry) { return Avoid(*entry, type, shape, depth + 1); };
+    const auto avoids = [&](const Value* entry) { return Avoid(*entry, type, spec, depth + 1); };
     if (any_of(other.choices, [&](auto& choice) { return all_of(choice.entries, avoids); })) {
       return true;
     }
     if ((other.types & ~other.implied & type) == type && other.choices.empty() &&
         other.unwanted.empty()) {
-      shape.types = 0;  // It takes every such value.
+      spec.types = 0;  // It takes every such value.
       return true;
     }
     const auto miss = [](auto a, auto b) { return a.min > b.max || a.max < b.min; };
-    if ((type & kNumber) != 0) return miss(shape.interval, other.interval);
+    if ((type & kNumber) != 0) return miss(spec.interval, other.interval);
     if (type == kString) {
-      if (!other.patterns.empty()) shape.formats.push_back({other.patterns[0].text, false});
-      return !other.patterns.empty() || miss(shape.length, other.length);
+      if (!other.patterns.empty()) spec.formats.push_back({other.patterns[0].text, false});
+      return !other.patterns.empty() || miss(spec.length, other.length);
     }
     if (type == kArray) {
-      if (miss(shape.items, other.items)) return true;
-      shape.items.min = std::max(shape.items.min, 1U);
-      return AreApart(ItemSchemas(shape, 0), ItemSchemas(other, 0));
+      if (miss(spec.items, other.items)) return true;
+      spec.items.min = std::max(spec.items.min, 1U);
+      return AreApart(ItemSchemas(spec, 0), ItemSchemas(other, 0));
     }
-    if (type != kObject || !shape.has_names) return false;
+    if (type != kObject || !spec.has_names) return false;
     const auto differs = [&](const std::string& name) {
-      return AreApart(MemberSchemas(shape, &name), MemberSchemas(other, &name));
+      return AreApart(MemberSchemas(spec, &name), MemberSchemas(other, &name));
     };
-    const auto is_optional = [&](const std::string& name) {
-      return !shape.required.contains(name);
-    };
+    const auto is_optional = [&](const std::string& name) { return !spec.required.contains(name); };
     const auto is_absent = [&](const std::string& name) {
-      return is_optional(name) && std::ranges::count(shape.names, name) == 0;
+      return is_optional(name) && std::ranges::count(spec.names, name) == 0;
     };
-    if (any_of(shape.required, differs) || any_of(other.required, is_absent)) return true;
-    if (const auto tag = std::ranges::find_if(shape.names, differs); tag != shape.names.end()) {
-      return shape.required.insert(*tag).second;
+    if (any_of(spec.required, differs) || any_of(other.required, is_absent)) return true;
+    if (const auto tag = std::ranges::find_if(spec.names, differs); tag != spec.names.end()) {
+      return spec.required.insert(*tag).second;
     }
     const auto name = std::ranges::find_if(other.required, is_optional);
-    return name != other.required.end() && std::erase(shape.names, *name) > 0;
+    return name != other.required.end() && std::erase(spec.names, *name) > 0;
   }
 
   RuleId RuleFor(const Goal& goal) {
@@ -465,17 +460,17 @@ class Compiler {
   }
 
   RuleId Compile(const Goal& goal) {
-    Shape shape = Gather(goal.all);
-    if (goal.is_arguments) shape.types &= kObject;
-    if (shape.types == 0 || goal.chosen == kMaxChosen) return rules_.Choice({});
-    shape.unwanted.insert(shape.unwanted.end(), goal.none.begin(), goal.none.end());
+    Spec spec = Gather(goal.all);
+    if (goal.is_arguments) spec.types &= kObject;
+    if (spec.types == 0 || goal.chosen == kMaxChosen) return rules_.Choice({});
+    spec.unwanted.insert(spec.unwanted.end(), goal.none.begin(), goal.none.end());
     std::vector<RuleId> forms;
-    if (!shape.lists.empty()) {
-      for (const Value* value : shape.lists[0]) {
-        if (Admits(shape, *value)) forms.push_back(rules_.Literal(*value));
+    if (!spec.lists.empty()) {
+      for (const Value* value : spec.lists[0]) {
+        if (Admits(spec, *value)) forms.push_back(rules_.Literal(*value));
       }
-    } else if (goal.chosen < shape.choices.size()) {
-      const auto& [entries, exclusive] = shape.choices[goal.chosen];
+    } else if (goal.chosen < spec.choices.size()) {
+      const auto& [entries, exclusive] = spec.choices[goal.chosen];
       for (const Value* entry : entries) {
         Goal next = goal;
         next.all.push_back(entry);
@@ -484,14 +479,14 @@ class Compiler {
         forms.push_back(RuleFor(next));
       }
     } else {
-      const Values unwanted = std::exchange(shape.unwanted, {});
-      shape.choices.clear();
-      int types = shape.types == kAny && shape.implied != 0 ? shape.implied : shape.types;
-      if (shape.implied == 0 && types == kAny && unwanted.empty()) return rules_.any();
+      const Values unwanted = std::exchange(spec.unwanted, {});
+      spec.choices.clear();
+      int types = spec.types == kAny && spec.implied != 0 ? spec.implied : spec.types;
+      if (spec.implied == 0 && types == kAny && unwanted.empty()) return rules_.any();
       for (const TypeRow& row : kTypes) {
         if ((types & row.type) != row.type) continue;
         types &= ~row.type;
-        Shape narrowed = shape;
+        Spec narrowed = spec;
         for (const Value* schema : unwanted) {
           if (narrowed.types == 0 || Avoid(*schema, row.type, narrowed)) continue;
           place_ = schema;
@@ -506,62 +501,61 @@ class Compiler {
     return rules_.Choice(forms);
   }
 
-  RuleId OfType(Type type, Shape& shape, bool is_arguments) {
+  RuleId OfType(Type type, Spec& spec, bool is_arguments) {
     if (type == kNull) return rules_.Literal(nullptr);
     if (type == kBoolean) return rules_.Choice({rules_.Literal(true), rules_.Literal(false)});
-    if (type == kNumber) return rules_.Number(shape.interval, shape.multiple);
-    if (type == kInteger)
-      return rules_.Number(shape.interval, std::max<int64_t>(shape.multiple, 1));
-    if (type == kObject) return Object(shape, is_arguments);
+    if (type == kNumber) return rules_.Number(spec.interval, spec.multiple);
+    if (type == kInteger) return rules_.Number(spec.interval, std::max<int64_t>(spec.multiple, 1));
+    if (type == kObject) return Object(spec, is_arguments);
     if (type == kString) {
-      shape.patterns.insert(shape.patterns.end(), shape.formats.begin(), shape.formats.end());
-      return rules_.String(shape.length, shape.patterns);
+      spec.patterns.insert(spec.patterns.end(), spec.formats.begin(), spec.formats.end());
+      return rules_.String(spec.length, spec.patterns);
     }
     std::vector<RuleId> items;
-    for (size_t i = 0; i <= shape.leading; ++i) items.push_back(RuleFor({ItemSchemas(shape, i)}));
-    return rules_.Enclose(
-        "[]", rules_.Items({items.begin(), items.end() - 1}, items.back(), shape.items));
+    for (size_t i = 0; i <= spec.leading; ++i) items.push_back(RuleFor({ItemSchemas(spec, i)}));
+    return rules_.Enclose("[]",
+                          rules_.Items({items.begin(), items.end() - 1}, items.back(), spec.items));
   }
 
   // An object that names its members gets no others.
-  RuleId Object(Shape& shape, bool is_arguments) {
+  RuleId Object(Spec& spec, bool is_arguments) {
     const bool has_keywords = is_arguments && rules_.python();
     const std::string_view brackets = has_keywords ? "()" : "{}";
     const RuleId colon = rules_.Text(has_keywords ? "=" : ": ");
-    if (!shape.has_names && (shape.has_others || !is_arguments)) {
-      if (shape.members.min > 1) {
+    if (!spec.has_names && (spec.has_others || !is_arguments)) {
+      if (spec.members.min > 1) {
         Fail(Fault::kUnsupported, "'minProperties' above 1 is enforced only with 'properties'");
       }
-      std::vector<RuleId> kinds = {Unnamed(shape, nullptr, colon)};
-      for (const auto& pattern : shape.name_patterns)
-        kinds.push_back(Unnamed(shape, &pattern, colon));
-      return rules_.Enclose(brackets, rules_.Items({}, rules_.Choice(kinds), shape.members));
+      std::vector<RuleId> kinds = {Unnamed(spec, nullptr, colon)};
+      for (const auto& pattern : spec.name_patterns)
+        kinds.push_back(Unnamed(spec, &pattern, colon));
+      return rules_.Enclose(brackets, rules_.Items({}, rules_.Choice(kinds), spec.members));
     }
-    shape.names.insert(shape.names.end(), shape.required.begin(), shape.required.end());
+    spec.names.insert(spec.names.end(), spec.required.begin(), spec.required.end());
     std::set<std::string> seen;
     std::vector<JsonGrammar::Member> members;
-    for (const std::string& name : shape.names) {
+    for (const std::string& name : spec.names) {
       if (!seen.insert(name).second) continue;
       const bool is_bare = has_keywords && IsName(name);
       const RuleId key = is_bare ? rules_.Text(name) : rules_.Literal(name);
-      const RuleId value = RuleFor({MemberSchemas(shape, &name)});
-      members.push_back({rules_.Sequence({key, colon, value}), shape.required.contains(name)});
+      const RuleId value = RuleFor({MemberSchemas(spec, &name)});
+      members.push_back({rules_.Sequence({key, colon, value}), spec.required.contains(name)});
     }
-    return rules_.Enclose(brackets, rules_.Members(members, shape.members));
+    return rules_.Enclose(brackets, rules_.Members(members, spec.members));
   }
 
   // A member whose name matches `pattern` and no other, or none if that is null.
-  RuleId Unnamed(const Shape& shape, const std::string* pattern, RuleId colon) {
+  RuleId Unnamed(const Spec& spec, const std::string* pattern, RuleId colon) {
     Goal name = {{&text_}};
-    for (const Value* schema : shape.schemas) {
+    for (const Value* schema : spec.schemas) {
       if (schema->contains("propertyNames")) name.all.push_back(&(*schema)["propertyNames"]);
     }
-    for (const std::string& other : shape.name_patterns) {
+    for (const std::string& other : spec.name_patterns) {
       const auto made = made_.try_emplace(other, Value{{"pattern", other}}).first;
       (&other == pattern ? name.all : name.none).push_back(&made->second);
     }
     return rules_.Sequence(
-        {RuleFor(name), colon, RuleFor({MemberSchemas(shape, nullptr, pattern)})});
+        {RuleFor(name), colon, RuleFor({MemberSchemas(spec, nullptr, pattern)})});
   }
 
   const Value nothing_ = false;
