@@ -8,3 +8,6 @@ endif()
 
 add_executable(story story.c)
 target_link_libraries(story PRIVATE ullm::ullm)
+
+add_executable(tools tools.c)
+target_link_libraries(tools PRIVATE ullm::ullm)

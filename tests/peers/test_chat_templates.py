@@ -110,7 +110,8 @@ def expected(template, request):
 def compare(ullm, template):
     """How many texts agree, and why we refuse one that jinja2 gives. Other differences fail."""
     agreed, why = 0, None
-    asked = list(requests())
+    # Where a template ignores calls, we write them into the content: see test_tool_calls.py.
+    asked = [r for r in requests() if "tool_calls" in template or "tool_calls" not in str(r)]
     for request, answer in zip(asked, ask(ullm, template, asked), strict=True):
         text = expected(template, request)
         if "error" not in answer:
@@ -153,7 +154,10 @@ def test_templates_give_jinja2s_text_or_are_refused_by_name(ullm, source, share)
 
 
 def assert_all_agree(ullm, template):
-    assert compare(ullm, template) == (len(list(requests())), None)
+    assert compare(ullm, template) == (
+        len([r for r in requests() if "tool_calls" not in str(r)]),
+        None,
+    )
 
 
 def test_smollm2(ullm):

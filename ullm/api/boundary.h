@@ -85,6 +85,10 @@ Options ReadOptions(const Options* given) {
 
 void CheckFlags(unsigned long flags, unsigned long known);
 
+Tools ReadTools(const ullm_generate_options& options);
+void TellCall(const ToolCall& call, ullm_tool_callback callback, void* user_data);
+std::vector<Message> ReadMessages(std::span<const ullm_message> given);
+
 }  // namespace ullm::api
 
 #endif  // ULLM_API_BOUNDARY_H_

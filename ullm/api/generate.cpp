@@ -18,7 +18,7 @@ SamplerOptions ToSamplerOptions(const ullm_generate_options& options) {
 }
 
 StopRules ToStopRules(const ullm_generate_options& options) {
-  CheckFlags(options.flags, ULLM_GENERATE_IGNORE_EOS);
+  CheckFlags(options.flags, ULLM_GENERATE_IGNORE_EOS | ULLM_GENERATE_ONE_CALL);
   StopRules rules;
   if (options.max_tokens != 0) rules.max_tokens = options.max_tokens;
   for (const auto* stop = options.stop; stop != nullptr && *stop != nullptr; ++stop) {
@@ -70,6 +70,11 @@ void Generate(const Call& call, Request request, bool remembers = false) {
   request.stop = ToStopRules(options);
   if (options.json_schema != nullptr)
     request.schema = JsonSchema::Parse(AsBytes(options.json_schema));
+  if (options.tools != nullptr) {
+    if (remembers || request.messages.empty())
+      Fail(Fault::kArgument, "only ullm_reply takes tools");
+    request.tools = ReadTools(options);
+  }
 
   const Busy busy(session);
   const auto generation = session.engine.Start(request);
@@ -96,6 +101,10 @@ void Generate(const Call& call, Request request, bool remembers = false) {
     if (!delta.text.empty()) tell(call.callback, PrintableText(delta.text));
   }
 
+  for (const ToolCall& made : outcome.calls) {
+    if (outcome.reason != StopReason::kToolCalls || cancelled || session.is_freed) break;
+    TellCall(made, options.tool_call, call.user_data);
+  }
   if (remembers && (outcome.reason != StopReason::kCancelled || !outcome.tokens.empty())) {
     session.transcript.messages = request.messages;
     session.transcript.messages.push_back({std::string(kAssistantRole), outcome.text});
@@ -140,14 +149,8 @@ ullm_status ullm_reply(ullm_session* session, const ullm_message* messages, size
                        void* user_data, ullm_stop_reason* reason) {
   return Guarded([&] {
     const Call call = {Idle(session), options, callback, user_data, reason};
-    Request request;
-    for (const ullm_message& message : ArrayOf(messages, count, "messages")) {
-      request.messages.push_back(
-          {NotNull(message.role, "role"), NotNull(message.content, "content")});
-    }
     if (count == 0) Fail(Fault::kArgument, "there is no message to answer");
-    CheckTranscript(request.messages);
-    Generate(call, std::move(request));
+    Generate(call, {.messages = ReadMessages(ArrayOf(messages, count, "messages"))});
   });
 }
 

@@ -126,6 +126,8 @@ ullm_status ullm_session_load(ullm_session* session, const char* path);
 
 /* Go on past the tokens that end a text. */
 #define ULLM_GENERATE_IGNORE_EOS 1UL
+/* Let a reply make at most one tool call. */
+#define ULLM_GENERATE_ONE_CALL 2UL
 
 /* Gets each stretch of new text: whole characters, no controls but newline and tab, and then a NUL.
  * It also gets "" between steps, so that even a long prompt can be cancelled. Returning anything
@@ -136,6 +138,11 @@ typedef int (*ullm_text_callback)(const char* text, size_t length, void* user_da
 
 /* Gets how many of a prompt's new tokens have been read, before each batch and after the last. */
 typedef void (*ullm_progress_callback)(size_t done, size_t total, void* user_data);
+
+/* Gets each call of a reply that ends in ULLM_STOP_TOOL_CALLS. `arguments` is a JSON object, and
+ * `call` is what to send back as a "tool_call" message. It must not use the session. */
+typedef void (*ullm_tool_callback)(const char* name, const char* arguments, const char* call,
+                                   void* user_data);
 
 typedef struct ullm_generate_options {
   size_t size;
@@ -151,6 +158,9 @@ typedef struct ullm_generate_options {
   const char* json_schema; /* The text is JSON that this schema accepts. Default: any text. */
   ullm_progress_callback progress; /* This and the next get the call's `user_data`. */
   ullm_text_callback thinking;     /* Gets what the model thinks before its reply. */
+  const char* tools;       /* For ullm_reply: OpenAI's list of tools, as JSON. Default: none. */
+  const char* tool_choice; /* "auto", the default, "none", "required", or OpenAI's JSON object. */
+  ullm_tool_callback tool_call; /* Needed with `tools`. It gets the call's `user_data`. */
 } ullm_generate_options;
 
 typedef int ullm_stop_reason;
@@ -182,13 +192,15 @@ ullm_status ullm_chat_reset(ullm_session* session, const char* system_prompt,
 ullm_status ullm_chat_save(const ullm_session* session, const char* path);
 ullm_status ullm_chat_load(ullm_session* session, const char* path);
 
+/* Each "tool_call" message is part of the assistant's reply, and "tool" messages give the calls'
+ * results in order. */
 typedef struct ullm_message {
   const char* role; /* "system" first if at all, and then "user" and "assistant" in turn. */
   const char* content;
 } ullm_message;
 
-/* As ullm_chat, for a conversation that the caller keeps. The last message is the user's. As far as
- * the messages agree with what the session holds, nothing is evaluated again. */
+/* As ullm_chat, for a conversation that the caller keeps. The last message is the user's or a
+ * tool's. As far as the messages agree with what the session holds, nothing is evaluated again. */
 ullm_status ullm_reply(ullm_session* session, const ullm_message* messages, size_t count,
                        const ullm_generate_options* options, ullm_text_callback callback,
                        void* user_data, ullm_stop_reason* reason);

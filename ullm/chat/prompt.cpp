@@ -191,6 +191,7 @@ PromptTokens Prompt(const Tokenizer& tokenizer, const Request& request, size_t c
   const size_t reserve = std::min(wanted, request.stop.max_tokens);
 
   const ChatTemplate chat(tokenizer, request);
+  if (request.tools) chat.CheckTools();
   chat.Check();
   Window window(chat, request.messages, context);
   if (request.forgets) window.Replay(written, reserve);

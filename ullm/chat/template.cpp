@@ -51,31 +51,70 @@ auto InTemplate(const Work& work) {
   }
 }
 
-jinja::Value CallValue(const ToolCall& call) {
-  const jinja::Value function =
-      jinja::Dict({{Trusted("name"), Untrusted(call.name)},
-                   {Trusted("arguments"), jinja::FromJson(json::Parse(AsBytes(call.arguments)))}});
-  return jinja::Dict({{Trusted("id"), Untrusted(call.id)},
+jinja::Value ArgumentsOf(const ToolCall& call) {
+  return InFile("the arguments of the call to " + Quote(call.name), [&] {
+    const auto value =
+        call.arguments.empty() ? json::Value::object() : json::Parse(AsBytes(call.arguments));
+    if (!value.is_object()) Fail(Fault::kMalformed, "they should be a JSON object");
+    return jinja::FromJson(value);
+  });
+}
+
+// Mistral's template takes only ids of 9 characters, and a chat may have begun with another model.
+std::string IdFor(const CallSyntax* syntax, const std::string& id) {
+  return syntax != nullptr && syntax->opener == "[TOOL_CALLS]" && id.size() != 9 ? MakeCallId(id)
+                                                                                 : id;
+}
+
+jinja::Value CallValue(const ToolCall& call, const CallSyntax* syntax) {
+  const jinja::Value function = jinja::Dict(
+      {{Trusted("name"), Untrusted(call.name)}, {Trusted("arguments"), ArgumentsOf(call)}});
+  return jinja::Dict({{Trusted("id"), Untrusted(IdFor(syntax, call.id))},
                       {Trusted("type"), Trusted("function")},
                       {Trusted("function"), function}});
 }
 
+// For a template that ignores tool_calls: the content, and then the calls as the model wrote them.
+Text WithCalls(const Message& message, const CallSyntax& syntax) {
+  Text text(message.content, false);
+  for (const ToolCall& call : message.tool_calls) {
+    const bool is_first = &call == message.tool_calls.data();
+    text.Append(is_first ? Format("{}{}", syntax.opener, syntax.begin) : syntax.separator);
+    text.Append(syntax.Head(call.name) + (syntax.is_python() ? "(" : ""), false);
+    const jinja::Value arguments = ArgumentsOf(call);
+    if (!syntax.is_python()) Write(arguments, {jinja::Quoting::kJson}, text);
+    for (const jinja::Value& name :
+         syntax.is_python() ? Iterate(arguments) : std::vector<jinja::Value>()) {
+      text.Append(Format("{}{}=", text.view().ends_with('(') ? "" : ", ", name.view()), false);
+      const jinja::Value value = Item(arguments, name);
+      Write(value,
+            {value.type == jinja::Type::kString ? jinja::Quoting::kJson : jinja::Quoting::kPython},
+            text);
+    }
+    text.Append(syntax.is_python() ? ")" : "}");
+  }
+  if (!message.tool_calls.empty()) text.Append(syntax.end);
+  return text;
+}
+
 // Some templates build a control token from the role, so the usual roles are trusted.
-jinja::Value MessageValue(const Message& message) {
+jinja::Value MessageValue(const Message& message, const CallSyntax* syntax, bool writes_calls) {
   const std::string_view role = message.role;
   const bool is_usual =
       role == kSystemRole || role == kUserRole || role == kAssistantRole || role == kToolRole;
+  const Text content = syntax == nullptr || writes_calls ? Text(message.content, false)
+                                                         : WithCalls(message, *syntax);
   jinja::Members members = {{Trusted("role"), jinja::String({role, is_usual})},
-                            {Trusted("content"), Untrusted(message.content)}};
+                            {Trusted("content"), jinja::String(content)}};
   const auto add = [&](std::string_view key, const std::string& text) {
     if (!text.empty()) members.emplace_back(Trusted(key), Untrusted(text));
   };
   add("reasoning_content", message.reasoning_content);
   add("thinking", message.reasoning_content);
   add("name", message.name);
-  add("tool_call_id", message.tool_call_id);
-  std::vector<jinja::Value> calls(message.tool_calls.size());
-  std::ranges::transform(message.tool_calls, calls.begin(), CallValue);
+  if (role == kToolRole) add("tool_call_id", IdFor(syntax, message.tool_call_id));
+  std::vector<jinja::Value> calls;
+  for (const ToolCall& call : message.tool_calls) calls.push_back(CallValue(call, syntax));
   if (!calls.empty()) members.emplace_back(Trusted("tool_calls"), jinja::List(std::move(calls)));
   return jinja::Dict(members);
 }
@@ -161,6 +200,7 @@ ChatTemplate::ChatTemplate(const Tokenizer& tokenizer, const Request& request)
     const jinja::Value extras = jinja::FromJson(*request.chat.variables);
     for (const jinja::Value& name : Iterate(extras)) set(name.view(), Item(extras, name));
   }
+  format_.call_syntax = CallSyntax::Find(source_);
   FindMarkers();
 }
 
@@ -198,8 +238,11 @@ void ChatTemplate::FindMarkers() {
 }
 
 Text ChatTemplate::Run(std::span<const Message> messages) const {
-  std::vector<jinja::Value> values(messages.size());
-  std::ranges::transform(messages, values.begin(), MessageValue);
+  const bool writes_calls = Contains(source_, "tool_calls");
+  std::vector<jinja::Value> values;
+  for (const Message& message : messages) {
+    values.push_back(MessageValue(message, format_.call_syntax, writes_calls));
+  }
   const jinja::Value variables = jinja::Dict(variables_);
   const bool is_answered = !messages.empty() && messages.back().role == kAssistantRole;
   Store(variables, Trusted("messages"), jinja::List(std::move(values)));
@@ -300,6 +343,19 @@ bool ChatTemplate::uses_tools() const {
                            .date = request_.date};
   const std::vector question = {MessageOf(kUserRole, kQuestionTag)};
   return Run(question).view() != ChatTemplate(tokenizer_, without).TryRun(question).view();
+}
+
+void ChatTemplate::CheckTools() const {
+  if (!uses_tools()) {
+    Fail(Fault::kUnsupported, Setting::kChatTemplate, "the model's chat template has no tools");
+  }
+  std::vector messages = {MessageOf(kUserRole, kQuestionTag), MessageOf(kAssistantRole, "")};
+  messages[1].tool_calls = {{MakeCallId(""), std::string(kReplyTag), "{}"}};
+  const CallSyntax* syntax = format_.call_syntax;
+  if (syntax == nullptr || !Contains(TryRun(messages).view(), syntax->Head(kReplyTag))) {
+    Fail(Fault::kUnsupported, Setting::kChatTemplate,
+         "the chat template writes tool calls in a way that ullm cannot read");
+  }
 }
 
 bool ChatTemplate::can_think() const {

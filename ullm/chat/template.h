@@ -26,7 +26,8 @@ class ChatTemplate {
   // The same as tokens, and how the reply is to be read. None if there are far more than `limit`.
   PromptTokens Render(std::span<const Message> messages, size_t limit = SIZE_MAX) const;
 
-  void Check() const;                       // An Error if it leaves out the user's messages.
+  void Check() const;       // An Error if it leaves out the user's messages.
+  void CheckTools() const;  // An Error unless the model can be given tools, and its calls read.
   std::string DefaultSystemPrompt() const;  // Often empty.
   bool uses_tools() const;                  // Whether it tells the model of the request's tools.
   bool can_think() const;

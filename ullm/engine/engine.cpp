@@ -65,16 +65,26 @@ std::unique_ptr<Generation> Engine::Start(const Request& request) {
                                .stop = request.stop,
                                .top_log_probabilities = request.top_log_probabilities,
                                .penalizes_prompt = !is_chat};
-  if (is_chat && request.forgets) {
+  if (is_chat && request.forgets && !request.tools) {
     options.shorten = [this, &request](size_t written) {
       return Prompt(tokenizer(), request, context(), written);
     };
   }
+  TextFormat& format = prompt.format;
   if (request.schema) {
-    const size_t most = std::min(request.stop.max_tokens, context() + 1 - prompt.tokens.size());
-    options.constraint = MakeJsonConstraint(*request.schema, tokenizer(), most);
     options.stop = {.max_tokens = request.stop.max_tokens};
-    prompt.format = {.starts_text = prompt.format.starts_text};
+    format = {.starts_text = format.starts_text, .call_syntax = format.call_syntax};
+  }
+  const size_t most = std::min(request.stop.max_tokens, context() + 1 - prompt.tokens.size());
+  if (request.tools && is_chat) {
+    const ReplyForm form = {*request.tools, *format.call_syntax, request.schema, format.may_think,
+                            format.is_thinking};
+    options.constraint = MakeCallConstraint(form, tokenizer(), most);
+    options.calls.emplace(
+        form, Format("{} {}", request.sampling.seed, tokenizer().Decode(prompt.tokens, true)));
+    options.stop.ignore_ends = false;
+  } else if (request.schema) {
+    options.constraint = MakeJsonConstraint(*request.schema, tokenizer(), most);
   }
   ChooseCache(prompt.tokens);
   return std::make_unique<Generation>(transformer_, cache(), tokenizer(), speculator_,

@@ -13,9 +13,9 @@ constexpr size_t kMaxToolName = 64;
 constexpr std::string_view kBlanks = " \n";
 
 constexpr CallSyntax kCallSyntaxes[] = {
-    // LFM2, whose first template names no opener.
+    // LFM2, whose early templates name no opener.
     {"<|tool_call_start|>", "<|tool_call_start|>", "[", ", ", "]<|tool_call_end|>", "", ""},
-    {"<|tool_list_start|>", "<|tool_call_start|>", "[", ", ", "]<|tool_call_end|>", "", ""},
+    {"List of tools: ", "<|tool_call_start|>", "[", ", ", "]<|tool_call_end|>", "", ""},
     // Hermes, Granite 4, Qwen and SmolLM3.
     {"<tool_call>", "<tool_call>", "\n", "\n</tool_call>\n<tool_call>\n", "\n</tool_call>"},
     // Mistral and Granite 3.
@@ -170,7 +170,8 @@ std::unique_ptr<Constraint> MakeCallConstraint(const ReplyForm& form, const Toke
   rules.Finish(reply);
   return std::make_unique<Constraint>(std::make_shared<const Grammar>(std::move(rules)), tokenizer,
                                       most_tokens,
-                                      Format("{}{}{}", syntax.opener, syntax.end, may_think || is_thinking ? "<think></think>" : ""));
+                                      Format("{}{}{}", syntax.opener, syntax.end,
+                                             may_think || is_thinking ? "<think></think>" : ""));
 }
 
 CallReader::CallReader(const ReplyForm& form, std::string salt)
