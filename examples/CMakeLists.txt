@@ -3,11 +3,10 @@ cmake_minimum_required(VERSION 3.21)
 project(story LANGUAGES C)
 
 if(NOT TARGET ullm::ullm)
-  find_package(ullm 1.0 REQUIRED)
+  find_package(ullm 1.1 REQUIRED)
 endif()
 
-add_executable(story story.c)
-target_link_libraries(story PRIVATE ullm::ullm)
-
-add_executable(tools tools.c)
-target_link_libraries(tools PRIVATE ullm::ullm)
+foreach(example story chat tools)
+  add_executable(${example} ${example}.c)
+  target_link_libraries(${example} PRIVATE ullm::ullm)
+endforeach()

@@ -274,6 +274,33 @@ TEST_F(Api, ASavedChatGoesOnWithoutBeingReadAgain) {
   EXPECT_EQ(UsageOf(second).cached_tokens, UsageOf(first).cached_tokens);
 }
 
+TEST_F(Api, SaysHowManyTurnsWereDroppedAndWhetherJsonWasCut) {
+  const SessionHandle session = NewSession(48);
+  const auto usage = [&] {
+    auto found = Defaults<ullm_usage>();
+    Must(ullm_session_usage(session.get(), &found));
+    return found;
+  };
+  Call call(8);
+  call.Chat(session, "It was");
+  EXPECT_EQ(usage().forgotten_turns, 0);
+  for (int turn = 0; turn < 5; ++turn) call.Chat(session, "It was");
+  EXPECT_GT(usage().forgotten_turns, 2);
+  EXPECT_EQ(usage().json_cut, 0);
+
+  call.options.json_schema = R"({"type": "boolean"})";
+  call.Generate(session, "It was");
+  EXPECT_EQ(usage().json_cut, 0);
+  call.options.json_schema = R"({"type": "string"})";
+  call.options.max_tokens = 3;
+  call.Generate(session, "It was");
+  EXPECT_EQ(usage().json_cut, 1);
+
+  EXPECT_EQ(call.Try(ullm_chat, session, std::string(999, 'x')), ULLM_ERROR_CONTEXT_FULL);
+  EXPECT_EQ(call.reason, 0);
+  EXPECT_EQ(usage().prompt_tokens, 0);
+}
+
 TEST_F(Api, KeepsToAJsonSchema) {
   Call call(32);
   call.options.json_schema = R"({"enum": ["yes", "no"]})";

@@ -6,6 +6,15 @@
 namespace ullm {
 namespace {
 
+// The expected values are the gguf package's.
+TEST_F(Api, DescribesAModel) {
+  EXPECT_STREQ(ullm_model_name(model_.get()), "ullm sample");
+  EXPECT_EQ(ullm_model_context(model_.get()), 256);
+  EXPECT_EQ(ullm_model_size(model_.get()), 1742336);
+  EXPECT_EQ(ullm_model_name(nullptr), nullptr);
+  EXPECT_EQ(ullm_model_context(nullptr) + ullm_model_size(nullptr), 0);
+}
+
 TEST_F(Api, EachKindOfBadFileHasItsStatusAndGivesNoModel) {
   const TemporaryFolder folder;
   ullm_model* model = model_.get();

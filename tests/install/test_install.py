@@ -150,6 +150,16 @@ def test_a_c_project_finds_the_package(build, prefix, check_example, tmp_path):
     check_example(build_project(source, f"-DCMAKE_PREFIX_PATH={prefix}", *options) / "story")
 
 
+@pytest.mark.slow_emulated
+def test_the_chat_example_replies_as_the_program_does(build, prefix, ullm, quantised, tmp_path):
+    flags = ["-std=c89", "-pedantic", "-Wall", "-Werror", *pkg_config(prefix, "--cflags", "--libs")]
+    run(*build.link, ROOT / "examples/chat.c", *flags, "-o", tmp_path / "chat")
+    lines = b"It was\nShe said\n"
+    expected = ullm("chat", quantised, "-s", 5, "--max-tokens", 200, input=lines)
+    assert Program(ullm.runner, tmp_path / "chat")(quantised, 5, input=lines) == expected
+    assert len(expected.split()) > 10
+
+
 def test_a_plug_in_exports_the_c_api_and_none_of_the_engine(build, prefix, tmp_path):
     if build.toolchain:
         pytest.skip("this build is for static programs")

@@ -10,7 +10,7 @@ namespace {
 // A field that a later version adds must not land in an earlier caller's unwritten padding.
 static_assert(sizeof(ullm_model_options) == 3 * sizeof(size_t));
 static_assert(sizeof(ullm_session_options) == 8 * sizeof(size_t));
-static_assert(sizeof(ullm_generate_options) == 12 * sizeof(size_t) + 4 * sizeof(float));
+static_assert(sizeof(ullm_generate_options) == 12 * sizeof(size_t) + 6 * sizeof(float));
 
 // Anything larger is a field that was never set.
 constexpr size_t kLargestOptions = 1024;

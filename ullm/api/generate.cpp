@@ -10,6 +10,8 @@ namespace {
 
 SamplerOptions ToSamplerOptions(const ullm_generate_options& options) {
   return {.repeat_penalty = options.repeat_penalty != 0 ? options.repeat_penalty : 1,
+          .frequency_penalty = options.frequency_penalty,
+          .presence_penalty = options.presence_penalty,
           .temperature = options.temperature,
           .top_k = options.top_k,
           .top_p = options.top_p,
@@ -58,11 +60,17 @@ struct Call {
   ullm_stop_reason* reason;
 };
 
+Call Begin(ullm_session* session, const ullm_generate_options* options, ullm_text_callback callback,
+           void* user_data, ullm_stop_reason* reason) {
+  if (reason != nullptr) *reason = 0;
+  Idle(session).usage = {};
+  return {*session, options, NotNull(callback, "callback"), user_data, reason};
+}
+
 // Completes `request` from the call's options, and passes its text to the callbacks. If it
 // `remembers`, the request's messages and the reply become the session's conversation.
 void Generate(const Call& call, Request request, bool remembers = false) {
   ullm_session& session = call.session;
-  NotNull(call.callback, "callback");
   const ullm_generate_options options = ReadOptions(call.options);
   request.chat = session.chat;
   request.date = platform::UnixSeconds();
@@ -114,7 +122,9 @@ void Generate(const Call& call, Request request, bool remembers = false) {
                    outcome.cached_tokens,
                    outcome.tokens.size(),
                    outcome.passes,
-                   outcome.guessed};
+                   outcome.guessed,
+                   outcome.forgotten_turns,
+                   outcome.is_cut ? 1U : 0U};
   if (call.reason != nullptr)
     *call.reason = cancelled ? ULLM_STOP_CANCELLED : ToStopReason(outcome.reason);
 }
@@ -124,11 +134,24 @@ void Generate(const Call& call, Request request, bool remembers = false) {
 #pragma GCC visibility push(default)
 extern "C" {
 
+ullm_status ullm_chat_defaults(ullm_generate_options* options) {
+  return Guarded([&] {
+    if (SizeOfStruct(NotNull(options, "options")) < offsetof(ullm_generate_options, seed)) {
+      Fail(Fault::kArgument, "the options' `size` is too small; set it to the struct's sizeof");
+    }
+    options->temperature = kChatSampling.temperature;
+    options->top_p = kChatSampling.top_p;
+    options->min_p = kChatSampling.min_p;
+    options->repeat_penalty = kChatSampling.repeat_penalty;
+    options->top_k = kChatSampling.top_k;
+  });
+}
+
 ullm_status ullm_generate(ullm_session* session, const char* prompt,
                           const ullm_generate_options* options, ullm_text_callback callback,
                           void* user_data, ullm_stop_reason* reason) {
   return Guarded([&] {
-    const Call call = {Idle(session), options, callback, user_data, reason};
+    const Call call = Begin(session, options, callback, user_data, reason);
     Generate(call, {.text = NotNull(prompt, "prompt")});
   });
 }
@@ -137,7 +160,7 @@ ullm_status ullm_chat(ullm_session* session, const char* message,
                       const ullm_generate_options* options, ullm_text_callback callback,
                       void* user_data, ullm_stop_reason* reason) {
   return Guarded([&] {
-    const Call call = {Idle(session), options, callback, user_data, reason};
+    const Call call = Begin(session, options, callback, user_data, reason);
     Request request = {.messages = call.session.transcript.messages};
     request.messages.push_back({std::string(kUserRole), NotNull(message, "message")});
     Generate(call, std::move(request), /*remembers=*/true);
@@ -148,7 +171,7 @@ ullm_status ullm_reply(ullm_session* session, const ullm_message* messages, size
                        const ullm_generate_options* options, ullm_text_callback callback,
                        void* user_data, ullm_stop_reason* reason) {
   return Guarded([&] {
-    const Call call = {Idle(session), options, callback, user_data, reason};
+    const Call call = Begin(session, options, callback, user_data, reason);
     if (count == 0) Fail(Fault::kArgument, "there is no message to answer");
     Generate(call, {.messages = ReadMessages(ArrayOf(messages, count, "messages"))});
   });

@@ -44,14 +44,34 @@ ullm_status ullm_model_load(const char* path, const ullm_model_options* options,
 
 void ullm_model_free(ullm_model* model) { delete model; }
 
+const char* ullm_model_name(const ullm_model* model) {
+  return model != nullptr ? model->loaded->model.checkpoint().name.c_str() : nullptr;
+}
+
+size_t ullm_model_context(const ullm_model* model) {
+  return model != nullptr ? model->loaded->model.shape().context : 0;
+}
+
+size_t ullm_model_size(const ullm_model* model) {
+  if (model == nullptr) return 0;
+  const Checkpoint& checkpoint = model->loaded->model.checkpoint();
+  uint64_t bytes = 0;
+  for (const TensorId id : TensorsOf(checkpoint)) bytes += StorageBytes(WeightsOf(checkpoint, id));
+  return static_cast<size_t>(bytes);
+}
+
 size_t ullm_model_vocabulary_size(const ullm_model* model) {
   return model != nullptr ? model->loaded->model.shape().vocab : 0;
 }
 
 const char* ullm_model_warning(const ullm_model* model, size_t index) {
   if (model == nullptr) return nullptr;
-  const auto& warnings = model->loaded->model.checkpoint().warnings;
-  return index < warnings.size() ? warnings[index].c_str() : nullptr;
+  const Checkpoint& checkpoint = model->loaded->model.checkpoint();
+  for (const auto* warnings : {&checkpoint.warnings, &checkpoint.vocabulary.warnings}) {
+    if (index < warnings->size()) return (*warnings)[index].c_str();
+    index -= warnings->size();
+  }
+  return nullptr;
 }
 
 int ullm_model_is_end(const ullm_model* model, ullm_token token) {

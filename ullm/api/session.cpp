@@ -95,9 +95,10 @@ ullm_status ullm_session_load(ullm_session* session, const char* path) {
 
 ullm_status ullm_session_usage(const ullm_session* session, ullm_usage* usage) {
   return Guarded([&] {
-    ullm_usage known = NotNull(session, "session")->usage;
+    ullm_usage known = session != nullptr ? session->usage : ullm_usage();
     known.size = SizeOfStruct(NotNull(usage, "usage"));
     std::memcpy(usage, &known, std::min(known.size, sizeof known));
+    NotNull(session, "session");
   });
 }
 

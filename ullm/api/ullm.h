@@ -19,11 +19,14 @@ typedef struct ullm_model ullm_model;
 typedef struct ullm_session ullm_session;
 typedef int ullm_token;
 
-/* Such as "1.0.0". */
+/* Such as "1.1.0". */
 const char* ullm_version(void);
 
 /* Errors --------------------------------------------------------------------------------------- */
 
+/* A function that can fail returns a status. After a failure, ullm_last_error gives the cause, the
+ * function's results are null or 0 (but see ULLM_ERROR_BUFFER), and the conversation is as it was.
+ * The other functions cannot fail, and give null or 0 for a null handle. */
 typedef int ullm_status;
 #define ULLM_OK 0
 #define ULLM_ERROR_ARGUMENT 1     /* The call makes no sense. */
@@ -45,7 +48,7 @@ const char* ullm_last_error(void);
 #define ULLM_MODEL_NO_MMAP 1UL
 
 typedef struct ullm_model_options {
-  size_t size;
+  size_t size;                /* The struct's sizeof. */
   const char* tokenizer_path; /* Default: the one in the model, or beside it. */
   unsigned long flags;        /* ULLM_MODEL_... */
 } ullm_model_options;
@@ -56,6 +59,15 @@ ullm_status ullm_model_load(const char* path, const ullm_model_options* options,
 
 /* Takes null. Sessions keep their model alive, so the two may be freed in either order. */
 void ullm_model_free(ullm_model* model);
+
+/* The name that the model's files give it. It holds until the model is freed. */
+const char* ullm_model_name(const ullm_model* model);
+
+/* The most tokens that it was trained on. A session's context may be shorter. */
+size_t ullm_model_context(const ullm_model* model);
+
+/* The bytes of its weights. */
+size_t ullm_model_size(const ullm_model* model);
 
 /* How many tokens there are, and so how many logits. */
 size_t ullm_model_vocabulary_size(const ullm_model* model);
@@ -86,7 +98,7 @@ ullm_status ullm_detokenize(const ullm_model* model, const ullm_token* tokens, s
 #define ULLM_SESSION_THINK 2UL
 
 typedef struct ullm_session_options {
-  size_t size;
+  size_t size;         /* The struct's sizeof. */
   size_t context;      /* In tokens. Default: the model's, up to a size that suits old machines. */
   size_t threads;      /* Default: one for each CPU. */
   const char* kernels; /* As --kernels. Default: the best that this CPU has. */
@@ -145,14 +157,14 @@ typedef void (*ullm_tool_callback)(const char* name, const char* arguments, cons
                                    void* user_data);
 
 typedef struct ullm_generate_options {
-  size_t size;
+  size_t size;             /* The struct's sizeof. */
   size_t max_tokens;       /* New ones. Default: no limit. */
-  float temperature;       /* Default: always take the likeliest token. */
-  float top_p;             /* Default: off. */
-  float min_p;             /* Default: off. */
-  float repeat_penalty;    /* Default: off. */
-  size_t top_k;            /* Default: off. */
-  unsigned long seed;      /* Default: from the clock. */
+  float temperature;       /* As -t. Default: always take the likeliest token. */
+  float top_p;             /* As --top-p. Default: off. */
+  float min_p;             /* As --min-p. Default: off. */
+  float repeat_penalty;    /* As --repeat-penalty. Default: off. */
+  size_t top_k;            /* As --top-k. Default: off. */
+  unsigned long seed;      /* Of this reply. Default: from the clock. */
   const char* const* stop; /* Texts that end the output and are left out of it; then a null. */
   unsigned long flags;     /* ULLM_GENERATE_... */
   const char* json_schema; /* The text is JSON that this schema accepts. Default: any text. */
@@ -161,15 +173,20 @@ typedef struct ullm_generate_options {
   const char* tools;       /* For ullm_reply: OpenAI's list of tools, as JSON. Default: none. */
   const char* tool_choice; /* "auto", the default, "none", "required", or OpenAI's JSON object. */
   ullm_tool_callback tool_call; /* Needed with `tools`. It gets the call's `user_data`. */
+  float frequency_penalty;      /* As --frequency-penalty. Default: off. */
+  float presence_penalty;       /* As --presence-penalty. Default: off. */
 } ullm_generate_options;
 
+/* Sets the sampling fields as `ullm chat` does, which suits small models. Set `size` first. */
+ullm_status ullm_chat_defaults(ullm_generate_options* options);
+
 typedef int ullm_stop_reason;
-#define ULLM_STOP_END_TOKEN 1
-#define ULLM_STOP_TEXT 2
-#define ULLM_STOP_MAX_TOKENS 3
-#define ULLM_STOP_CONTEXT_FULL 4
-#define ULLM_STOP_CANCELLED 5
-#define ULLM_STOP_TOOL_CALLS 6
+#define ULLM_STOP_END_TOKEN 1    /* The model ended its text. */
+#define ULLM_STOP_TEXT 2         /* One of `stop`. */
+#define ULLM_STOP_MAX_TOKENS 3   /* `max_tokens` were written. */
+#define ULLM_STOP_CONTEXT_FULL 4 /* No more turns could be dropped. */
+#define ULLM_STOP_CANCELLED 5    /* By a callback. */
+#define ULLM_STOP_TOOL_CALLS 6   /* The reply ended in calls, which `tool_call` was given. */
 
 /* Continues `prompt`, which is the whole text so far and replaces what the session holds. As far as
  * the two agree, nothing is evaluated again. `reason` may be null. */
@@ -195,8 +212,8 @@ ullm_status ullm_chat_load(ullm_session* session, const char* path);
 /* Each "tool_call" message is part of the assistant's reply, and "tool" messages give the calls'
  * results in order. */
 typedef struct ullm_message {
-  const char* role; /* "system" first if at all, and then "user" and "assistant" in turn. */
-  const char* content;
+  const char* role;    /* "system" first if at all, and then "user" and "assistant" in turn. */
+  const char* content; /* Never null. */
 } ullm_message;
 
 /* As ullm_chat, for a conversation that the caller keeps. The last message is the user's or a
@@ -206,12 +223,14 @@ ullm_status ullm_reply(ullm_session* session, const ullm_message* messages, size
                        void* user_data, ullm_stop_reason* reason);
 
 typedef struct ullm_usage {
-  size_t size; /* Set it to the struct's sizeof before the call. */
-  size_t prompt_tokens;
-  size_t cached_tokens; /* Those of the prompt that were not read again. */
-  size_t generated_tokens;
-  size_t passes;  /* Over the weights, after the prompt. */
-  size_t guessed; /* Tokens that were guessed rightly, each of which saved a pass. */
+  size_t size;             /* Set it to the struct's sizeof before the call. */
+  size_t prompt_tokens;    /* That the model saw before it wrote. */
+  size_t cached_tokens;    /* Those of the prompt that were not read again. */
+  size_t generated_tokens; /* Thinking included. */
+  size_t passes;           /* Over the weights, after the prompt. */
+  size_t guessed;          /* Tokens that were guessed rightly, each of which saved a pass. */
+  size_t forgotten_turns;  /* The oldest turns of the conversation, which the model did not see. */
+  size_t json_cut; /* 1 if JSON was closed early for lack of room, or was left unfinished. */
 } ullm_usage;
 
 /* What the session's last ullm_generate, ullm_chat or ullm_reply took. */

@@ -169,10 +169,12 @@ Delta Generation::Deliver(std::optional<StopReason> reason) {
     if (!piece.id.empty()) outcome_.calls.push_back({piece.id, piece.name, ""});
     outcome_.calls.back().arguments += piece.arguments;
   }
+  if (reason && options_.constraint != nullptr) {
+    outcome_.is_cut = reason != StopReason::kEndToken || options_.constraint->hurried();
+  }
   // A call that was closed for lack of room may not be what the model meant.
   if (reason == StopReason::kEndToken && !outcome_.calls.empty()) {
-    outcome_.reason =
-        options_.constraint->hurried() ? StopReason::kMaxTokens : StopReason::kToolCalls;
+    outcome_.reason = outcome_.is_cut ? StopReason::kMaxTokens : StopReason::kToolCalls;
   }
   return delta;
 }

@@ -54,6 +54,7 @@ struct Outcome {
   // If they were asked for: for each of `tokens`, what LogProbabilities() gives.
   std::vector<std::vector<LogProbability>> log_probabilities;
 
+  bool is_cut = false;  // Constrained text was closed for lack of room, or left unfinished.
   uint64_t seed = 0;
   size_t forgotten_turns = 0;  // Of a conversation: those that the model did not see.
   size_t prompt_tokens = 0;

@@ -54,22 +54,25 @@ std::optional<History> History::Of(const Engine& engine) {
   return History(JoinPath(*state, "ullm"), engine);
 }
 
-// The file's name and size, which stay the same when it is moved.
-std::string History::ModelName() const {
-  const Checkpoint& model = engine_->model().checkpoint();
-  uint64_t size = 0;
-  for (const Blob& file : model.owners) size = std::max<uint64_t>(size, file.bytes.size());
+std::string History::FileName() const {
   constexpr size_t kMaxNameBytes = 100;
-  std::string name = BaseName(model.path).substr(0, kMaxNameBytes);
+  std::string name = BaseName(engine_->model().checkpoint().path).substr(0, kMaxNameBytes);
   std::ranges::replace_if(
       name, [](unsigned char byte) { return byte <= ' ' || byte >= 0x7f; }, '_');
-  return Format("{}-{}", name, size);
+  return name;
+}
+
+std::string History::SizedName() const {
+  size_t size = 0;
+  for (const Blob& file : engine_->model().checkpoint().owners)
+    size = std::max(size, file.bytes.size());
+  return Format("{}-{}", FileName(), size);
 }
 
 // Names from version 1.0 have no fingerprint. They are taken until the model has one of its own.
 std::optional<std::string> History::LatestTranscript() const {
   const std::vector<FolderEntry> entries = NewestFirst(folder_);
-  for (const std::string& start : {OwnName(), ModelName()}) {
+  for (const std::string& start : {OwnName(), SizedName()}) {
     for (const FolderEntry& entry : entries) {
       if (entry.name.starts_with(start + '-') && entry.name.ends_with(".json")) {
         return JoinPath(folder_, entry.name);
@@ -90,7 +93,7 @@ std::string History::NewTranscript() const {
 }
 
 // Two models of one name and size take turns to rebuild it, which loses only time.
-std::string History::CachePath() const { return JoinPath(folder_, ModelName() + ".cache"); }
+std::string History::CachePath() const { return JoinPath(folder_, SizedName() + ".cache"); }
 
 void History::PruneCaches() const {
   uint64_t bytes = 0;

@@ -38,8 +38,11 @@ class History {
   History(std::string folder, const Engine& engine)
       : folder_(std::move(folder)), engine_(&engine) {}
 
-  std::string ModelName() const;
-  std::string OwnName() const { return Format("{}.{:016x}", ModelName(), engine_->fingerprint()); }
+  std::string FileName() const;
+  std::string SizedName() const;
+  std::string OwnName() const {
+    return Format("{}.{:08x}", FileName(), engine_->fingerprint() >> 32);
+  }
   void PruneCaches() const;
   void WriteTypedLines(std::span<const std::string> lines) const;
 
