@@ -18,7 +18,7 @@ set(ULLM_SUITES_FOR_EVERY_CPU kernels tensor e2e.stories)
 
 # These e2e suites run on every preset. ppc32 and macosx64 leave the others to --full, since ppc64 and
 # macosx have both widths and both systems between them.
-set(ULLM_E2E_FOR_EVERY_PRESET e2e.bad_files e2e.bench e2e.run e2e.serve e2e.stories)
+set(ULLM_E2E_FOR_EVERY_PRESET e2e.bad_files e2e.run e2e.serve e2e.stories)
 
 function(ullm_label_test name cpu)
   if((NOT cpu STREQUAL ULLM_FIRST_CPU AND NOT name IN_LIST ULLM_SUITES_FOR_EVERY_CPU) OR

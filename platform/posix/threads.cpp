@@ -1,6 +1,7 @@
 // The team is OpenMP's. Each thread that calls the library gets one of its own.
 #include <pthread.h>
 
+#include <chrono>
 #include <csignal>
 #include <mutex>
 #include <thread>
@@ -41,8 +42,11 @@ int StartTeam(int wanted) {
   for (const int fault : {SIGBUS, SIGFPE, SIGILL, SIGSEGV}) sigdelset(&blocked, fault);
   pthread_sigmask(SIG_BLOCK, &blocked, &before);
   int count = 0;
-  // One to spare, since the kernel may still count a thread that has just been joined.
-  if (wanted > started && CanCreate(wanted - started + 1)) started = wanted;
+  if (wanted > started && CanCreate(wanted - started)) {
+    started = wanted;
+    // The kernel counts a thread against its limits for a moment after it has been joined.
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
 #pragma omp parallel num_threads(started) reduction(+ : count)
   ++count;
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
