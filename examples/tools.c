@@ -1,7 +1,7 @@
 /* Lets a model that was trained to call tools, such as granite-4.0-350m, read the clock:
  *
  *   cc tools.c $(pkg-config --cflags --libs ullm) -o tools
- *   ./tools granite.gguf "What time is it?"
+ *   ./tools granite.gguf "What is the current time in UTC?"
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,10 +12,10 @@
 #define MOST_MESSAGES 16
 
 static const char tools[] =
-    "[{\"type\": \"function\", \"function\": {\"name\": \"get_time\","
-    " \"description\": \"Gives the date and the time.\","
+    "[{\"type\": \"function\", \"function\": {\"name\": \"get_current_time\","
+    " \"description\": \"Get the current time in a time zone.\","
     " \"parameters\": {\"type\": \"object\", \"required\": [\"zone\"],"
-    " \"properties\": {\"zone\": {\"enum\": [\"local\", \"UTC\"]}}}}}]";
+    " \"properties\": {\"zone\": {\"type\": \"string\", \"enum\": [\"local\", \"UTC\"]}}}}}]";
 
 static ullm_message messages[MOST_MESSAGES];
 static size_t count;

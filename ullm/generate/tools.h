@@ -80,7 +80,9 @@ class CallReader {
   CallReader(const ReplyForm& form, std::string salt);  // The ids are made from `salt`.
 
   // Whether this control token's name is part of the calls.
-  bool Takes(std::string_view name) const { return is_calling_ || name == syntax_->opener || syntax_->end.ends_with(name); }
+  bool Takes(std::string_view name) const {
+    return is_calling_ || name == syntax_->opener || syntax_->end.ends_with(name);
+  }
 
   // Each returns the text that is now known to be no part of a call.
   std::string Push(std::string_view text, std::vector<ToolCallDelta>& deltas);
