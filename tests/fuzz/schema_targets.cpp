@@ -68,8 +68,9 @@ void UseToolCalls(const std::string& path) {
       CallReader reader(form, "");
       std::vector<ToolCallDelta> calls;  // With one list, each call's pieces are joined.
       std::string shown;
-      for (size_t at = 0; at < text.size(); at += step)
+      for (size_t at = 0; at < text.size(); at += step) {
         shown += reader.Push(text.substr(at, step), calls);
+      }
       return std::pair(shown + reader.Finish(), calls);
     };
     Require(read(reply, 1) == read(reply, 1000), "calls do not depend on how the text is split");

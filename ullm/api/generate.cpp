@@ -79,8 +79,9 @@ void Generate(const Call& call, Request request, bool remembers = false) {
   if (options.json_schema != nullptr)
     request.schema = JsonSchema::Parse(AsBytes(options.json_schema));
   if (options.tools != nullptr) {
-    if (remembers || request.messages.empty())
+    if (remembers || request.messages.empty()) {
       Fail(Fault::kArgument, "only ullm_reply takes tools");
+    }
     request.tools = ReadTools(options);
   }
 

@@ -116,8 +116,9 @@ void Engine::ChooseCache(std::span<const Token> prompt) {
     const size_t opening = std::min(kReplyOpeningTokens, entry->prompt_tokens / 4);
     const bool continues =
         SharedPrefix(prompt, entry->cache.tokens()) + opening >= entry->prompt_tokens;
-    if (continues && (chosen == caches_.end() || reusable(*entry) > reusable(*chosen)))
+    if (continues && (chosen == caches_.end() || reusable(*entry) > reusable(*chosen))) {
       chosen = entry;
+    }
   }
   if (chosen == caches_.end()) {
     try {
@@ -128,8 +129,9 @@ void Engine::ChooseCache(std::span<const Token> prompt) {
     chosen = caches_.begin();
   }
   const Entry& source = *std::ranges::max_element(caches_, {}, reusable);
-  if (reusable(source) > reusable(*chosen))
+  if (reusable(source) > reusable(*chosen)) {
     chosen->cache.CopyPrefix(source.cache, reusable(source));
+  }
   chosen->prompt_tokens = prompt.size();
   caches_.splice(caches_.end(), caches_, chosen);
 }

@@ -219,8 +219,10 @@ std::string CallReader::FindOpener() {
     const size_t start = std::min(held_.find_first_not_of(kBlanks, clear), held_.size());
     const std::string_view rest = std::string_view{held_}.substr(start);
     is_calling_ = std::ranges::any_of(openers_, [&](auto& o) { return rest.starts_with(o); });
-    if (is_calling_ || std::ranges::any_of(openers_, [&](auto& o) { return o.starts_with(rest); }))
+    if (is_calling_ ||
+        std::ranges::any_of(openers_, [&](auto& o) { return o.starts_with(rest); })) {
       break;
+    }
     openers_.resize(lasting_openers_);
     clear = std::min(start + 1, held_.size());
   }

@@ -228,8 +228,9 @@ RuleId JsonGrammar::Multiples(const std::string& min, const std::string& max, in
   if (min.empty()) return Sequence({});
   const auto [entry, is_new] = multiples_.try_emplace({min, max, of, remainder});
   if (!is_new) return entry->second;
-  if (multiples_.size() > kMaxRemainders)
+  if (multiples_.size() > kMaxRemainders) {
     Fail(Fault::kUnsupported, "'multipleOf' is too large to enforce");
+  }
   std::vector<RuleId> forms;
   for (char digit = min[0]; digit <= max[0]; ++digit) {
     const int64_t left = (remainder + of - (digit - '0') * PowerOfTen(min.size() - 1) % of) % of;
@@ -257,8 +258,9 @@ RuleId JsonGrammar::Members(const std::vector<Member>& members, Counts counts) {
   // rests[n] is the members from the i-th on, once n are written. The last stands for more too.
   const size_t last = counts.max < members.size() ? counts.max + 1 : std::max(counts.min, 1U);
   std::vector<RuleId> rests;
-  for (size_t n = 0; n <= last; ++n)
+  for (size_t n = 0; n <= last; ++n) {
     rests.push_back(counts.Contains(n) ? Sequence({}) : Choice({}));
+  }
   for (size_t i = members.size(); i-- > 0;) {
     for (size_t n = 0; n <= last; ++n) {
       RuleId present = Sequence({members[i].rule, rests[std::min(n + 1, last)]});

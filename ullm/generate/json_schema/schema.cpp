@@ -220,8 +220,9 @@ class Compiler {
   void Add(const Value& schema, int depth, Spec& spec) {
     const auto member = [&](std::string_view key) -> auto& { return json::Member(schema, key); };
     place_ = &schema;
-    if (depth > kMaxDepth)
+    if (depth > kMaxDepth) {
       Fail(Fault::kUnsupported, "it refers to itself, so no value satisfies it");
+    }
     if (schema.is_boolean()) {
       if (!schema.get<bool>()) spec.types = 0;
       return;
@@ -527,8 +528,9 @@ class Compiler {
         Fail(Fault::kUnsupported, "'minProperties' above 1 is enforced only with 'properties'");
       }
       std::vector<RuleId> kinds = {Unnamed(spec, nullptr, colon)};
-      for (const auto& pattern : spec.name_patterns)
+      for (const auto& pattern : spec.name_patterns) {
         kinds.push_back(Unnamed(spec, &pattern, colon));
+      }
       return rules_.Enclose(brackets, rules_.Items({}, rules_.Choice(kinds), spec.members));
     }
     spec.names.insert(spec.names.end(), spec.required.begin(), spec.required.end());
