@@ -41,7 +41,11 @@ def test_health_and_models(server):
 def test_a_reply(server):
     reply = server.chat(user("Hi"), model="any", unknown=1, n=1, tools=[], stop=None, seed=None)
     assert reply["object"] == "chat.completion"
-    assert reply["choices"][0]["message"] == {"role": "assistant", "content": GREETING}
+    assert reply["choices"][0]["message"] == {
+        "role": "assistant",
+        "content": GREETING,
+        "refusal": None,
+    }
     assert reply["choices"][0]["finish_reason"] == "stop"
     # A token for each byte, and three markers.
     prompt, completion = len("user\nHi\nassistant\n") + 3, len(GREETING.encode())
@@ -60,6 +64,7 @@ def test_a_stream_has_comments_while_the_prompt_is_read(server):
     pieces = [event["choices"][0]["delta"]["content"] for event in middle]
     assert "".join(pieces) == GREETING and len(pieces) > 1
     assert last["choices"][0]["finish_reason"] == "stop"
+    assert all(event["usage"] is None for event in (first, *middle, last))
     assert usage["choices"] == [] and usage["usage"]["completion_tokens"] == 6
 
 
@@ -100,11 +105,23 @@ def test_messages_in_other_forms_give_the_same_prompt(server):
 @pytest.mark.parametrize(
     "member, value, saying",
     [
-        ("n", 2, "'n'"),
-        ("tools", [{"type": "function"}], "'tools'"),
+        ("n", 17, "at most 16"),
+        ("tools", [{"type": "function"}], "name"),
         ("tool_choice", "required", "'tool_choice'"),
-        ("logprobs", True, "'logprobs'"),
-        ("presence_penalty", 0.5, "'presence_penalty'"),
+        ("logprobs", 21, "'logprobs'"),
+        ("top_logprobs", 2, "needs 'logprobs'"),
+        ("presence_penalty", 2.5, "'presence_penalty'"),
+        ("logit_bias", {"1": 101}, "100"),
+        ("logit_bias", {"cat": 1}, "'cat'"),
+        ("logit_bias", {"262": 1}, "'262'"),
+        ("grammar", 'root ::= "a"', "'grammar'"),
+        ("guided_regex", "a", "'guided_regex'"),
+        ("mirostat", 2, "'mirostat'"),
+        ("web_search_options", {}, "'web_search_options'"),
+        ("prompt", "a", "'prompt'"),
+        ("reasoning_effort", "high", "thinking"),
+        ("add_generation_prompt", False, "'add_generation_prompt'"),
+        ("continue_final_message", True, "'continue_final_message'"),
         ("temperature", -1, "'temperature'"),
         ("top_p", "high", "'top_p'"),
         ("max_tokens", 0, "'max_tokens'"),
@@ -115,15 +132,15 @@ def test_messages_in_other_forms_give_the_same_prompt(server):
         ("stream", "yes", "'stream'"),
         ("messages", None, "'messages'"),
         ("messages", ["Hi"], "role"),
-        ("messages", [{"role": "tool", "content": "1"}], "'tool'"),
-        ("messages", [user("a"), {"role": "assistant", "content": "b"}], "must end"),
+        ("messages", [{"role": "function", "content": "1"}], "'function'"),
+        ("messages", [{"role": "system", "content": "b"}], "must have"),
         ("messages", [user([{"type": "image_url"}])], "'image_url'"),
         ("response_format", {"type": "xml"}, "'xml'"),
         ("response_format", {"type": "json_schema"}, "schema"),
         (
             "response_format",
-            {"type": "json_schema", "json_schema": {"schema": {"pattern": "a"}}},
-            "'pattern'",
+            {"type": "json_schema", "json_schema": {"schema": {"contains": {"const": 1}}}},
+            "'contains'",
         ),
     ],
 )
@@ -244,6 +261,8 @@ def test_json_follows_its_schema(server):
 
 
 def test_a_wrong_command_line_is_refused(ullm, greeter, server):
+    for origin in ("localhost:3000", "http://localhost/app", "null"):
+        ullm.refuses("serve", greeter, "--allow-origin", origin, saying=[origin], status=2)
     ullm.refuses("serve", greeter, "--host", "127.0.1", saying=["--host", "IPv4"], status=2)
     ullm.refuses("serve", greeter, "--port", 65536, saying=["--port"], status=2)
     ullm.refuses("serve", greeter, "--api-key", "", saying=["--api-key"], status=2)

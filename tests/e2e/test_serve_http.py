@@ -191,6 +191,33 @@ def test_other_sites_are_refused(server):
         assert server.get("/", {"Host": name}).status == 403
 
 
+def test_an_allowed_origin_may_use_the_api_but_not_the_page(ullm, greeter):
+    flags = ["--allow-origin", "http://LOCALHOST:3000/", "--allow-origin", "https://a.example:443"]
+    asks = {"Access-Control-Request-Headers": "authorization, content-type"}
+    with serving(ullm, greeter, "--api-key", "k", *flags) as server:
+        for origin in ("http://localhost:3000", "https://a.example"):
+            preflight = server.request("OPTIONS", CHAT, None, asks | {"Origin": origin})
+            assert (
+                preflight.headers["Access-Control-Allow-Headers"] == "authorization, content-type"
+            )
+            assert "POST" in preflight.headers["Access-Control-Allow-Methods"]
+            headers = JSON | {"Origin": origin, "Authorization": "Bearer k"}
+            stream = server.request("POST", CHAT, json.dumps(HELLO | {"stream": True}), headers)
+            keyless = server.get("/v1/models", {"Origin": origin})
+            for response, status in ((preflight, 200), (stream, 200), (keyless, 401)):
+                assert response.status == status
+                assert response.headers["Access-Control-Allow-Origin"] == origin
+        other = server.request("OPTIONS", CHAT, None, asks | {"Origin": "http://localhost:3001"})
+        for response in (server.get("/", headers), other):
+            assert response.status == 403 and "Access-Control-Allow-Origin" not in response.headers
+
+
+def test_a_log_that_nobody_reads_does_not_stop_the_server(server):
+    """These lines are more than a pipe holds."""
+    with server.connect(HEALTH.replace(b"health", b"x" * 60) * 1000 + HEALTH) as client:
+        assert read_until(client, b'"ok"').count(b"HTTP/1.1 404") == 1000
+
+
 @pytest.mark.parametrize("source", ["flag", "environment"])
 def test_a_key_guards_all_but_health(ullm, greeter, source):
     def basic(pair):

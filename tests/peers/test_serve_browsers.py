@@ -6,33 +6,50 @@ import subprocess
 
 import pytest
 from support.chain import byte, write_chain
-from support.serve import GREETING, TIMEOUT, serving, write_greeter
+from support.serve import GREETING, TIMEOUT, serving, write_greeter, write_speaker
 
 MARKUP = "<i>café</i>"
+MARKDOWN = ["- A **bo", "ld** <i>\n```py", "\nif a:\n    b()\n```"]
 
 
 def find(program):
     return shutil.which(program) or pytest.skip(f"{program} is not installed")
 
 
-def test_a_conversation_in_lynx(ullm, tmp_path):
-    """The keys type a message, press Send, and save the page that results as text."""
-    keys = [*"<i>Hi", "^I", "^I", "^J", "p", "^J", "^U", *"page.txt", "^J", "Q"]
-    (tmp_path / "keys").write_text("".join(f"key {key}\n" for key in keys))
+def lynx(server, folder, keys, *options):
+    """Presses the keys, and returns the page that results as text."""
+    keys = [*keys, "p", "^J", "^U", *"page.txt", "^J", "Q"]
+    (folder / "keys").write_text("".join(f"key {key}\n" for key in keys))
+    (folder / "page.txt").unlink(missing_ok=True)
+    options += ("-cmd_script=keys", "-display_charset=utf-8", "-nopause")
+    subprocess.run(
+        [find("lynx"), *options, server.url],
+        cwd=folder,
+        env={"TERM": "xterm", "LC_ALL": "C.UTF-8", "HOME": str(folder), "PATH": os.environ["PATH"]},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        timeout=TIMEOUT,
+        check=True,
+    )
+    return (folder / "page.txt").read_text()
+
+
+SEND = ["^I", "^I", "^J"]  # From the message box.
+
+
+def test_a_conversation_in_lynx_without_cookies(ullm, tmp_path):
     with serving(ullm, write_greeter(tmp_path), "--api-key", "sesame") as server:
-        options = ["-cmd_script=keys", "-display_charset=utf-8", "-auth=any:sesame", "-nopause"]
-        environment = {"TERM": "xterm", "LC_ALL": "C.UTF-8", "HOME": str(tmp_path)}
-        subprocess.run(
-            [find("lynx"), *options, server.url],
-            cwd=tmp_path,
-            env=environment | {"PATH": os.environ["PATH"]},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=TIMEOUT,
-            check=True,
-        )
-    page = (tmp_path / "page.txt").read_text()
+        page = lynx(server, tmp_path, [*"<i>Hi", *SEND], "-auth=any:sesame", "-cookies")
     assert page.index("<i>Hi") < page.index(GREETING) < page.index("tokens/s") < page.index("Retry")
+
+
+def test_lynx_shows_markdown_and_lists_its_conversations(ullm, tmp_path):
+    with serving(ullm, write_speaker(tmp_path, *MARKDOWN)) as server:
+        page = lynx(server, tmp_path, [*"Other", *SEND], "-accept_all_cookies")
+        assert "* A bold <i>\n" in page and "\nif a:\n    b()\n" in page
+        new = [*["^I"] * 5, "^J"]  # From Stop.
+        page = lynx(server, tmp_path, [*"Mine", *SEND, *new], "-accept_all_cookies")
+    assert "Your conversations" in page and "Mine" in page and "Other" not in page
 
 
 class Browser:
@@ -91,6 +108,22 @@ def test_a_conversation_in_chromium(ullm, tmp_path, browser):
         browser.press("new")
         assert browser.element("#system").get_property("value") == "Be brief."
         assert browser.bubbles() == []
+
+
+@pytest.mark.full
+def test_chromium_shows_markdown_and_finds_it_after_a_restart(ullm, tmp_path, browser):
+    model, state = write_speaker(tmp_path, *MARKDOWN), {"XDG_STATE_HOME": str(tmp_path)}
+    with serving(ullm, model, environment=state) as server:
+        browser.driver.get(server.url)
+        browser.element("#message").send_keys(MARKUP)
+        browser.press("send")
+        assert "tokens/s" in browser.element(".note").text
+    with serving(ullm, model, environment=state) as server:
+        browser.driver.get(server.url)
+        assert browser.element("#log li a").text == MARKUP
+        browser.element("#log li a").click()
+        assert browser.element(".bubble li strong").text == "bold"
+        assert browser.element(".bubble pre").text == "if a:\n    b()"
 
 
 @pytest.mark.full

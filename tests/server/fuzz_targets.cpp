@@ -5,6 +5,7 @@
 
 #include "tests/fuzz/exercise.h"
 #include "tests/support/small_vocabulary.h"
+#include "tools/server/markdown.h"
 #include "tools/server/server.h"
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
@@ -24,10 +25,31 @@ server::HttpRequest ParseInSteps(std::string_view bytes, size_t step) {
   Fail(Fault::kMalformed, "the request is unfinished");
 }
 
+// Whatever is left once the page's own tags are taken out.
+std::string WithoutTags(std::string html) {
+  for (size_t at = 0; (at = html.find("<li value=\"", at)) != std::string::npos;) {
+    html.erase(at, html.find_first_not_of("0123456789", at + 11) + 2 - at);
+  }
+  for (const char* name : {"br", "pre", "code", "em", "strong", "h2", "ul", "ol", "li"}) {
+    for (const std::string& tag : {Format("<{}>", name), Format("</{}>", name)}) {
+      for (size_t at = 0; (at = html.find(tag, at)) != std::string::npos;)
+        html.erase(at, tag.size());
+    }
+  }
+  return html;
+}
+
 void UseForm(std::string_view text) {
   for (const auto& [name, value] : server::ParseForm(text)) {
-    std::string html = server::Paragraphs(value);
-    for (size_t at = 0; (at = html.find("<br>", at)) != std::string::npos;) html.erase(at, 4);
+    server::Markdown markdown;
+    std::string whole = markdown.Push(value);
+    whole += markdown.Finish();
+    std::string trickled;
+    Utf8Stream characters;
+    for (const char& byte : value) trickled += markdown.Push(characters.Push({&byte, 1}));
+    Require(trickled + markdown.Finish() == whole, "a reply is the same however it is split");
+
+    const std::string html = WithoutTags(whole + server::Paragraphs(value));
     Require(IsUtf8(html) && html.find_first_of("<>\"") == std::string::npos, "text stays text");
   }
 }
@@ -38,8 +60,11 @@ void UseRequest(const server::HttpRequest& request) {
   server::AccessRules().CheckSite(request);
   if (request.headers.contains("authorization")) server::AccessRules{.key = "k"}.CheckKey(request);
   if (!request.path.ends_with("/completions")) return;
+  static const Vocabulary kVocabulary = SmallSentencePiece({"a"});
+  static const Tokenizer kTokenizer(kVocabulary);
   const bool is_chat = request.path == "/v1/chat/completions";
-  const Request wanted = server::ReadCompletionRequest(request.body, is_chat, {}).request;
+  const Request wanted =
+      server::ReadCompletionRequest(request.body, is_chat, {}, kTokenizer).request;
   Require(wanted.messages.empty() != is_chat, "a chat has messages");
 }
 

@@ -7,16 +7,19 @@ import re
 import signal
 import socket
 import subprocess
+import tempfile
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
-from support.chain import TURN_END, byte, spelling, write_chain
+from support.chain import CHATML, TURN_END, VOCAB, byte, spelling, write_chain
 
 HOST = "127.0.0.1"
 CHAT, COMPLETIONS = "/v1/chat/completions", "/v1/completions"
 JSON = {"Content-Type": "application/json"}
 TIMEOUT = 120
+LOG_LINE = re.compile(r"([A-Z]+ '.*|a malformed request|cannot save a conversation): ")
 
 GREETING = "<b>&é"
 
@@ -26,6 +29,16 @@ def write_greeter(folder, context=512):
     text = f"\n{GREETING}".encode()
     successors = spelling(text, end=TURN_END) | {byte("z"): byte("z")}
     return write_chain(folder, successors, context)
+
+
+def write_speaker(folder, *words, template=CHATML, then=()):
+    """A model that says `words`, a token each, after a newline, and `then` after a ">"."""
+    successors, first = {}, VOCAB
+    for cue, said in (("\n", words), (">", then)):
+        tokens = [byte(cue), *range(first, first + len(said)), TURN_END]
+        successors |= dict(pairwise(tokens))
+        first += len(said)
+    return write_chain(folder, successors, 1024, template=template, words=[*words, *then])
 
 
 def user(text):
@@ -78,6 +91,7 @@ class Response:
 class Server:
     process: subprocess.Popen
     port: int
+    log: list[str] | None = None  # What it said after it began to listen, once it has ended.
 
     @property
     def url(self):
@@ -114,8 +128,10 @@ def serving(program, model, *flags, environment=None, port=0, **options):
     """Also checks that the server lives to the end, and that Ctrl-C then ends it quietly."""
     command = program.command("serve", model, "--port", port, "--threads", 1, *flags)
     inherited = {name: value for name, value in os.environ.items() if name != "ULLM_API_KEY"}
-    options |= {"env": inherited | (environment or {}), "stdin": subprocess.DEVNULL, "text": True}
-    with subprocess.Popen(command, stderr=subprocess.PIPE, **options) as process:
+    options |= {"stdin": subprocess.DEVNULL, "text": True}
+    state = tempfile.TemporaryDirectory()
+    options["env"] = inherited | {"XDG_STATE_HOME": state.name} | (environment or {})
+    with state, subprocess.Popen(command, stderr=subprocess.PIPE, **options) as process:
         try:
             said = ""
             while not (address := re.search(rf"http://{re.escape(HOST)}:(\d+)", said)):
@@ -123,9 +139,12 @@ def serving(program, model, *flags, environment=None, port=0, **options):
                 assert line, said
                 said += line
             assert "warning" not in said
-            yield Server(process, int(address[1]))
+            server = Server(process, int(address[1]))
+            yield server
             process.send_signal(signal.SIGINT)
             rest = process.communicate(timeout=TIMEOUT)[1]
-            assert (process.returncode, rest.strip()) == (0, "")
+            assert process.returncode == 0, rest
+            server.log = rest.strip().splitlines()
+            assert all(LOG_LINE.match(line) for line in server.log), rest
         finally:
             process.kill()

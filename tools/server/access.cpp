@@ -69,12 +69,28 @@ bool MatchesSecret(std::string_view given, std::string_view secret) {
   return difference == 0;
 }
 
-void AccessRules::CheckSite(const HttpRequest& request) const {
+Fields AccessRules::CorsHeaders(const HttpRequest& request) const {
+  const std::string origin(Field(request.headers, "origin"));
+  const auto allows = [&](auto& each) { return each == "*" || each == Lowercase(origin); };
+  if (origin.empty() || std::ranges::none_of(origins, allows)) return {};
+  Fields headers = {{"Access-Control-Allow-Origin", origin}, {"Vary", "Origin"}};
+  if (request.method != "OPTIONS") return headers;
+  headers["Access-Control-Allow-Methods"] = "GET, HEAD, POST";
+  headers["Access-Control-Allow-Headers"] =
+      Field(request.headers, "access-control-request-headers");
+  headers["Access-Control-Allow-Private-Network"] = "true";
+  headers["Access-Control-Max-Age"] = "600";
+  return headers;
+}
+
+void AccessRules::CheckSite(const HttpRequest& request, bool origin_is_allowed) const {
   const std::string authority = Lowercase(Field(request.headers, "host"));
   if (const std::string origin = Lowercase(Field(request.headers, "origin"));
-      !origin.empty() && origin != "http://" + authority && origin != "https://" + authority) {
-    throw HttpError(Status::kForbidden,
-                    Format("requests from another site's page ({}) are refused", Quote(origin)));
+      !origin_is_allowed && !origin.empty() && origin != "http://" + authority &&
+      origin != "https://" + authority) {
+    throw HttpError(Status::kForbidden, Format("requests from another site's page ({}) are "
+                                               "refused; --allow-origin opens the API to one",
+                                               Quote(origin)));
   }
 
   // A site can point its own name at this machine, and its page then has the server's origin.

@@ -1,4 +1,4 @@
-// Who may use the server: holders of the key, and never another site's page.
+// Who may use the server: holders of the key, and no other site's page unless it is allowed.
 
 #ifndef TOOLS_SERVER_ACCESS_H_
 #define TOOLS_SERVER_ACCESS_H_
@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "platform/sockets.h"
 #include "tools/server/http.h"
@@ -27,11 +28,15 @@ std::string RandomId();
 bool MatchesSecret(std::string_view given, std::string_view secret);
 
 struct AccessRules {
-  uint32_t host = kLoopbackHost;  // That the server listens on.
-  std::string key;                // Empty if none is needed.
+  uint32_t host = kLoopbackHost;          // That the server listens on.
+  std::string key;                        // Empty if none is needed.
+  std::vector<std::string> origins = {};  // Whose pages may call the API. In lower case, or "*".
+
+  // Empty unless the request comes from a page of one of `origins`.
+  Fields CorsHeaders(const HttpRequest& request) const;
 
   // Both throw an HttpError to refuse.
-  void CheckSite(const HttpRequest& request) const;
+  void CheckSite(const HttpRequest& request, bool origin_is_allowed = false) const;
   void CheckKey(const HttpRequest& request) const;
 };
 

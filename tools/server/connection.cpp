@@ -110,7 +110,8 @@ std::optional<HttpRequest> Connection::NextRequest() {
 
 void Connection::WriteHead(const HttpResponse& response, std::string_view framing) {
   if (Field(response.headers, "Connection") == "close") keep_alive_ = false;
-  Fields headers = response.headers;
+  AddHeaders(response.headers);
+  Fields headers = std::exchange(headers_, {});
   if (!keep_alive_) headers["Connection"] = "close";
   headers["Content-Type"] = response.content_type;
   headers["Cache-Control"] = "no-store";

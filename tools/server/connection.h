@@ -38,6 +38,9 @@ class Connection {
   void End();
   void Close() noexcept;
 
+  // For the response to the current request, whatever that turns out to be.
+  void AddHeaders(const Fields& headers) { headers_.insert(headers.begin(), headers.end()); }
+
   bool has_begun() const { return has_begun_; }
   bool is_closed() const { return phase_ == Phase::kClosed; }
 
@@ -70,6 +73,7 @@ class Connection {
   bool has_hung_up_ = false;
 
   // Of the current response.
+  Fields headers_;
   size_t probes_ = 0;  // Bytes of its status line that were sent early.
   bool has_begun_ = false;
   bool keep_alive_ = false;

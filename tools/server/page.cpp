@@ -2,20 +2,27 @@
 // arrives as the reply is written.
 
 #include <algorithm>
+#include <charconv>
 #include <list>
 
+#include "tools/server/markdown.h"
 #include "tools/server/page_style.h"
 #include "tools/server/server.h"
-#include "ullm/base/format.h"
+#include "ullm/base/error.h"
 #include "ullm/base/utf8.h"
 #include "ullm/chat/transcript.h"
 
 namespace ullm::server {
 namespace {
 
-constexpr size_t kMaxChats = 32;
+constexpr size_t kRecentChats = 32;    // Kept in memory with their drafts and notes.
+constexpr size_t kMaxOpenChats = 256;  // With those that could not be saved.
+constexpr size_t kListedChats = 20;
+constexpr size_t kTitleBytes = 70;
+constexpr size_t kIdBytes = 32;
 constexpr size_t kMaxChatBytes = size_t{1} << 19;
 constexpr std::string_view kForgotten = "The server no longer has that conversation.";
+constexpr std::string_view kCookie = "ullm_browser=";
 constexpr char kAfterReply[] = R"(</div></div>
 <style type="text/css">#stop, .bubble:empty { display: none; }</style>)";
 constexpr std::string_view kLogEnd = "</div></div>\n";
@@ -24,30 +31,25 @@ constexpr std::string_view kPageEnd = "</div></body></html>\n";
 // One conversation on the page.
 struct Chat {
   std::string id = {};
-  std::string system = {};             // If it is empty, the model's own is used.
-  std::vector<Message> messages = {};  // The user's and the assistant's, in turn.
-  std::string draft = {};              // In the message box.
-  std::string note = {};               // Under the last message: the speed, or what went wrong.
+  std::string path = {};  // Of its file, which begins with the id of the browser that started it.
+  Transcript transcript = {};
+  std::string draft = {};  // In the message box.
+  std::string note = {};   // Under the last message: the speed, or what went wrong.
+  bool is_saved = true;
   bool wants_reply = false;
   uint32_t revision = 0;  // Each form that is posted raises it, which stops a reply.
+
+  std::vector<Message>& messages() { return transcript.messages; }
+  bool has_turns() const { return CountTurns(transcript.messages) > 0; }
+  bool EndsWith(std::string_view role) const {
+    return has_turns() && transcript.messages.back().role == role;
+  }
 };
 
 struct Html {
   std::string model_name;
   std::string token;  // That each form carries.
 };
-
-// For an element's content, or an attribute in double quotes.
-std::string Escape(std::string_view text) {
-  constexpr std::string_view kSpecial = "&<>\"";
-  constexpr std::string_view kEntities[] = {"&amp;", "&lt;", "&gt;", "&quot;"};
-  std::string html;
-  for (const char& letter : PrintableText(text)) {
-    const size_t special = kSpecial.find(letter);
-    html += special == std::string_view::npos ? std::string_view(&letter, 1) : kEntities[special];
-  }
-  return html;
-}
 
 // With the style sheet this is over 2 kB, before which some old browsers draw nothing.
 std::string PageStart(std::string_view title) {
@@ -83,25 +85,30 @@ std::string FormStart(std::string_view id, const Html& html, const Chat& chat) {
 // After a redirect, the browser scrolls to the anchor at the last question.
 std::string Turns(const Html& html, const Chat& chat) {
   std::string page = PageStart(html.model_name);
-  for (size_t i = 0; i < chat.messages.size(); ++i) {
-    const Message& message = chat.messages[i];
-    if (message.role == kUserRole && i + 2 >= chat.messages.size()) {
-      page += R"(<a name="last" id="last"></a>)";
-    }
-    page.append(BubbleStart(message.role)).append(Paragraphs(message.content));
-    page += "</div></div>\n";
+  size_t later = CountTurns(chat.transcript.messages);
+  for (const Message& message : chat.transcript.messages) {
+    if (message.role == kSystemRole) continue;
+    const bool is_user = message.role == kUserRole;
+    if (is_user && --later == 0) page += R"(<a name="last" id="last"></a>)";
+    Markdown markdown;
+    page += BubbleStart(is_user ? kUserRole : kAssistantRole);
+    page += is_user ? Paragraphs(message.content) : markdown.Push(message.content);
+    page.append(markdown.Finish()).append("</div></div>\n");
   }
   return page;
 }
 
 // A browser drops the newline that follows <textarea>, and so keeps one that begins the text.
 std::string Composer(const Html& html, const Chat& chat) {
+  const std::vector<Message>& messages = chat.transcript.messages;
+  const bool has_system = !messages.empty() && messages[0].role == kSystemRole;
+  const char* warning = "This conversation could not be saved, so it lasts until the server stops.";
   return Format(R"({}{}{}<div class="row"><label for="message">Message</label>
 <textarea id="message" name="message" rows="3" cols="60" tabindex="1" autofocus>
 {}</textarea></div>
 <div class="row"><label for="system">System</label>
 <textarea id="system" name="system" rows="1" cols="60" tabindex="5"
- placeholder="The model's own system prompt">
+ placeholder="The default system prompt">
 {}</textarea></div>
 <div class="buttons">
 <input type="submit" class="default" name="send" value="Send" tabindex="2" accesskey="s">
@@ -109,12 +116,14 @@ std::string Composer(const Html& html, const Chat& chat) {
 <input type="submit" name="new" value="New" tabindex="4">
 </div></form>
 {})",
-                Note(chat.note), kLogEnd, FormStart("compose", html, chat), Escape(chat.draft),
-                Escape(chat.system), chat.messages.empty() ? " disabled" : "", kPageEnd);
+                Note(chat.note) + Note(chat.is_saved ? "" : warning), kLogEnd,
+                FormStart("compose", html, chat), Escape(chat.draft),
+                Escape(has_system ? messages[0].content : ""), chat.has_turns() ? "" : " disabled",
+                kPageEnd);
 }
 
-std::string WholePage(const Html& html, const Chat& chat) {
-  return Turns(html, chat) + Composer(html, chat);
+std::string WholePage(const Html& html, const Chat& chat, const std::string& list = "") {
+  return Turns(html, chat) + list + Composer(html, chat);
 }
 
 // An error message with a capital and a full stop.
@@ -135,26 +144,142 @@ HttpResponse HtmlResponse(Status status, std::string body) {
            {"X-Frame-Options", "DENY"}}};
 }
 
-bool EndsWith(const Chat& chat, std::string_view role) {
-  return !chat.messages.empty() && chat.messages.back().role == role;
+// The random id in the browser's cookie, or else a new one.
+std::string BrowserOf(const HttpRequest& request) {
+  const std::string_view cookies = Field(request.headers, "cookie");
+  const size_t at = cookies.find(kCookie);
+  const std::string id(at < cookies.size() ? cookies.substr(at + kCookie.size(), kIdBytes) : "");
+  const bool is_id = id.size() == kIdBytes && id.find_first_not_of("0123456789abcdef") > kIdBytes;
+  return is_id ? id : RandomId();
 }
 
-void Send(Chat& chat, std::string_view text) {
-  if (text.find_first_not_of(" \t\n") == std::string_view::npos) return;
-  size_t bytes = text.size();
-  for (const Message& message : chat.messages) bytes += sizeof(Message) + message.content.size();
+void Save(Chat& chat) {
+  try {
+    chat.is_saved = !chat.has_turns();
+    if (!chat.has_turns()) return platform::Remove(chat.path);
+    if (chat.path.empty()) Fail(Fault::kIo, "neither HOME nor XDG_STATE_HOME is set");
+    CreateFolders(FolderOf(chat.path));
+    SaveTranscript(chat.path, chat.transcript);
+    chat.is_saved = true;
+  } catch (const Error& error) {
+    Log(Format("cannot save a conversation: {}", error.what()));
+  }
+}
+
+// The conversations. Each is a transcript in the file BROWSER-CHAT.json.
+class Chats {
+ public:
+  std::shared_ptr<Chat> Create(std::string_view browser) {
+    const std::string id = RandomId();
+    const std::string name = Format("{}-{}.json", browser, id);
+    return Open({id, folder_.empty() ? "" : JoinPath(folder_, name)});
+  }
+
+  // The file is read each time, since another server or `ullm chat` may have added to it.
+  std::shared_ptr<Chat> Find(std::string_view id) {
+    const auto found =
+        std::ranges::find_if(open_, [&](const auto& chat) { return MatchesSecret(id, chat->id); });
+    if (found != open_.end()) {
+      open_.splice(open_.end(), open_, found);
+      Chat& chat = **found;
+      if (IsIdle(*found) && Exists(chat.path)) chat.transcript = Load(chat.path);
+      return *found;
+    }
+    if (id.empty() || !IsFolder(folder_)) return nullptr;
+    for (const std::string& name : platform::ListFolder(folder_)) {
+      const std::string path = JoinPath(folder_, name);
+      if (MatchesSecret(id, IdIn(name))) return Open({std::string(id), path, Load(path)});
+    }
+    return nullptr;
+  }
+
+  // Links to a browser's conversations, the newest first, without the first `skipped`.
+  std::string List(std::string_view browser, size_t skipped) const {
+    std::vector<FolderEntry> files;
+    if (IsFolder(folder_)) files = ListFolder(folder_);
+    std::erase_if(files, [&](const FolderEntry& file) {
+      return IdIn(file.name).empty() || !MatchesSecret(browser, file.name.substr(0, kIdBytes));
+    });
+    std::ranges::sort(files, std::greater(), [](auto& file) { return file.status.modified; });
+    std::string list;
+    for (size_t i = skipped; i < files.size() && i - skipped < kListedChats; ++i) {
+      list += Format("<li><a href=\"/?chat={}#last\">{}</a>\n", Escape(IdIn(files[i].name)),
+                     Escape(TitleOf(JoinPath(folder_, files[i].name))));
+    }
+    if (list.empty()) return "";
+    const size_t next = skipped + kListedChats;
+    return Format("<h2>Your conversations</h2><ul>\n{}</ul>{}\n", list,
+                  next < files.size() ? Format("<a href=\"/?skip={}\">Older</a>", next) : "");
+  }
+
+ private:
+  static std::string IdIn(const std::string& name) {
+    const bool is_ours = name.size() == 2 * kIdBytes + 6 && name.ends_with(".json");
+    return is_ours ? name.substr(kIdBytes + 1, kIdBytes) : "";
+  }
+
+  // It is all on disk, and no reply is being written to it.
+  static bool IsIdle(const std::shared_ptr<Chat>& chat) {
+    return chat->is_saved && chat.use_count() == 1;
+  }
+
+  // The visitor is not told the server's folders.
+  static Transcript Load(const std::string& path) {
+    try {
+      return LoadTranscript(path);
+    } catch (const Error&) {
+      throw HttpError(Status::kInternalError, "the file of this conversation cannot be read");
+    }
+  }
+
+  static std::string TitleOf(const std::string& path) {
+    try {
+      for (const Message& message : Load(path).messages) {
+        if (message.role != kUserRole) continue;
+        return Utf8Stream().Push(message.content.substr(0, kTitleBytes)) +
+               (message.content.size() > kTitleBytes ? "..." : "");
+      }
+    } catch (const HttpError&) {
+      // It is listed all the same, and following its link gives the error.
+    }
+    return "Untitled";
+  }
+
+  std::shared_ptr<Chat> Open(Chat chat) {
+    const auto idle = std::ranges::find_if(open_, IsIdle);
+    if (open_.size() >= kRecentChats && idle != open_.end()) open_.erase(idle);
+    if (open_.size() >= kMaxOpenChats) {
+      throw HttpError(Status::kUnavailable, "the server cannot save any more conversations");
+    }
+    return open_.emplace_back(std::make_shared<Chat>(std::move(chat)));
+  }
+
+  std::string folder_ = platform::StateFolder() ? *platform::StateFolder() + "/ullm/page" : "";
+  std::list<std::shared_ptr<Chat>> open_;  // The least recently used first.
+};
+
+// Takes what the form's two boxes hold.
+void Fill(Chat& chat, const Fields& form) {
+  SetSystemPrompt(chat.messages(), std::string(Field(form, "system")));
+  if (chat.messages().front().content.empty()) chat.messages().erase(chat.messages().begin());
+  chat.draft = Field(form, "message");
+}
+
+void Send(Chat& chat) {
+  size_t bytes = chat.draft.size();
+  for (const Message& message : chat.messages()) bytes += sizeof(Message) + message.content.size();
   if (bytes > kMaxChatBytes) {
     chat.note = Format("A conversation holds at most {}.", FormatBytes(kMaxChatBytes));
-    chat.draft = text;
-    return;
+  } else if (chat.draft.find_first_not_of(" \t\n") != std::string::npos) {
+    chat.messages().push_back({std::string(kUserRole), std::exchange(chat.draft, "")});
+    chat.wants_reply = true;
   }
-  chat.messages.push_back({std::string(kUserRole), std::string(text)});
-  chat.wants_reply = true;
 }
 
 void Retry(Chat& chat) {
-  if (EndsWith(chat, kAssistantRole)) chat.messages.pop_back();
-  chat.wants_reply = !chat.messages.empty();
+  if (chat.EndsWith(kAssistantRole)) chat.messages().pop_back();
+  chat.wants_reply = chat.EndsWith(kUserRole);
+  if (chat.wants_reply) ++chat.messages().back().retries;
 }
 
 std::string Describe(const Outcome& outcome) {
@@ -168,64 +293,64 @@ std::string Describe(const Outcome& outcome) {
 // The chat gets each piece of the reply as the browser does, so that Stop keeps what was shown.
 class PageResponder : public Responder {
  public:
-  PageResponder(Request request, std::shared_ptr<Connection> connection, std::shared_ptr<Chat> chat,
+  PageResponder(Request wanted, std::shared_ptr<Connection> client, std::shared_ptr<Chat> chat,
                 const Html& html)
-      : Responder(std::move(request), std::move(connection)),
+      : Responder(std::move(wanted), std::move(client)),
         chat_(std::move(chat)),
         revision_(chat_->revision),
         html_(html) {
+    request.sampling.seed = SeedOfTurn(request.sampling.seed, request.messages);
     chat_->note = "Stopped.";  // Unless it is replaced at the end.
   }
 
   bool IsAbandoned() const override { return Responder::IsAbandoned() || is_outdated(); }
-  void OnWaiting() override { connection().Write("<!-- -->"); }
+  void OnWaiting() override { connection->Write("<!-- -->"); }
 
   void OnQueued() override {
     // Stop has to arrive before the text that it stops.
     const std::string start =
         Turns(html_, *chat_) + FormStart("stop", html_, *chat_) +
         R"(<div class="buttons"><input type="submit" name="stop" value="Stop"></div></form>)";
-    connection().Begin(HtmlResponse(Status::kOk, start + BubbleStart(kAssistantRole)));
+    connection->Begin(HtmlResponse(Status::kOk, start + BubbleStart(kAssistantRole)));
   }
 
-  void OnPass(const Delta& delta, const Generation& /*generation*/) override {
+  void OnPass(const Delta& delta, const Generation& generation) override {
     if (is_outdated()) return;
-    if (delta.text.empty()) return OnWaiting();
-    if (!EndsWith(*chat_, kAssistantRole))
-      chat_->messages.push_back({std::string(kAssistantRole), ""});
-    std::string& reply = chat_->messages.back().content;
-    connection().Write(Paragraphs(delta.text, reply));
-    reply += delta.text;
+    if (generation.done() && !IsAbandoned()) chat_->note = Describe(generation.outcome());
+    const std::string html = markdown_.Push(delta.text);
+    html.empty() ? OnWaiting() : connection->Write(html);
+    if (delta.text.empty()) return;
+    if (chat_->EndsWith(kUserRole)) chat_->messages().push_back({std::string(kAssistantRole), ""});
+    chat_->messages().back().content += delta.text;
   }
 
-  void Finish(const Outcome& outcome) override {
-    if (!IsAbandoned()) chat_->note = Describe(outcome);
-    End();
+  void Finish() override {
+    if (!is_outdated()) Save(*chat_);
+    connection->Write(markdown_.Finish() + kAfterReply + Composer(html_, *chat_));
+    connection->End();
   }
 
+  // A message that the model cannot take goes back into the box. Any other waits for Retry.
   void Fail(const HttpError& error) override {
     if (!is_outdated()) {
       chat_->note = Sentence(error.what());
-      if (EndsWith(*chat_, kUserRole)) {
-        chat_->draft = std::move(chat_->messages.back().content);
-        chat_->messages.pop_back();
+      if (error.status == Status::kBadRequest && chat_->EndsWith(kUserRole) &&
+          chat_->messages().back().retries == 0) {
+        chat_->draft = std::move(chat_->messages().back().content);
+        chat_->messages().pop_back();
       }
     }
-    if (connection().has_begun()) return End();
-    connection().Send(HtmlResponse(error.status, WholePage(html_, *chat_)));
+    if (connection->has_begun()) return Finish();
+    connection->Send(HtmlResponse(error.status, WholePage(html_, *chat_)));
   }
 
  private:
-  void End() {
-    connection().Write(kAfterReply + Composer(html_, *chat_));
-    connection().End();
-  }
-
   bool is_outdated() const { return chat_->revision != revision_; }
 
   std::shared_ptr<Chat> chat_;
   uint32_t revision_;
   const Html& html_;
+  Markdown markdown_;
 };
 
 class Page {
@@ -237,78 +362,73 @@ class Page {
                                         const std::shared_ptr<Connection>& connection) {
     RequireMethod(request, "GET, HEAD, POST");
     if (request.method != "POST") return Get(request, connection);
-    connection->Send(Post(ParseForm(request.body)));
+    connection->Send(Post(ParseForm(request.body), BrowserOf(request)));
     return nullptr;
   }
 
  private:
-  std::shared_ptr<Chat> Find(std::string_view id) {
-    const auto found =
-        std::ranges::find_if(chats_, [&](const auto& chat) { return MatchesSecret(id, chat->id); });
-    if (found == chats_.end()) return nullptr;
-    chats_.splice(chats_.end(), chats_, found);
-    return chats_.back();
-  }
-
-  std::shared_ptr<Chat> Create() {
-    if (chats_.size() == kMaxChats) chats_.pop_front();
-    return chats_.emplace_back(std::make_shared<Chat>(Chat{.id = RandomId()}));
-  }
-
-  HttpResponse Post(const Fields& form) {
+  HttpResponse Post(const Fields& form, const std::string& browser) {
+    const std::string_view id = Field(form, "chat");
+    std::shared_ptr<Chat> chat = chats_.Find(id);
     // Old browsers send no Origin, so only the token shows that the form is ours.
     if (!MatchesSecret(Field(form, "token"), html_.token)) {
-      throw HttpError(Status::kForbidden,
-                      "this form is from another site, or from before the server was restarted");
+      Chat shown = chat != nullptr ? *chat : Chat();
+      if (!form.contains("stop")) Fill(shown, form);
+      shown.note = "Nothing was sent: the form is from before a restart, or from another site.";
+      return HtmlResponse(Status::kForbidden, WholePage(html_, shown));
     }
-    const std::string_view id = Field(form, "chat");
-    const std::string_view message = Field(form, "message");
-    std::shared_ptr<Chat> chat = Find(id);
     const bool is_lost = chat == nullptr && !id.empty() && !form.contains("new");
     if (chat != nullptr) ++chat->revision;
-    if (chat == nullptr || form.contains("new")) chat = Create();
+    if (chat != nullptr && form.contains("new")) Save(*chat);  // With what a reply had added.
+    if (chat == nullptr || form.contains("new")) chat = chats_.Create(browser);
 
     chat->wants_reply = false;
     if (!form.contains("stop")) {
-      chat->system = Field(form, "system");
-      chat->draft = message;
+      Fill(*chat, form);
       chat->note = is_lost ? kForgotten : "";
+      if (form.contains("retry")) {
+        Retry(*chat);
+      } else if (!is_lost && !form.contains("new")) {
+        Send(*chat);
+      }
     }
-    if (form.contains("retry")) {
-      Retry(*chat);
-    } else if (!is_lost && !form.contains("stop") && !form.contains("new")) {
-      chat->draft.clear();
-      Send(*chat, message);
-    }
+    Save(*chat);
 
     // After a redirect, reloading the page does not send the message again.
     HttpResponse response = HtmlResponse(Status::kSeeOther, "");
     response.headers["Location"] = Format("/?chat={}#last", chat->id);
+    response.headers["Set-Cookie"] = Format(
+        "{}{}; Expires=Fri, 01-Jan-2038 00:00:00 GMT; HttpOnly; SameSite=Lax", kCookie, browser);
     return response;
   }
 
   std::unique_ptr<Responder> Get(const HttpRequest& request,
                                  const std::shared_ptr<Connection>& connection) {
     const Fields query = ParseForm(request.query);
-    const std::shared_ptr<Chat> chat = Find(Field(query, "chat"));
+    std::shared_ptr<Chat> chat = chats_.Find(Field(query, "chat"));
     if (chat == nullptr) {
-      const Chat blank = {.note = std::string(query.contains("chat") ? kForgotten : "")};
-      connection->Send(HtmlResponse(Status::kOk, WholePage(html_, blank)));
-      return nullptr;
+      chat = std::make_shared<Chat>();
+      if (query.contains("chat")) chat->note = kForgotten;
     }
-    if (request.method == "HEAD" || !std::exchange(chat->wants_reply, false)) {
-      connection->Send(HtmlResponse(Status::kOk, WholePage(html_, *chat)));
-      return nullptr;
+    if (request.method == "GET" && std::exchange(chat->wants_reply, false) &&
+        chat->EndsWith(kUserRole)) {
+      Request wanted = defaults_;
+      std::vector<Message>& messages = wanted.messages;
+      if (chat->messages().front().role == kSystemRole) messages.clear();  // That of --system.
+      messages.insert(messages.end(), chat->messages().begin(), chat->messages().end());
+      return std::make_unique<PageResponder>(std::move(wanted), connection, chat, html_);
     }
-    Request wanted = defaults_;
-    wanted.messages = chat->messages;
-    if (!chat->system.empty()) SetSystemPrompt(wanted.messages, chat->system);
-    return std::make_unique<PageResponder>(std::move(wanted), connection, chat, html_);
+    size_t skipped = 0;
+    const std::string_view skip = Field(query, "skip");
+    std::from_chars(skip.data(), skip.data() + skip.size(), skipped);
+    const std::string list = chat->has_turns() ? "" : chats_.List(BrowserOf(request), skipped);
+    connection->Send(HtmlResponse(Status::kOk, WholePage(html_, *chat, list)));
+    return nullptr;
   }
 
   Html html_;
   Request defaults_;
-  std::list<std::shared_ptr<Chat>> chats_;  // The least recently used first.
+  Chats chats_;
 };
 
 }  // namespace
@@ -321,25 +441,6 @@ HttpResponse PageRefusal(const HttpError& error) {
       Format("{}{}<p class=\"note\"><a href=\"/\">Start a new conversation</a></p>{}{}",
              PageStart("ullm"), Note(Sentence(error.what())), kLogEnd, kPageEnd);
   return error.Response(HtmlResponse(error.status, page));
-}
-
-// Lynx and Safari 2 have no "white-space: pre-wrap".
-std::string Paragraphs(std::string_view text, std::string_view before) {
-  std::string html;
-  char last = before.empty() ? 'x' : before.back();
-  for (const char letter : Escape(text)) {
-    if (letter == '\n') {
-      html += "<br>\n";
-    } else if (letter == '\t') {
-      html += "&nbsp;&nbsp;&nbsp; ";
-    } else if (letter == ' ' && (last == ' ' || last == '\n')) {
-      html += "&nbsp;";
-    } else {
-      html += letter;
-    }
-    last = letter;
-  }
-  return html;
 }
 
 }  // namespace ullm::server

@@ -30,6 +30,10 @@ h1 { margin: 0; padding: 3px 76px; font-size: 13px; font-weight: normal; text-al
 .user .bubble { border-color: #5f93cf;
   background: #b5d7fb; background: linear-gradient(#e2f0ff, #9cc8f8 12px, #c9e6ff); }
 .note { margin: 8px 10px 0; font-size: 11px; color: #666; }
+h2 { margin: 6px 0 2px; font-size: 1.1em; }
+ul, ol { margin: 4px 0; padding-left: 26px; }
+pre, code { font: 11px/1.45 Monaco, "DejaVu Sans Mono", monospace; }
+pre { margin: 6px 0; padding: 5px 8px; overflow: auto; background: #fff; border: 1px solid #bbb; }
 form { margin: 0; }
 #stop { margin-top: 8px; }
 #compose { padding: 10px 14px; border-top: 1px solid #999; background: #ececec; }

@@ -21,34 +21,49 @@ struct ServerOptions {
   std::string model_name;
   AccessRules access;
   Request defaults;
-  size_t queue = 0;  // Requests that may wait while one is answered.
+  std::string prompt_cache;  // A path, or empty.
+  size_t queue = 0;          // Requests that may wait while one is answered.
 };
 
-// There is one thread. It serves the connections between the model's passes.
-[[noreturn]] void Serve(const ServerOptions& options, EventLoop& loop, Engine& engine);
+// There is one thread. It serves the connections between the model's passes. It prints `ready` once
+// it has started.
+[[noreturn]] void Serve(const ServerOptions& options, EventLoop& loop, Engine& engine,
+                        std::string_view ready);
+
+// A line on standard error. It is dropped if that is a full pipe, which would stop the server.
+void Log(std::string_view line);
+
+// Sums over the replies to one request. Its prompt is counted once.
+struct Usage {
+  size_t choices = 0;  // That are finished.
+  size_t prompt_tokens = 0;
+  size_t cached_tokens = 0;
+  size_t new_tokens = 0;
+  Timing reading;
+  Timing writing;
+};
 
 // Writes the response to one request for text. Each route has a subclass.
 class Responder {
  public:
-  Responder(Request request,
-            std::shared_ptr<Connection> connection);  // Gives it a date and a seed.
+  // Gives the request its date, and a seed if it has none.
+  Responder(Request wanted, std::shared_ptr<Connection> client, size_t count = 1);
   virtual ~Responder() = default;
 
-  const Request& request() const { return request_; }
-  Connection& connection() const { return *connection_; }
-  virtual bool IsAbandoned() const { return connection_->is_closed(); }
-
+  virtual bool IsAbandoned() const { return connection->is_closed(); }
   virtual void OnQueued() {}
   virtual void OnWaiting() = 0;  // Every few seconds in the queue.
   virtual void OnPass(const Delta& delta, const Generation& generation) = 0;
 
   // One of these ends the response.
-  virtual void Finish(const Outcome& outcome) = 0;
+  virtual void Finish() = 0;
   virtual void Fail(const HttpError& error) = 0;
 
- private:
-  Request request_;
-  std::shared_ptr<Connection> connection_;
+  Request request;
+  std::shared_ptr<Connection> connection;
+  size_t choices;     // Replies that are wanted. Each takes the next seed.
+  std::string route;  // For the log.
+  Usage usage;
 };
 
 // A route responds at once, or returns a responder that will. It throws to refuse.
@@ -56,26 +71,24 @@ using Route = std::function<std::unique_ptr<Responder>(const HttpRequest&,
                                                        const std::shared_ptr<Connection>&)>;
 
 // openai.cpp: the OpenAI routes, and /health.
-Route ApiRoute(const ServerOptions& options);
+Route ApiRoute(const ServerOptions& options, const Tokenizer& tokenizer);
 HttpResponse ApiRefusal(const HttpError& error);
 
 struct CompletionRequest {
   Request request;
+  size_t choices = 1;
   bool streams = false;
   bool includes_usage = false;
 };
 
-// Unknown members are ignored, and null is the default. Any fault is an HttpError that names the
-// member, as is a member that would change the reply and is not served.
+// openai_request.cpp. Unknown members are ignored, and null is the default. Any fault is an
+// HttpError that names the member, as is a member that would change the reply and is not served.
 CompletionRequest ReadCompletionRequest(std::string_view text, bool is_chat,
-                                        const Request& defaults);
+                                        const Request& defaults, const Tokenizer& tokenizer);
 
 // page.cpp: the chat page.
 Route PageRoute(const ServerOptions& options);
 HttpResponse PageRefusal(const HttpError& error);
-
-// Text as HTML, with its lines and indentation. It follows the text `before`.
-std::string Paragraphs(std::string_view text, std::string_view before = "");
 
 }  // namespace ullm::server
 

@@ -10,6 +10,7 @@
 #include "tools/ullm/common/options.h"
 #include "tools/ullm/common/output.h"
 #include "ullm/base/error.h"
+#include "ullm/chat/transcript.h"
 
 namespace ullm::cli {
 namespace {
@@ -23,10 +24,34 @@ constexpr Option kHost = {"", "--host", "ADDRESS",
                           "0.0.0.0 is every address of this machine"};
 constexpr Option kPort = {"", "--port", "N", "0 takes a free one", kDefaultPort};
 constexpr Option kApiKey = {"", "--api-key", "KEY", "require this key; default: $ULLM_API_KEY"};
+constexpr Option kAllowOrigin = {"", "--allow-origin", "ORIGIN",
+                                 "let pages of ORIGIN, such as http://localhost:3000,\n"
+                                 "call the API; may be repeated; * is every site"};
+constexpr Option kDefaultSystem = {"-y", "--system", "TEXT",
+                                   "the system prompt of requests that have none"};
+constexpr Option kPreambleCache = {"", "--prompt-cache", "FILE",
+                                   "keep the KV cache of a system prompt and tools in\n"
+                                   "FILE, so that a restart does not read them again"};
 constexpr Option kQueue = {"", "--queue", "N", "requests that may wait", kDefaultQueue};
 constexpr Option kCacheMemory = {"", "--cache-memory", "MB",
                                  "for the KV caches of recent conversations; default:\n"
                                  "a quarter of the memory, up to 512"};
+
+// As a browser sends it: in lower case, with no path and no default port.
+std::string ReadOrigin(std::string_view typed) {
+  std::string origin = server::Lowercase(typed);
+  if (origin.ends_with('/')) origin.pop_back();
+  if (origin.starts_with("http:") ? origin.ends_with(":80") : origin.ends_with(":443")) {
+    origin.erase(origin.rfind(':'));
+  }
+  const size_t host = origin.find("://");
+  if (origin != "*" &&
+      (host == std::string::npos || origin.find_first_of("/*, ", host + 3) != std::string::npos)) {
+    Fail(Fault::kArgument, "--allow-origin takes one origin such as http://localhost:3000, not {}",
+         Quote(typed));
+  }
+  return origin;
+}
 
 server::AccessRules ReadAccessRules(const Arguments& arguments) {
   const std::string address = arguments.Text(kHost).value_or("localhost");
@@ -43,7 +68,9 @@ server::AccessRules ReadAccessRules(const Arguments& arguments) {
     Fail(Fault::kArgument, "{} must be one or more ASCII characters, without spaces",
          arguments.Has(kApiKey) ? kApiKey.name : "ULLM_API_KEY");
   }
-  return {*host, key.value_or("")};
+  std::vector<std::string> origins = arguments.Texts(kAllowOrigin);
+  for (std::string& origin : origins) origin = ReadOrigin(origin);
+  return {*host, key.value_or(""), origins};
 }
 
 std::unique_ptr<server::EventLoop> Listen(platform::SocketAddress address) {
@@ -62,6 +89,10 @@ void Serve(const Arguments& arguments) {
   options.access = ReadAccessRules(arguments);
   options.defaults.sampling = ReadSamplerOptions(arguments, kChatSampling);
   options.defaults.stop = ReadStopRules(arguments);
+  if (const auto system = arguments.Text(kDefaultSystem)) {
+    SetSystemPrompt(options.defaults.messages, *system);
+  }
+  options.prompt_cache = arguments.Text(kPreambleCache).value_or("");
   options.queue = arguments.Whole<size_t>(kQueue, 0, server::kMaxQueue).value_or(kDefaultQueue);
   const uint16_t port = arguments.Whole<uint16_t>(kPort).value_or(kDefaultPort);
   const auto megabytes = arguments.Whole<uint32_t>(kCacheMemory);
@@ -83,9 +114,9 @@ void Serve(const Arguments& arguments) {
   }
   const auto loop = Listen({options.access.host, port});
   platform::ExitOnInterrupt();
-  PrintStatus(Format("Listening on http://{}:{} ({})", server::FormatHost(options.access.host),
-                     loop->address().port, details));
-  server::Serve(options, *loop, engine);
+  server::Serve(options, *loop, engine,
+                Format("Listening on http://{}:{} ({})", server::FormatHost(options.access.host),
+                       loop->address().port, details));
 }
 
 }  // namespace
@@ -94,8 +125,8 @@ Command ServeCommand() {
   return {{"ullm serve",
            "Serve a model over HTTP: the OpenAI API and a chat page",
            {"MODEL"},
-           {{"Server", {kHost, kPort, kApiKey, kQueue, kCacheMemory}},
-            {"Options", {kMaxTokens, kThink, kTemplate, kTokenizer}},
+           {{"Server", {kHost, kPort, kApiKey, kAllowOrigin, kQueue, kCacheMemory, kPreambleCache}},
+            {"Options", {kDefaultSystem, kMaxTokens, kThink, kTemplate, kTokenizer}},
             SamplingOptions(kChatSampling),
             GeneratingEngineOptions()}},
           Serve};
