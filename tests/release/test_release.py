@@ -65,7 +65,9 @@ def mac(request, unpack):
     folder = unpack(request.param)
     assert all(os.access(folder / name, os.X_OK) for name in ["ullm", "ullm64", *LAUNCHERS])
     shipped = (folder / "ullm").rename(folder / "shipped")
-    script(folder / "ullm", f'exec {shlex.join([f"{ROOT}/tests/macosx/run", str(shipped)])} "$@"')
+    loader = shlex.join([f"{ROOT}/tests/macosx/run", str(shipped)])
+    short = '[ "$1" = report ] || set -- "$@" --max-tokens 16'  # The sample never ends a reply.
+    script(folder / "ullm", f'{short}\nexec {loader} "$@"')
     return folder
 
 
