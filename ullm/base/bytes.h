@@ -69,7 +69,7 @@ class Reader {
 
   // The size is 64 bits wide so that a 32-bit build cannot wrap a file's claim before checking it.
   Bytes Take(uint64_t size) {
-    if (size > remaining()) FailShort(size);
+    if (size > remaining()) FailShort(size, offset_, remaining());
     const Bytes taken = bytes_.subspan(offset_, static_cast<size_t>(size));
     offset_ += taken.size();
     return taken;
@@ -87,10 +87,11 @@ class Reader {
   size_t remaining() const { return bytes_.size() - offset_; }
 
  private:
-  [[noreturn, gnu::noinline]] void FailShort(uint64_t size) const {
+  // Static, so that a Reader can stay in registers.
+  [[noreturn, gnu::noinline]] static void FailShort(uint64_t size, size_t offset, size_t found) {
     Fail(Fault::kMalformed,
          "it is cut short or damaged: expected {} bytes at offset {}, found {}; download it again",
-         size, offset_, remaining());
+         size, offset, found);
   }
 
   Bytes bytes_;

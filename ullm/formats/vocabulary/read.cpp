@@ -50,12 +50,11 @@ void Validate(const Vocabulary& vocabulary) {
   RequireAtMost("merges", vocabulary.merges.size(), kMaxMerges);
   RequireAtMost("bytes of chat template", vocabulary.chat_template.size(), kMaxTemplateBytes);
   RequireAtMost("bytes of chat template", vocabulary.tool_template.size(), kMaxTemplateBytes);
-  for (const Piece& piece : vocabulary.pieces) {
-    RequireAtMost("bytes in one token", piece.text.size(), kMaxPieceBytes);
-  }
-  for (const std::string_view merge : vocabulary.merges) {
-    RequireAtMost("bytes in one merge", merge.size(), kMaxMergeBytes);
-  }
+  size_t longest = 0;
+  for (const Piece& piece : vocabulary.pieces) longest = std::max(longest, piece.text.size());
+  RequireAtMost("bytes in one token", longest, kMaxPieceBytes);
+  for (const std::string_view merge : vocabulary.merges) longest = std::max(longest, merge.size());
+  RequireAtMost("bytes in one merge", longest, kMaxMergeBytes);
   CheckId("BOS", vocabulary.bos, count);
   CheckId("EOS", vocabulary.eos, count);
   CheckId("unknown", vocabulary.unknown, count);

@@ -230,12 +230,13 @@ void ReadBos(const Value& post_processor, Vocabulary& vocabulary) {
 }
 
 // A merge is "left right", or ["left", "right"].
-std::string JoinMerge(const Value& merge) {
-  if (merge.is_string()) return merge.get<std::string>();
+std::string_view JoinMerge(const Value& merge, std::string& joined) {
+  if (merge.is_string()) return merge.get_ref<const std::string&>();
   if (!merge.is_array() || merge.size() != 2 || !merge[0].is_string() || !merge[1].is_string()) {
     Fail(Fault::kMalformed, "model.merges has the wrong entry {}", Quote(json::Dump(merge)));
   }
-  return merge[0].get<std::string>() + ' ' + merge[1].get_ref<const std::string&>();
+  joined = merge[0].get_ref<const std::string&>();
+  return (joined += ' ') += merge[1].get_ref<const std::string&>();
 }
 
 // model.vocab and model.merges go straight into `vocabulary`, as a tree of them would take ten
@@ -245,12 +246,14 @@ Value ReadLists(Bytes file, Vocabulary& vocabulary, TextStore& store) {
   constexpr size_t kUsualBytesForEntry = 16;
   vocabulary.pieces.reserve(std::min(file.size() / kUsualBytesForEntry, kMaxPieces / 4));
   vocabulary.merges.reserve(std::min(file.size() / kUsualBytesForEntry, kMaxMerges / 2));
+  std::string joined;
   const auto take = [&](const json::Path& path, const Value& entry) {
     const auto& [section, list, key] = path;
-    if (section != "model" || (list != "vocab" && list != "merges")) return false;
-    if (list == "merges") {
+    const bool is_merge = list == "merges";
+    if (section != "model" || (!is_merge && list != "vocab")) return false;
+    if (is_merge) {
       RequireAtMost("merges", vocabulary.merges.size() + 1, kMaxMerges);
-      vocabulary.merges.push_back(store.Keep(JoinMerge(entry)));
+      vocabulary.merges.push_back(store.Keep(JoinMerge(entry, joined)));
     } else if (!key.empty() || !entry.is_array()) {  // CheckModel() refuses a unigram model's list.
       // An id must be paid for in bytes of the file before room is made for it.
       if (!entry.is_number_unsigned() || entry.get<uint64_t>() >= file.size()) {
