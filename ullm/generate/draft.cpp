@@ -30,7 +30,8 @@ template <class Measure>
 float SumOverMatrices(const Checkpoint& checkpoint, const Measure& measure) {
   uint64_t sum = measure(checkpoint.classifier);
   for (const LayerWeights& w : checkpoint.layers) {
-    for (const Matrix* matrix : {&w.query, &w.key, &w.value, &w.output, &w.gate, &w.up, &w.down}) {
+    for (const Matrix* matrix : {&w.query, &w.key, &w.value, &w.output, &w.conv_input,
+                                 &w.conv_output, &w.gate, &w.up, &w.down}) {
       sum += measure(*matrix);
     }
   }
