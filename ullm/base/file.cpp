@@ -80,22 +80,25 @@ Blob LoadFile(const std::string& path, Access access) {
       }
     }
     Pages pages = AllocatePages(size);
-    if (Fill(file.get(), {pages.get(), size}) < size)
+    if (Fill(file.get(), {pages.get(), size}) < size) {
       Fail(Fault::kIo, "it shrank while it was being read");
+    }
     return {{pages.get(), size}, std::move(pages)};
   });
 }
 
 struct OutputFile::Temporary {
+  Temporary(std::string path, platform::Permissions permissions)
+      : destination(std::move(path)),
+        file(platform::Open(name, platform::OpenMode::kCreateNew, permissions)) {}
   ~Temporary() {
     if (!is_renamed) platform::Remove(name);
   }
 
   std::string destination;
-  platform::Permissions permissions;
   std::string name = UnusedNameBeside(destination);
   platform::RemoveOnSignal registration{name};
-  UniqueHandle file{platform::Open(name, platform::OpenMode::kCreateNew, permissions)};
+  UniqueHandle file;
   bool is_renamed = false;
 };
 
@@ -103,8 +106,8 @@ OutputFile::OutputFile(std::string path, platform::Permissions permissions)
     : path_(std::move(path)) {
   Attempt(path_, "create", [&] {
     const auto existing = RegularFileStatus(path_);
-    temporary_.reset(new Temporary{ResolveLinks(path_),
-                                   existing ? platform::Permissions::kOwnerOnly : permissions});
+    temporary_ = std::make_unique<Temporary>(
+        ResolveLinks(path_), existing ? platform::Permissions::kOwnerOnly : permissions);
     if (existing) platform::CopyPermissions(*existing, temporary_->file.get());
   });
 }

@@ -178,8 +178,9 @@ CacheLoad CacheFile::Parse(Bytes bytes, const KvCache& cache, bool verify_hashes
     }
     const bool has_rows = head.kind == kToken || head.kind == kTokenBeforeWindow;
     const size_t size = has_rows ? cache.RowBytes(head.kind == kToken) : 0;
-    if (reader.remaining() < size + kChecksumBytes)
+    if (reader.remaining() < size + kChecksumBytes) {
       return {CacheState::kDamaged, "it is cut short"};
+    }
     const Bytes own_rows = reader.Take(size);
     const uint64_t checksum =
         Hash(record.first(kHeadBytes + size), is_first ? 0 : boundaries_.back().checksum);
@@ -188,8 +189,9 @@ CacheLoad CacheFile::Parse(Bytes bytes, const KvCache& cache, bool verify_hashes
     }
     boundaries_.push_back({reader.offset(), checksum, head.kind == kToken});
     if (is_first) return CheckHeader(head, verify_hashes ? fingerprint_ : head.hash, cache.type());
-    if (Apply(head, own_rows, cache.checkpoint().shape.vocab, saved))
+    if (Apply(head, own_rows, cache.checkpoint().shape.vocab, saved)) {
       return {CacheState::kLoaded, ""};
+    }
     return {CacheState::kDamaged, "it has an invalid record"};
   };
   CacheLoad result = read_record();

@@ -271,8 +271,9 @@ std::vector<StoredTensor> Container::ReadTensors(std::span<const Bytes> later_pa
                                        static_cast<size_t>(record.end - record.begin));
     tensors.push_back(std::move(record.tensor));
   }
-  for (const Bytes part : later_parts)
+  for (const Bytes part : later_parts) {
     std::ranges::move(Container(part).ReadTensors(), std::back_inserter(tensors));
+  }
   return tensors;
 }
 

@@ -166,8 +166,9 @@ std::string LicenseOf(const std::string& folder) {
     if (found == std::string::npos) continue;
     // The value may be quoted, or the first item of a list.
     size_t start = card.find_first_not_of(" \t\"'[", found + key.size());
-    if (start != std::string::npos && card[start] == '\n')
+    if (start != std::string::npos && card[start] == '\n') {
       start = card.find_first_not_of("\n -\"'", start);
+    }
     if (start == std::string::npos) continue;
     std::string name = card.substr(start, card.find_first_of("\n\"',]#", start) - start);
     name.erase(name.find_last_not_of(" \t") + 1);
@@ -257,8 +258,9 @@ std::vector<StoredTensor> ReadSafetensors(Bytes file) {
 
   std::vector<StoredTensor> tensors;
   tensors.reserve(entries.size());
-  for (const Entry& entry : entries)
+  for (const Entry& entry : entries) {
     tensors.push_back(ReadTensor(entry, file.subspan(reader.offset())));
+  }
   return tensors;
 }
 

@@ -261,8 +261,9 @@ Value ReadLists(Bytes file, Vocabulary& vocabulary, TextStore& store) {
       }
       const auto id = entry.get<int64_t>();
       Piece& piece = PieceAt(id, vocabulary);
-      if (piece.kind != PieceKind::kUnused)
+      if (piece.kind != PieceKind::kUnused) {
         Fail(Fault::kMalformed, "two tokens have the id {}", id);
+      }
       piece = {store.Keep(key)};
     }
     return true;
