@@ -108,6 +108,15 @@ TEST_F(Templates, GetTheSpecialTokensTheDateAndTheRequestsVariables) {
             R"({<s>}{<|im_end|>}True{"b": "</s>", "a": 1}None 29 Feb 2024)");
 }
 
+TEST_F(Templates, ManyKeysAreWrittenButManyVariablesAreRefused) {
+  std::string members = R"("last": 0)";
+  for (int i = 0; i < 20000; ++i) members += Format(R"(, "{}": 0)", i);
+  request_.chat.variables = SharedJson(Format(R"({{"x": {{{}}}}})", members));
+  EXPECT_EQ(Shown("{{ x|tojson|length }}"), Format("{}", members.size() + 2));
+  request_.chat.variables = SharedJson(Format("{{{}}}", members));
+  EXPECT_TRUE(Fails([&] { Shown("a"); }, Fault::kArgument, {"256 variables"}));
+}
+
 TEST_F(Templates, TellTheirDefaultSystemPrompt) {
   const Tokenizer tokenizer(vocabulary_);
   request_.chat.source = ReadTemplate("chatml");

@@ -14,6 +14,7 @@ using jinja::Trusted;
 using jinja::Untrusted;
 
 constexpr size_t kNowhere = std::string_view::npos;
+constexpr size_t kMostVariables = 256;
 constexpr size_t kMostEndMarkers = 32;  // Each costs a search for every token written.
 
 // Contents by which a message is found in what a template writes. The last is transformers' own.
@@ -197,6 +198,9 @@ ChatTemplate::ChatTemplate(const Tokenizer& tokenizer, const Request& request)
   set("documents", jinja::None());
   set("tools", request.tools ? jinja::FromJson(*request.tools->definitions) : jinja::None());
   if (request.chat.variables != nullptr) {
+    if (request.chat.variables->size() > kMostVariables) {
+      Fail(Fault::kArgument, "a chat template takes at most {} variables", kMostVariables);
+    }
     const jinja::Value extras = jinja::FromJson(*request.chat.variables);
     for (const jinja::Value& name : Iterate(extras)) set(name.view(), Item(extras, name));
   }
@@ -220,8 +224,9 @@ void ChatTemplate::FindMarkers() {
                        [](const std::string& tag) { return !Contains(tag, "think"); });
   // Such as Alpaca's "### Instruction:".
   const std::string words(Strip(between, jinja::Ends::kBoth).view());
-  if (TagsIn(between).empty() && !words.empty() && IsUtf8(words))
+  if (TagsIn(between).empty() && !words.empty() && IsUtf8(words)) {
     format_.end_markers.push_back(words);
+  }
 
   // Some templates put a space before a reply, which the model writes itself.
   format_.starts_text =
@@ -268,7 +273,11 @@ bool ChatTemplate::Accepts(std::vector<Message> messages) const {
   }
   try {
     const Text text = Run(messages);
-    return std::ranges::all_of(tags, [&](const auto& tag) { return Contains(text.view(), tag); });
+    size_t at = 0;  // They are usually in order, so each search begins where the last ended.
+    return std::ranges::all_of(tags, [&](const std::string& tag) {
+      at = text.view().find(tag, at);
+      return at != kNowhere || (at = text.view().find(tag)) != kNowhere;
+    });
   } catch (const Error& error) {
     if (error.fault() != Fault::kArgument) throw;
     return false;
@@ -359,8 +368,7 @@ void ChatTemplate::CheckTools() const {
 }
 
 bool ChatTemplate::can_think() const {
-  return Contains(source_, "enable_thinking") || Contains(source_, "</think>") ||
-         Contains(source_, "<think>");
+  return Contains(source_, "enable_thinking") || Contains(source_, "think>");
 }
 
 }  // namespace ullm

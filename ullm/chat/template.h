@@ -31,7 +31,6 @@ class ChatTemplate {
   std::string DefaultSystemPrompt() const;  // Often empty.
   bool uses_tools() const;                  // Whether it tells the model of the request's tools.
   bool can_think() const;
-  std::string_view source() const { return source_; }
   const Tokenizer& tokenizer() const { return tokenizer_; }
 
  private:

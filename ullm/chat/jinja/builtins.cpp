@@ -20,9 +20,7 @@ std::optional<std::string_view> OptionalView(const Value& value) {
   return value.type == kNone ? std::nullopt : std::optional(value.view());
 }
 
-const Text kNoText;
-
-Value Join(std::span<const Value> items, const Text& separator = kNoText, Type type = kString) {
+Value Join(std::span<const Value> items, const Text& separator = {}, Type type = kString) {
   Text text;
   for (const Value& item : items) {
     if (&item != items.data()) text.Append(separator);
@@ -445,7 +443,7 @@ constexpr Builtin kBuiltins[] = {
     {"|rejectattr", "*", Select<false, true>},
     {"|replace", "old new count ", OnPrinted<Replace>},
     {"|reverse", "", Reverse},
-    {"|safe", "", [](A a) { return Join(a.all, kNoText, kMarkup); }},
+    {"|safe", "", [](A a) { return Join(a.all, {}, kMarkup); }},
     {"|select", "*", Select<true, false>},
     {"|selectattr", "*", Select<true, true>},
     {"|sort", "reverse case_sensitive attribute ",

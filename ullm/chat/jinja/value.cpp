@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <numeric>
 
 #include "ullm/base/error.h"
 
@@ -61,24 +62,28 @@ void WriteContainer(const Value& value, const Notation& notation, Text& out, int
     out.Append("\n");
     for (int i = 0; i < indents; ++i) out.Append(*notation.indent);
   };
-  std::vector<Value> entries = Iterate(value);
-  if (is_dict && notation.sort_keys) std::ranges::stable_sort(entries, Less);
+  const std::vector<Value>& keys = value.contents->keys;
+  std::vector<size_t> order(value.contents->items.size());
+  std::iota(order.begin(), order.end(), 0);
+  if (is_dict && notation.sort_keys) {
+    std::ranges::stable_sort(order, [&](size_t a, size_t b) { return Less(keys[a], keys[b]); });
+  }
 
   out.Append(brackets.substr(0, 1));
-  for (const Value& entry : entries) {
-    if (&entry != entries.data()) out.Append(notation.comma);
+  for (const size_t i : order) {
+    if (i != order.front()) out.Append(notation.comma);
     new_line(level + 1);
     if (is_dict) {
-      const bool needs_quotes = is_json && !entry.is_string();
-      if (needs_quotes) out.Append("\"");
-      Write(entry, notation, out);
-      if (needs_quotes) out.Append("\"");
+      const std::string_view quote = is_json && !keys[i].is_string() ? "\"" : "";
+      out.Append(quote);
+      Write(keys[i], notation, out);
+      out.Append(quote);
       out.Append(notation.colon);
     }
-    Write(is_dict ? Item(value, entry) : entry, notation, out, level + 1);
+    Write(value.contents->items[i], notation, out, level + 1);
   }
-  if (brackets == "()" && entries.size() == 1) out.Append(",");
-  if (!entries.empty()) new_line(level);
+  if (brackets == "()" && order.size() == 1) out.Append(",");
+  if (!order.empty()) new_line(level);
   out.Append(brackets.substr(1));
 }
 
@@ -238,14 +243,10 @@ Value Item(const Value& object, const Value& key) {
   if (const Value* item = object.type == kDict ? Find(object, key) : nullptr) return *item;
   if (key.is_string() || object.type == kUndefined) return Attribute(object, key);
   if (!key.Is(kBool, kInt) || !object.Is(kString, kView)) return {};
-  std::vector<size_t> offsets;
-  if (object.is_string()) offsets = CharacterOffsets(object.view());
-  const int64_t size =
-      object.is_string() ? std::ssize(offsets) - 1 : std::ssize(object.contents->items);
-  const int64_t index = key.integer < 0 ? key.integer + size : key.integer;
-  if (index < 0 || index >= size) return {};
-  if (object.is_string()) return String(object.text().Slice(offsets[index], offsets[index + 1]));
-  return object.contents->items[index];
+  if (object.is_string()) return Item(List(Iterate(object)), key);
+  const std::vector<Value>& items = object.contents->items;
+  const int64_t index = key.integer < 0 ? key.integer + std::ssize(items) : key.integer;
+  return index >= 0 && index < std::ssize(items) ? items[index] : Value();
 }
 
 void Write(const Value& value, const Notation& notation, Text& out, int level) {
