@@ -107,11 +107,15 @@ def expected(template, request):
     return None
 
 
+def comparable(template):
+    """Where a template ignores calls, we write them into the content: see test_tool_calls.py."""
+    return [r for r in requests() if "tool_calls" in template or "tool_calls" not in str(r)]
+
+
 def compare(ullm, template):
     """How many texts agree, and why we refuse one that jinja2 gives. Other differences fail."""
     agreed, why = 0, None
-    # Where a template ignores calls, we write them into the content: see test_tool_calls.py.
-    asked = [r for r in requests() if "tool_calls" in template or "tool_calls" not in str(r)]
+    asked = comparable(template)
     for request, answer in zip(asked, ask(ullm, template, asked), strict=True):
         text = expected(template, request)
         if "error" not in answer:
@@ -128,6 +132,10 @@ def llama_cpp_templates():
     source = (llama_cpp_source() / "tests/test-chat-template.cpp").read_text()
     literals = re.findall(r'\.name= \*/ "(.*)",\s*/\* .template_str= \*/ (?:U8C\()?(".*")', source)
     return {f.stem: f.read_text() for f in files} | {n: ast.literal_eval(t) for n, t in literals}
+
+
+def some_of_llama_cpps():
+    return dict(random.Random(1).sample(sorted(llama_cpp_templates().items()), 12))
 
 
 def more_templates():
@@ -154,10 +162,7 @@ def test_templates_give_jinja2s_text_or_are_refused_by_name(ullm, source, share)
 
 
 def assert_all_agree(ullm, template):
-    assert compare(ullm, template) == (
-        len([r for r in requests() if "tool_calls" not in str(r)]),
-        None,
-    )
+    assert compare(ullm, template) == (len(comparable(template)), None)
 
 
 def test_smollm2(ullm):
@@ -183,7 +188,10 @@ def test_the_authors_own_template(ullm, name):
     assert_all_agree(ullm, template)
 
 
-@pytest.mark.parametrize("source", [llama_cpp_templates, more_templates])
+@pytest.mark.parametrize(
+    "source",
+    [some_of_llama_cpps, more_templates, pytest.param(llama_cpp_templates, marks=pytest.mark.full)],
+)
 def test_no_string_of_a_request_becomes_a_control_token(ullm, source):
     """Every tag is a control token here, and each string gets some that no template spells.
 
@@ -220,6 +228,8 @@ def test_no_string_of_a_request_becomes_a_control_token(ullm, source):
         hostile = ask(ullm, template, list(requests(say)), pieces)
         plain = ask(ullm, template, list(requests(harmless)), pieces)
         for got, wanted in zip(hostile, plain, strict=True):
+            if "changes the message to be continued" in got.get("error", ""):
+                continue  # The template takes tags out of messages itself.
             assert got.get("controls") == wanted.get("controls"), (name, got)
             assert not set(got.get("controls", [])) & set(foreign), (name, got)
             seen += bool(got.get("controls")) and any(tag in got["text"] for tag in foreign)
