@@ -1,7 +1,7 @@
 """What release 8259f7a wrote still opens. The folder of that name holds files that it made:
 
 ullm convert RANDOM.gguf model.gguf --type q8_0 --endian big
-ullm run sample.gguf -i "It was a fine day, and" --max-tokens 4 -t 0 --kv q8 --prompt-cache run.cache
+ullm run sample.gguf -i "It was a fine day, and" --max-tokens 4 --kv q8 --prompt-cache run.cache
 ullm chat sample.gguf -y "Be brief and kind." --ctx 56 --max-tokens 8 --kv q8 --session chat.json
 """
 

@@ -1,4 +1,4 @@
-"""A reply is a function of its request: every way of holding a conversation gives one text."""
+"""A reply is a function of its request: every way to hold a conversation gives one text."""
 
 import dataclasses
 import json

@@ -155,8 +155,9 @@ TEST(Complete, GivesTheModelsLogProbabilitiesWithoutChangingTheText) {
     return 15.0 - 3 * std::popcount(static_cast<unsigned>(token ^ ChainModel::Byte('b')));
   };
   double sum = 0;
-  for (Token token = 0; token < static_cast<Token>(ChainModel::kVocab); ++token)
+  for (Token token = 0; token < static_cast<Token>(ChainModel::kVocab); ++token) {
     sum += std::exp(logit(token));
+  }
   const auto& first = outcome.log_probabilities.at(0);
   ASSERT_EQ(first.size(), 3);
   EXPECT_EQ(first[0].token, outcome.tokens[0]);

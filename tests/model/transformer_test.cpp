@@ -136,8 +136,9 @@ TEST_P(WithEachKindOfLayer, GivesEachCacheOfABatchTheBitsOfItsOwnPass) {
   std::array<Logits, 3> logits;
   for (size_t t = 0; t < kLength; ++t) {
     std::array<Extension, 3> batch{};
-    for (size_t i = 0; i < batch.size(); ++i)
+    for (size_t i = 0; i < batch.size(); ++i) {
       batch[i] = {&caches[i], {&tokens[i * kLength + t], 1}};
+    }
     transformer.Forward(batch);
     transformer.Logits({0, batch.size()}, [&](size_t i, std::span<const float> row) {
       logits[i].emplace_back(row.begin(), row.end());

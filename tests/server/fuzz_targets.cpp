@@ -32,8 +32,9 @@ std::string WithoutTags(std::string html) {
   }
   for (const char* name : {"br", "pre", "code", "em", "strong", "h2", "ul", "ol", "li"}) {
     for (const std::string& tag : {Format("<{}>", name), Format("</{}>", name)}) {
-      for (size_t at = 0; (at = html.find(tag, at)) != std::string::npos;)
+      for (size_t at = 0; (at = html.find(tag, at)) != std::string::npos;) {
         html.erase(at, tag.size());
+      }
     }
   }
   return html;

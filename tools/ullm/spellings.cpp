@@ -96,8 +96,9 @@ std::span<const Alias> OptionAliases() { return kOptions; }
 
 std::string_view AdviceForCommand(std::string_view word) {
   if (word == "show") return "'ullm info MODEL' describes a model";
-  if (word == "quantize" || word == "quantise")
+  if (word == "quantize" || word == "quantise") {
     return "'ullm convert MODEL OUT.gguf --type TYPE' quantises a model";
+  }
   if (word != "pull" && word != "list" && word != "ls") return {};
   return "models are plain files: download one, then use 'ullm chat FILE'";
 }

@@ -76,8 +76,9 @@ void Generate(const Call& call, Request request, bool remembers = false) {
   request.date = platform::UnixSeconds();
   request.sampling = ToSamplerOptions(options);
   request.stop = ToStopRules(options);
-  if (options.json_schema != nullptr)
+  if (options.json_schema != nullptr) {
     request.schema = JsonSchema::Parse(AsBytes(options.json_schema));
+  }
   if (options.tools != nullptr) {
     if (remembers || request.messages.empty()) {
       Fail(Fault::kArgument, "only ullm_reply takes tools");
@@ -126,8 +127,9 @@ void Generate(const Call& call, Request request, bool remembers = false) {
                    outcome.guessed,
                    outcome.forgotten_turns,
                    outcome.is_cut ? 1U : 0U};
-  if (call.reason != nullptr)
+  if (call.reason != nullptr) {
     *call.reason = cancelled ? ULLM_STOP_CANCELLED : ToStopReason(outcome.reason);
+  }
 }
 
 }  // namespace

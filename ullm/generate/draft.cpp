@@ -105,8 +105,9 @@ class PhraseDrafter final : public Drafter {
     }
     std::array<uint32_t, Phrase::kLongest + 1> hashes{};
     const size_t longest = std::min(Phrase::kLongest, text.size());
-    for (size_t i = 1; i <= longest; ++i)
+    for (size_t i = 1; i <= longest; ++i) {
       hashes[i] = Phrase::Extend(hashes[i - 1], text[text.size() - i]);
+    }
 
     std::map<uint32_t, float> counts;
     std::map<uint32_t, float> chances;
@@ -152,8 +153,9 @@ class PhraseDrafter final : public Drafter {
     }
     for (size_t i = first; i < std::min(size, first + kMostEntries); ++i) {
       const Phrase phrase = tables_.phrase(i);
-      if (phrase.hash == hash)
+      if (phrase.hash == hash) {
         seen.emplace_back(phrase.token, Phrase::kUnit * static_cast<float>(phrase.count));
+      }
     }
   }
 

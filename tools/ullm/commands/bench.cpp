@@ -75,8 +75,9 @@ class ModelTimer {
   std::vector<Token> RandomTokens(size_t count) const {
     Noise noise(count);
     std::vector<Token> tokens(count);
-    for (Token& token : tokens)
+    for (Token& token : tokens) {
       token = static_cast<Token>(noise.Below(transformer_.model().shape().vocab));
+    }
     return tokens;
   }
 
@@ -87,8 +88,9 @@ class ModelTimer {
   // One token at a time, each chosen greedily from the logits before it, as `run` does.
   void Generate(Tokens tokens) {
     Token token = tokens.front();
-    for (size_t i = 0; i < tokens.size(); ++i)
+    for (size_t i = 0; i < tokens.size(); ++i) {
       token = Likeliest(transformer_.Eval(cache_, {&token, 1}));
+    }
   }
 
   // The seconds of each repetition.
@@ -469,8 +471,9 @@ double MemoryTimer::Read(int threads, size_t ahead, StreamHint hint) const {
 // A CPU that follows streams by itself may be better left to it.
 double MemoryTimer::Best(int threads) const {
   double best = 0;
-  for (const size_t ahead : {0, 256, 1024, 0, 256, 1024})
+  for (const size_t ahead : {0, 256, 1024, 0, 256, 1024}) {
     best = std::max(best, Read(threads, ahead));
+  }
   return best;
 }
 

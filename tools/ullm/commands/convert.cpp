@@ -263,8 +263,9 @@ void WriteConversion(const Conversion& job, const Checkpoint& checkpoint,
   const size_t old_tables = checkpoint.acceleration.bytes;
   const AccelerationPlan tables =
       PlanAcceleration(checkpoint.shape, gguf::SizeOf(plan) - old_tables, job.acceleration_tokens);
-  if (fitter)
+  if (fitter) {
     fitter->SetLimit(*job.size, accelerates ? static_cast<int64_t>(tables.bytes - old_tables) : 0);
+  }
   const bool self = job.calibration == kSelf;
   std::vector<TokenSequence> text;
   if (loaded != nullptr && !self) text = ReadCalibrationText(job, *loaded);
@@ -305,8 +306,9 @@ void WriteConversion(const Conversion& job, const Checkpoint& checkpoint,
     size = WithProgress(job, step("Learning from its replies"), [&](const WorkProgress& progress) {
       return WriteAccelerated(job, tables, memory.span(), output, progress);
     });
-    if (tables.rank == 0)
+    if (tables.rank == 0) {
       PrintNotice("a shortlist does not suit this model, so it has only guesses");
+    }
   }
   output.Commit();
   NoteFallbacks(job, plan);

@@ -65,8 +65,9 @@ std::string AsLines(const Perplexity& result, bool compared) {
     text += Format("KL divergence: {:.5f} +/- {:.5f}\nsame top token: {:.1f}%\n",
                    result.kl_divergence, result.kl_standard_error, 100 * result.same_top);
   }
-  if (result.shortlist_loss)
+  if (result.shortlist_loss) {
     text += Format("lost by the shortlist: {:.3f}%\n", 100 * *result.shortlist_loss);
+  }
   return text;
 }
 

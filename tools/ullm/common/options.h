@@ -13,7 +13,7 @@ namespace ullm::cli {
 // The model and the machine
 
 inline constexpr Option kTokenizer = {"-z", "--tokenizer", "FILE",
-                                      "default: in the model, beside it, or in this folder"};
+                                      "default: in the model, or beside it"};
 inline constexpr Option kSpecial = {"", "--special", "", "read control tokens in the text as such"};
 inline constexpr Option kJson = {"", "--json", "", "print JSON"};
 

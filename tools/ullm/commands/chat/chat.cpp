@@ -77,8 +77,9 @@ void Chat(const Arguments& arguments) {
   Engine engine(OpenModel(arguments.operands()[0], ReadLoadOptions(arguments)), run_options, draft);
   CheckChatOptions(engine, settings.chat);
   std::string documents;
-  for (const std::string& path : arguments.Texts(kDocument))
+  for (const std::string& path : arguments.Texts(kDocument)) {
     documents += ReadDocument(engine, path);
+  }
   const auto first_message = arguments.Text(kFirstMessage);
   if (first_message && !platform::IsTerminal(platform::kStandardInput)) {
     documents += ReadDocument(engine, "-", /*may_be_empty=*/true);

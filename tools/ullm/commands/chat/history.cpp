@@ -64,8 +64,9 @@ std::string History::FileName() const {
 
 std::string History::SizedName() const {
   size_t size = 0;
-  for (const Blob& file : engine_->model().checkpoint().owners)
+  for (const Blob& file : engine_->model().checkpoint().owners) {
     size = std::max(size, file.bytes.size());
+  }
   return Format("{}-{}", FileName(), size);
 }
 
