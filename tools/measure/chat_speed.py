@@ -18,7 +18,6 @@ import instructions
 from workloads import emulated
 
 HERTZ = 2e9
-SAMPLE_TOKENS = 32
 QUESTIONS = [
     "Why is the sky blue?",
     "What should I see on a first trip to Rome?",
@@ -95,6 +94,7 @@ def main() -> None:
     parser.add_argument("--host", help="build/host/bin/ullm_speedup")
     parser.add_argument("--draft", nargs=1, default=[], help="a smaller model to guess with")
     parser.add_argument("--tokens", type=int, default=100, help="the most in a reply")
+    parser.add_argument("--sample", type=int, default=32, help="its tokens, with --host")
     parser.add_argument("--rewriting", action="store_true", help="ask for two edits instead")
     options = parser.parse_args()
     requests = REWRITING if options.rewriting else QUESTIONS
@@ -104,7 +104,7 @@ def main() -> None:
 
     g5 = emulated(options.program, "970")
     if options.host:
-        sample = total(list(replies([*g5, *arguments(SAMPLE_TOKENS)], requests[:1])))
+        sample = total(list(replies([*g5, *arguments(options.sample)], requests[:1])))
         show("The sample", sample)
         high, low = sample.cycles / sample.cost, sample.slow_cycles / sample.cost
         found = (
