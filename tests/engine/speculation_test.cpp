@@ -115,10 +115,10 @@ Outcome Recite(std::string_view prompt, const DraftOptions& draft, size_t contex
 TEST(Speculation, RightGuessesSavePassesUpToTheLimit) {
   const std::string prompt = Format("{0}{0}", kAlphabet);
   for (const size_t most : {0, 1, 3}) {
-    const Outcome outcome = Recite(prompt, {.tokens = most}, 256, 25);
-    EXPECT_EQ(outcome.text, kAlphabet.substr(0, 25));
-    EXPECT_EQ(outcome.passes, 24 / (most + 1));
-    EXPECT_EQ(outcome.guessed, 24 - outcome.passes);
+    const Outcome outcome = Recite(prompt, {.tokens = most}, 256, 26);
+    EXPECT_EQ(outcome.text, kAlphabet);
+    EXPECT_EQ(outcome.passes, 1 + 24 / (most + 1));  // The first is timed with no guesses.
+    EXPECT_EQ(outcome.guessed, 25 - outcome.passes);
   }
 }
 

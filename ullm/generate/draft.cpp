@@ -276,9 +276,10 @@ void PassCost::Record(size_t guesses, double seconds) {
     for (float& excess : excess_) excess *= 1 - kFading;
   } else if (plain_seconds_ > 0) {
     until_plain_ -= std::min<size_t>(until_plain_, 1);
-    const auto cost = static_cast<float>(seconds / plain_seconds_);
-    const float seen =
-        std::min((cost - Modelled(guesses)) / static_cast<float>(guesses), kMostPerGuess);
+    const auto count = static_cast<float>(guesses);
+    const float cost =
+        std::min(static_cast<float>(seconds / plain_seconds_), 1 + kMostPerGuess * count);
+    const float seen = (cost - Modelled(guesses)) / count;
     // A pass says most about passes of its own length.
     for (size_t other = 1; other < excess_.size(); ++other) {
       excess_[other] += (other == guesses ? kSmoothing : kSmoothing / 2) * (seen - excess_[other]);
