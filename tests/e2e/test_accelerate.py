@@ -15,6 +15,7 @@ from support.acceleration import (
 from support.gguf_file import Gguf
 from support.model import Model
 from support.program import ROOT
+from support.serve import serving
 
 FEW = ("--accelerate", "--acceleration-tokens", 64)
 TEXT = ROOT / "sample/heldout.txt"
@@ -86,6 +87,20 @@ def test_a_schema_reaches_past_the_list(ullm, lossy, tmp_path):
     (tmp_path / "schema.json").write_text('{"enum": ["QZ#", "~X"]}')
     text = write(ullm, lossy, "--json-schema", tmp_path / "schema.json", "--json")
     assert json.loads(json.loads(text)["text"]) in ("QZ#", "~X")
+
+
+def test_log_probabilities_are_the_full_ones_and_change_no_text(ullm, quantised, lossy):
+    def choice(server, **fields):
+        message = {"role": "user", "content": "Go on."}
+        return server.chat(message, seed=1, max_tokens=12, **fields)["choices"][0]
+
+    with serving(ullm, quantised, "--template", "chatml") as server:
+        full = choice(server, logprobs=True, top_logprobs=20)["logprobs"]["content"][0]
+    with serving(ullm, lossy, "--template", "chatml") as server:
+        asked = choice(server, logprobs=True, top_logprobs=20)
+        assert asked["message"] == choice(server)["message"]
+        assert asked["logprobs"]["content"][0]["top_logprobs"] == full["top_logprobs"]
+        assert choice(server, logit_bias={3 + ord("~"): 100})["message"]["content"] == "~" * 12
 
 
 @pytest.mark.parametrize(

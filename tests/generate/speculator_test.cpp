@@ -71,7 +71,7 @@ TEST(PassCost, FollowsTheClock) {
   }
 }
 
-TEST(PassCost, LearnsEachLengthAndKeepsMeasuringPlainPasses) {
+TEST(PassCost, KeepsMeasuringPlainPasses) {
   const ChainModel chain({});
   PassCost cost(chain.model().checkpoint(), /*timed=*/true);
   EXPECT_TRUE(cost.wants_plain_pass());

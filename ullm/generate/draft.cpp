@@ -261,7 +261,7 @@ float PassCost::Modelled(size_t guesses) const {
 
 float PassCost::Of(size_t guesses) const {
   if (guesses == 0) return 1;
-  return std::max(Modelled(guesses) + excess_[guesses] * static_cast<float>(guesses),
+  return std::max(Modelled(guesses) + excess_ * static_cast<float>(guesses),
                   Of(guesses - 1) + kLeastPerGuess);
 }
 
@@ -273,17 +273,13 @@ void PassCost::Record(size_t guesses, double seconds) {
     plain_seconds_ = plain_seconds_ > 0 ? std::min(seconds, smoothed) : seconds;
     until_plain_ = kPassesBetweenPlainOnes;
     // A cost that was measured in a busy moment fades, so that guesses are tried again in time.
-    for (float& excess : excess_) excess *= 1 - kFading;
+    excess_ *= 1 - kFading;
   } else if (plain_seconds_ > 0) {
     until_plain_ -= std::min<size_t>(until_plain_, 1);
     const auto count = static_cast<float>(guesses);
     const float cost =
         std::min(static_cast<float>(seconds / plain_seconds_), 1 + kMostPerGuess * count);
-    const float seen = (cost - Modelled(guesses)) / count;
-    // A pass says most about passes of its own length.
-    for (size_t other = 1; other < excess_.size(); ++other) {
-      excess_[other] += (other == guesses ? kSmoothing : kSmoothing / 2) * (seen - excess_[other]);
-    }
+    excess_ += kSmoothing * ((cost - Modelled(guesses)) / count - excess_);
   }
 }
 

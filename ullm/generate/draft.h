@@ -68,9 +68,7 @@ class PassCost {
   float bus_cycles_;          // For a weight.
   double plain_seconds_ = 0;  // Of a pass with no guesses; 0 until there has been one.
   size_t until_plain_ = 0;    // In passes.
-
-  // For a pass of so many guesses, what each has cost beyond its modelled cost.
-  std::array<float, kMostDraftTokens + 1> excess_{};
+  float excess_ = 0;          // What a guess has cost beyond its modelled cost.
 };
 
 // Chooses the guesses for each pass: as many as are likely to save more time than they cost.
