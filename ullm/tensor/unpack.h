@@ -7,7 +7,7 @@
 #include "ullm/tensor/layout.h"
 
 namespace ullm {
-namespace {
+namespace {  // NOLINT(google-build-namespaces): each includer needs its own copy.
 
 constexpr uint32_t BitsOf(float value) { return __builtin_bit_cast(uint32_t, value); }
 constexpr float FloatOf(uint32_t bits) { return __builtin_bit_cast(float, bits); }

@@ -173,7 +173,7 @@ void EncodeSentencePiece(const TextPieces& pieces, std::string_view text, bool s
   for (size_t at = 0; at < marked.size();) {
     const Match match = table.normalized().Find(marked, at, allowed);
     const Piece found = match.token == kNoToken ? Piece() : table[match.token];
-    const std::string_view before = std::string_view(marked).substr(at, match.begin - at);
+    const std::string_view before = std::string_view{marked}.substr(at, match.begin - at);
     encode(found.lstrip ? WithoutFinalSpaces(before) : before);
     if (match.token != kNoToken) tokens.push_back(match.token);
     at = found.rstrip ? SkipSpaces(marked, match.end) : match.end;
