@@ -21,6 +21,8 @@ set(ULLM_SUITES_FOR_EVERY_CPU kernels tensor e2e.stories)
 set(ULLM_E2E_FOR_EVERY_PRESET e2e.bad_files e2e.run e2e.serve e2e.stories)
 
 function(ullm_label_test name cpu)
+  # The number of guesses then does not depend on the clock, which means nothing under emulation.
+  set_tests_properties(${name}.${cpu} PROPERTIES ENVIRONMENT ULLM_G5_COSTS=1)
   if((NOT cpu STREQUAL ULLM_FIRST_CPU AND NOT name IN_LIST ULLM_SUITES_FOR_EVERY_CPU) OR
      (ULLM_TEST_FEW_E2E AND name MATCHES "^e2e" AND NOT name IN_LIST ULLM_E2E_FOR_EVERY_PRESET))
     set_tests_properties(${name}.${cpu} PROPERTIES LABELS full)

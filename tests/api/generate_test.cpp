@@ -306,9 +306,9 @@ TEST_F(Api, KeepsToAJsonSchema) {
   call.options.json_schema = R"({"enum": ["yes", "no"]})";
   const std::string text = call.Generate(NewSession(), "Is it?");
   EXPECT_TRUE(text.ends_with("\"yes\"") || text.ends_with("\"no\"")) << text;
-  call.options.json_schema = R"({"type": "string", "pattern": "a"})";
+  call.options.json_schema = R"({"type": "array", "contains": {}})";
   EXPECT_TRUE(
-      Refused(call.Try(ullm_generate, NewSession(), "a"), ULLM_ERROR_UNSUPPORTED, "pattern"));
+      Refused(call.Try(ullm_generate, NewSession(), "a"), ULLM_ERROR_UNSUPPORTED, "contains"));
 }
 
 }  // namespace

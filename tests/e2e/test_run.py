@@ -19,7 +19,8 @@ GREEDY = ("-t", 0)
 @pytest.fixture(scope="module")
 def endless(tmp_path_factory):
     """Says abcabc... in a context of 600."""
-    return write_chain(tmp_path_factory.mktemp("run"), spelling(b"abc", byte("a")), context=600)
+    successors = spelling(b"abc", byte("a"))
+    return write_chain(tmp_path_factory.mktemp("run"), successors, context=600, template=None)
 
 
 def continuation(ullm, folder, successors, *flags):
@@ -253,8 +254,8 @@ def test_with_a_schema_the_output_is_only_the_json(ullm, sample, tmp_path):
     schema.write_text('{"enum": [{"a": 1}]}')
     assert json.loads(ullm("run", sample, "-i", "The", "--json-schema", schema)) == {"a": 1}
     assert json.loads(ullm("chat", sample, "-i", "The", "--json-schema", schema)) == {"a": 1}
-    schema.write_text('{"type": "string", "pattern": "a+"}')
-    ullm.refuses("run", sample, "--json-schema", schema, saying=[schema, "pattern"])
+    schema.write_text('{"type": "array", "contains": {}}')
+    ullm.refuses("run", sample, "--json-schema", schema, saying=[schema, "contains"])
 
 
 def test_rich_text_gets_a_warning(ullm, endless, tmp_path):
