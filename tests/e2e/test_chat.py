@@ -176,6 +176,7 @@ def test_ctrl_c_stops_a_long_prompt(ullm, tmp_path):
         terminal.read_until("Reading ")
         terminal.type(CTRL_C)
         assert "Stopped before the reply" in terminal.read_until(PROMPT)
+        assert "Took back" in enter(terminal, "/undo")
         assert enter(terminal, "short") == "OK"
 
 

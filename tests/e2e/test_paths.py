@@ -160,12 +160,17 @@ def through_the_c_api(program, case, requests):
     return program(case.model, "chatml", *settings, input=data).split("\0")[:-1]
 
 
-SEEDS = [0, 1, *(pytest.param(seed, marks=pytest.mark.full) for seed in range(2, 6))]
+# The sample takes minutes under the sanitizers, so CI runs more cases on the optimised build.
+QUICK = [("window", 0), ("lfm2", 1)]
+CASES = [
+    pytest.param(name, seed, marks=[] if (name, seed) in QUICK else [pytest.mark.full])
+    for name in ["plain", "accelerated", "window", "lfm2"]
+    for seed in range(6)
+]
 
 
 @pytest.mark.slow_emulated
-@pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("name", ["plain", "accelerated", "window", "lfm2"])
+@pytest.mark.parametrize("name, seed", CASES)
 def test_every_path_gives_the_same_bytes(ullm, models, tmp_path_factory, name, seed):
     case = draw_case(*models[name], seed)
     if name == "accelerated":

@@ -45,8 +45,8 @@ void NoteShortfalls(const Transformer& transformer, const RunOptions& options);
 // Generating
 
 inline constexpr Option kDraft = {"", "--draft", "SOURCE",
-                                  "what guesses the next tokens: auto (default), context,\n"
-                                  "none, or a smaller model with the same vocabulary"};
+                                  "what guesses the next tokens: auto (default),\n"
+                                  "context, none, or a smaller model with the same\nvocabulary"};
 inline constexpr Option kDraftTokens = {"", "--draft-tokens", "N", "the most guesses in a pass",
                                         kDefaultDraftTokens};
 inline constexpr Option kTemplate = {
