@@ -19,8 +19,7 @@ GREEDY = ("-t", 0)
 @pytest.fixture(scope="module")
 def endless(tmp_path_factory):
     """Says abcabc... in a context of 600."""
-    successors = spelling(b"abc", byte("a"))
-    return write_chain(tmp_path_factory.mktemp("run"), successors, context=600, template=None)
+    return write_chain(tmp_path_factory.mktemp("run"), spelling(b"abc", byte("a")), context=600)
 
 
 def continuation(ullm, folder, successors, *flags):
@@ -146,9 +145,10 @@ PROMPT = "é one\ntwo\n\nx"
     ],
     ids=["newline", "windows", "classic", "utf16", "utf16be"],
 )
-def test_a_prompt_file_reads_the_same_however_it_was_saved(ullm, endless, tmp_path, saved):
+def test_a_prompt_file_reads_the_same_however_it_was_saved(ullm, tmp_path, saved):
+    silent = write_chain(tmp_path, {}, template=None)
     (tmp_path / "prompt.txt").write_bytes(saved)
-    done = ullm.run("run", endless, *GREEDY, "-f", tmp_path / "prompt.txt")
+    done = ullm.run("run", silent, *GREEDY, "-f", tmp_path / "prompt.txt")
     assert done.stdout.decode() == PROMPT + "\n"
     assert f"prompt: {len(PROMPT.encode()) + 1} at" in done.stderr.decode()
     assert len(done.stderr.splitlines()) == 1

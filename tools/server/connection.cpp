@@ -24,15 +24,15 @@ constexpr size_t kMaxUnparsedBytes = kMaxHeaderBytes + kMaxBodyBytes;
 // Leaves a few handles for the files that answering a request opens.
 size_t CountConnectionsAllowed() {
   constexpr size_t kSpare = 4;
-  std::list<UniqueHandle> handles;
+  size_t count = 0;
   try {
-    while (handles.size() < kMaxConnections + kSpare) {
+    for (std::list<UniqueHandle> handles; count < kMaxConnections + kSpare; ++count) {
       handles.emplace_back(platform::OpenForReading("/dev/null"));
     }
   } catch (const platform::SystemError&) {
-    if (handles.size() <= kSpare) throw;
+    if (count <= kSpare) throw;
   }
-  return handles.size() - kSpare;
+  return count - kSpare;
 }
 
 }  // namespace
