@@ -170,7 +170,7 @@ Transcript Autosave::Resume(const std::string& path) {
 }
 
 void Autosave::Save(const Transcript& transcript) {
-  if ((!history_ && name_.empty()) || transcript == saved_) return;
+  if (transcript == saved_) return;
   if (path_.empty() && CountTurns(transcript.messages) == 0) return;
   try {
     Write(transcript);

@@ -61,11 +61,13 @@ class Autosave {
   // Reads `path`, which is the named transcript or one in the History. Later saves replace it.
   Transcript Resume(const std::string& path);
 
-  // A failure is an Error for a named transcript. For the History it is a notice, given once.
+  // Only if is_on(). A failure is an Error for a named transcript. For the History it is a notice,
+  // given once.
   void Save(const Transcript& transcript);
 
   void StartNewConversation();
 
+  bool is_on() const { return history_ || !name_.empty(); }
   const std::string& path() const { return path_; }  // Empty if there is no file yet.
 
  private:

@@ -35,13 +35,15 @@ std::string ReadDocument(const Engine& engine, const std::string& path, bool may
 ChatLoop::ChatLoop(Engine& engine, Transcript chat, ChatFiles& files, Request settings,
                    bool json_lines)
     : engine_(engine),
-      chat_(std::move(chat)),
       files_(files),
-      settings_(std::move(settings)),
+      request_(std::move(settings)),
+      seed_(request_.sampling.seed != 0 ? request_.sampling.seed : SeedFromClock()),
+      set_options_(std::move(chat.settings)),
+      envelope_(std::move(chat.envelope)),
       reader_({Complete, [this] { return ReadAhead(); }}, FitsContext(engine, "the message")),
-      printer_(ModeFor(settings_, json_lines), reader_.interactive()),
+      printer_(ModeFor(request_, json_lines), reader_.interactive()),
       read_ahead_tokens_(kSmallestSlice) {
-  if (settings_.sampling.seed == 0) settings_.sampling.seed = SeedFromClock();
+  request_.messages = std::move(chat.messages);
 }
 
 void ChatLoop::Run(std::string documents, const std::optional<std::string>& first_message) {
@@ -56,7 +58,7 @@ void ChatLoop::Run(std::string documents, const std::optional<std::string>& firs
     try {
       Remember(input->text);
       if (input->is_fenced || !RunSlashCommand(input->text)) Say(input->text);
-      files_.transcript.Save(chat_);
+      SaveChanges();
     } catch (const Error& error) {
       // A person can try again, unless no reply can be shown. A script must not go on after an
       // error.
@@ -73,10 +75,10 @@ void ChatLoop::Greet() {
   Remark(Format("{}: {}, context {}", PrintableText(engine_.model().checkpoint().name),
                 DescribeEngine(engine_.transformer()), engine_.context()));
   Remark("/help lists commands. Ctrl-C stops a reply; Ctrl-D leaves.");
-  if (const size_t turns = CountTurns(chat_.messages); turns > 0) {
+  if (const size_t turns = CountTurns(request_.messages); turns > 0) {
     Remark(Format("Continuing after {}. The last {}:\n{}", Count(turns, "turn"),
-                  IsUnanswered(chat_.messages) ? "message, which /retry answers" : "reply",
-                  PrintableText(chat_.messages.back().content)));
+                  IsUnanswered(request_.messages) ? "message, which /retry answers" : "reply",
+                  PrintableText(request_.messages.back().content)));
   }
   if (reader_.editor() == nullptr || !files_.typed_lines) return;
   try {
@@ -103,54 +105,51 @@ void ChatLoop::Say(const std::string& message) {
   WarnUnlessUtf8("the message", IsUtf8(message));
   std::string text = documents_ + message;
   if (message.empty()) text.erase(text.find_last_not_of('\n') + 1);
-  std::vector<Message> messages = chat_.messages;
-  messages.push_back({std::string(kUserRole), text, std::min(documents_.size(), text.size())});
+  request_.messages.push_back(
+      {std::string(kUserRole), text, std::min(documents_.size(), text.size())});
+  std::unique_ptr<Generation> generation;
   try {
-    Reply(std::move(messages));
+    generation = Start();
   } catch (const Error& error) {
+    request_.messages.pop_back();
     if (error.fault() != Fault::kContextFull || documents_.empty() || !reader_.interactive()) throw;
     Fail(error.fault(), "{}, or drop its files with /undo", error.what());
   }
+  documents_.clear();
+  SaveChanges();  // At once, because the reply may take minutes.
+  Reply(*generation);
 }
 
-Request ChatLoop::RequestFor(std::vector<Message> messages) const {
-  Request request = settings_;
-  request.sampling.seed = SeedOfTurn(request.sampling.seed, messages);
-  request.messages = std::move(messages);
-  request.date = platform::UnixSeconds();
-  return request;
+std::unique_ptr<Generation> ChatLoop::Start() {
+  request_.sampling.seed = SeedOfTurn(seed_, request_.messages);
+  request_.date = platform::UnixSeconds();
+  return WithContextAdvice(engine_, [&] { return engine_.Start(request_); });
 }
 
-// Answers the last of `messages`, which become the conversation unless they are refused.
-void ChatLoop::Reply(std::vector<Message> messages) {
-  const Request request = RequestFor(std::move(messages));
-  const auto generation = WithContextAdvice(engine_, [&] { return engine_.Start(request); });
-  const bool is_new = request.messages.size() > chat_.messages.size();
-  chat_.messages = request.messages;
-  if (is_new) {
-    documents_.clear();
-    files_.transcript.Save(chat_);  // At once, because the reply may take minutes.
-  }
+void ChatLoop::SaveChanges() {
+  if (files_.transcript.is_on()) files_.transcript.Save(AsTranscript());
+}
 
-  const Outcome& reply = generation->outcome();
+void ChatLoop::Reply(Generation& generation) {
+  const Outcome& reply = generation.outcome();
   printer_.Begin();
-  while (!generation->done()) {
+  while (!generation.done()) {
     const size_t known = std::exchange(forgotten_turns_, reply.forgotten_turns);
     if (forgotten_turns_ > known) {
       printer_.BreakLine();
       PrintNotice(Format("the context is full, so the model forgets {}",
                          Count(forgotten_turns_ - known, "old turn")));
     }
-    printer_.ShowProgress(*generation);
+    printer_.ShowProgress(generation);
     const bool stops = reader_.interactive() && reader_.TakeInterrupt();
-    printer_.Show(stops ? generation->Cancel() : generation->Next());
+    printer_.Show(stops ? generation.Cancel() : generation.Next());
   }
   last_reply_ = reply;
   if (reply.reason != StopReason::kCancelled || !reply.tokens.empty()) {
-    chat_.messages.push_back({std::string(kAssistantRole), reply.text});
+    request_.messages.push_back({std::string(kAssistantRole), reply.text});
   }
   // Saved before the reply's last newline, which tells a script that the turn is over.
-  files_.transcript.Save(chat_);
+  SaveChanges();
   printer_.End(reply);
   files_.cache.Save();
 
@@ -159,9 +158,9 @@ void ChatLoop::Reply(std::vector<Message> messages) {
                ? "Stopped before the reply; /retry asks again, and /undo takes it back."
                : "Stopped.");
   } else if (reply.reason == StopReason::kMaxTokens && reader_.interactive()) {
-    Remark(Format("Stopped at --max-tokens {}.", settings_.stop.max_tokens));
+    Remark(Format("Stopped at --max-tokens {}.", request_.stop.max_tokens));
   } else if (reply.reason == StopReason::kMaxTokens) {
-    PrintNotice(Format("the reply was cut at --max-tokens {}", settings_.stop.max_tokens));
+    PrintNotice(Format("the reply was cut at --max-tokens {}", request_.stop.max_tokens));
   } else if (reply.reason == StopReason::kContextFull) {
     PrintNotice(Format("this turn filled the context of {} tokens ({})", engine_.context(),
                        ContextAdvice(engine_)));
@@ -170,12 +169,13 @@ void ChatLoop::Reply(std::vector<Message> messages) {
 
 // What the next prompt begins with, whatever is typed. Empty if that prompt will be refused.
 PromptTokens ChatLoop::NextPromptStart() const {
-  std::vector<Message> messages = chat_.messages;
-  if (!IsUnanswered(messages) || !documents_.empty()) {
-    messages.push_back({std::string(kUserRole), documents_, documents_.size()});
+  Request request = request_;
+  request.date = platform::UnixSeconds();
+  if (!IsUnanswered(request.messages) || !documents_.empty()) {
+    request.messages.push_back({std::string(kUserRole), documents_, documents_.size()});
   }
   try {
-    return PromptStart(engine_.tokenizer(), RequestFor(std::move(messages)), engine_.context());
+    return PromptStart(engine_.tokenizer(), std::move(request), engine_.context());
   } catch (const Error&) {
     return {};
   }
@@ -183,7 +183,9 @@ PromptTokens ChatLoop::NextPromptStart() const {
 
 // Reads a slice of what the next reply will need. Returns whether more is left.
 bool ChatLoop::ReadAhead() {
-  if (IsUnanswered(chat_.messages) && last_reply_) return false;  // The user stopped its reading.
+  if (IsUnanswered(request_.messages) && last_reply_) {
+    return false;  // The user stopped its reading.
+  }
   if (!ahead_) ahead_ = NextPromptStart().tokens;
   const double started = platform::MonotonicSeconds();
   const size_t left = engine_.ReadAhead(*ahead_, read_ahead_tokens_);

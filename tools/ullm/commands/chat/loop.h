@@ -49,8 +49,10 @@ class ChatLoop {
   void Greet();
   void Remember(const std::string& line);
   void Say(const std::string& message);
-  void Reply(std::vector<Message> messages);
-  Request RequestFor(std::vector<Message> messages) const;
+  std::unique_ptr<Generation> Start();
+  void Reply(Generation& generation);
+  Transcript AsTranscript() const { return {request_.messages, set_options_, envelope_}; }
+  void SaveChanges();
   PromptTokens NextPromptStart() const;
   bool ReadAhead();
   void Remark(std::string_view text) const;  // Shown only at a terminal.
@@ -72,9 +74,11 @@ class ChatLoop {
   void Quit(const std::string&);
 
   Engine& engine_;
-  Transcript chat_;
   ChatFiles& files_;
-  Request settings_;
+  Request request_;  // Its messages are the conversation.
+  uint64_t seed_;
+  std::vector<std::string> set_options_;  // These two are as in a Transcript.
+  std::string envelope_;
   MessageReader reader_;
   ReplyPrinter printer_;
 

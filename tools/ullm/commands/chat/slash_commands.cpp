@@ -119,6 +119,7 @@ bool ChatLoop::RunSlashCommand(const std::string& input) {
   for (const auto& [synonym, ours] : kSynonyms) {
     if (name == synonym) name = ours;
   }
+  request_.sampling.seed = seed_;  // The commands show and change the chat's seed, not a turn's.
   std::vector<std::string_view> known;
   for (const SlashCommand& command : SlashCommands()) {
     known.push_back(command.name);
@@ -170,28 +171,36 @@ void ChatLoop::StartOver() {
 }
 
 void ChatLoop::Retry(const std::string&) {
-  std::vector<Message> messages = chat_.messages;
-  DropReply(messages, "message to answer again");
-  if (messages.size() < chat_.messages.size()) ++messages.back().retries;
-  Reply(std::move(messages));
+  std::vector<Message> before = request_.messages;
+  DropReply(request_.messages, "message to answer again");
+  if (request_.messages.size() < before.size()) ++request_.messages.back().retries;
+  std::unique_ptr<Generation> generation;
+  try {
+    generation = Start();
+  } catch (const Error&) {
+    request_.messages = std::move(before);
+    throw;
+  }
+  Reply(*generation);
 }
 
 // What is taken back may be a secret, so it leaves every file.
 void ChatLoop::Undo(const std::string&) {
   if (!std::exchange(documents_, {}).empty()) return Remark("The next message will have no file.");
-  DropReply(chat_.messages, "turn to take back");
-  const Message undone = std::move(chat_.messages.back());
-  chat_.messages.pop_back();
+  DropReply(request_.messages, "turn to take back");
+  const Message undone = std::move(request_.messages.back());
+  request_.messages.pop_back();
   last_reply_.reset();
-  files_.transcript.Save(chat_);
+  SaveChanges();
   engine_.cache().Rewind(NextPromptStart().tokens);
   files_.cache.Save();
   if (files_.typed_lines) files_.typed_lines->ForgetTypedLines(undone);
-  Remark(Format("Took back the last turn, leaving {}.", CountTurns(chat_.messages)));
+  Remark(Format("Took back the last turn, leaving {}.", CountTurns(request_.messages)));
 }
 
 void ChatLoop::Reset(const std::string&) {
-  chat_.messages.resize(!chat_.messages.empty() && chat_.messages[0].role == kSystemRole ? 1 : 0);
+  request_.messages.resize(
+      !request_.messages.empty() && request_.messages[0].role == kSystemRole ? 1 : 0);
   documents_.clear();
   StartOver();
   Remark("Started over.");
@@ -209,13 +218,13 @@ void ChatLoop::Read(const std::string& name) {
 
 void ChatLoop::System(const std::string& text) {
   if (!text.empty()) {
-    SetSystemPrompt(chat_.messages, text);
+    SetSystemPrompt(request_.messages, text);
     return Remark("The system prompt is set.");
   }
-  const bool is_set = !chat_.messages.empty() && chat_.messages[0].role == kSystemRole;
-  const Request request = {.chat = settings_.chat, .date = platform::UnixSeconds()};
+  const bool is_set = !request_.messages.empty() && request_.messages[0].role == kSystemRole;
+  const Request request = {.chat = request_.chat, .date = platform::UnixSeconds()};
   const std::string system = is_set
-                                 ? chat_.messages[0].content
+                                 ? request_.messages[0].content
                                  : ChatTemplate(engine_.tokenizer(), request).DefaultSystemPrompt();
   PrintStatus(system.empty() ? "There is no system prompt." : PrintableText(system));
 }
@@ -242,16 +251,17 @@ void ChatLoop::Set(const std::string& setting) {
   if (option != nullptr && !value.empty()) {
     const std::vector words = {std::string(option->name), value};
     const Arguments arguments(syntax, words);
-    settings_.stop = ReadStopRules(arguments, settings_.stop);
-    settings_.sampling = ReadSamplerOptions(arguments, settings_.sampling);
-    if (settings_.sampling.seed == 0) settings_.sampling.seed = SeedFromClock();
+    request_.stop = ReadStopRules(arguments, request_.stop);
+    request_.sampling = ReadSamplerOptions(arguments, request_.sampling);
+    if (request_.sampling.seed == 0) request_.sampling.seed = SeedFromClock();
+    seed_ = request_.sampling.seed;
     const std::string start = Format("{}=", option->name);
-    std::erase_if(chat_.settings, [&](const std::string& word) { return word.starts_with(start); });
-    chat_.settings.push_back(start + value);
+    std::erase_if(set_options_, [&](const std::string& word) { return word.starts_with(start); });
+    set_options_.push_back(start + value);
     if (!reader_.interactive()) return;
   }
 
-  for (const auto& [row, shown] : Describe(settings_)) {
+  for (const auto& [row, shown] : Describe(request_)) {
     if (option == nullptr || option->name.substr(2) == row) {
       PrintStatus(Format("  {:19}{}", row, shown));
     }
@@ -261,24 +271,25 @@ void ChatLoop::Set(const std::string& setting) {
 void ChatLoop::Save(const std::string& name) {
   const std::string path = PathFrom(name);
   if (IsSameFile(path, files_.transcript.path())) {
-    files_.transcript.Save(chat_);
+    SaveChanges();
   } else {
-    SaveTranscript(path, chat_);
+    SaveTranscript(path, AsTranscript());
   }
-  Remark(Format("Saved {} in {}.", Count(CountTurns(chat_.messages), "turn"), PrintableText(path)));
+  Remark(
+      Format("Saved {} in {}.", Count(CountTurns(request_.messages), "turn"), PrintableText(path)));
 }
 
 void ChatLoop::Load(const std::string& name) {
   Transcript loaded = LoadTranscript(PathFrom(name));
-  loaded.settings = std::move(chat_.settings);
-  chat_ = std::move(loaded);
+  request_.messages = std::move(loaded.messages);
+  envelope_ = std::move(loaded.envelope);
   StartOver();
-  Remark(Format("Loaded {}.{}", Count(CountTurns(chat_.messages), "turn"),
-                IsUnanswered(chat_.messages) ? " /retry answers the last." : ""));
+  Remark(Format("Loaded {}.{}", Count(CountTurns(request_.messages), "turn"),
+                IsUnanswered(request_.messages) ? " /retry answers the last." : ""));
 }
 
 void ChatLoop::Stats(const std::string&) {
-  const size_t turns = CountTurns(chat_.messages);
+  const size_t turns = CountTurns(request_.messages);
   const PromptTokens next = turns > 0 ? NextPromptStart() : PromptTokens();
   PrintStatus(Format("  context   {} of {} tokens", next.tokens.size(), engine_.context()));
   PrintStatus(Format("  turns     {}, with {} forgotten", turns, next.forgotten_turns));
@@ -290,8 +301,8 @@ void ChatLoop::Stats(const std::string&) {
     PrintStatus(Format("            {} cached, {} guessed, {:.2f} tokens a pass",
                        last.cached_tokens, last.guessed, last.tokens_per_pass()));
   }
-  PrintStatus(Format("  sampling  {}", DescribeSampling(settings_.sampling)));
-  PrintStatus(Format("  seed      {}", settings_.sampling.seed));
+  PrintStatus(Format("  sampling  {}", DescribeSampling(request_.sampling)));
+  PrintStatus(Format("  seed      {}", request_.sampling.seed));
   PrintStatus(Format("  engine    {}", DescribeEngine(engine_.transformer())));
   if (const uint64_t peak = platform::PeakMemory()) {
     PrintStatus(Format("  memory    {} at the peak", FormatBytes(peak)));
