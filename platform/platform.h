@@ -1,5 +1,5 @@
-// The interface to the operating system, with sockets.h. posix/ and macosx/ each
-// implement it, and common/ holds the code that they share.
+// The interface to the operating system. common/ implements it in POSIX calls, and
+// posix/ and macosx/ each add their threads.
 #ifndef PLATFORM_PLATFORM_H_
 #define PLATFORM_PLATFORM_H_
 
@@ -51,7 +51,7 @@ FileStatus Status(Handle file);
 
 enum class OpenMode : uint8_t {
   kRead,
-  kUpdate,     // For reading and writing. Creates the file if it is missing.
+  kAppend,     // For writing. Creates the file if it is missing.
   kCreateNew,  // For writing. Fails if the file exists.
 };
 
@@ -60,10 +60,10 @@ Handle Open(const std::string& path, OpenMode mode,
 inline Handle OpenForReading(const std::string& path) { return Open(path, OpenMode::kRead); }
 void Close(Handle file) noexcept;
 
-// Without an offset, these two use the file's own position. Read() may give less than `into` holds,
-// and gives 0 at the end of the file. A caught Ctrl-C that interrupts it is an error.
-size_t Read(Handle file, std::span<std::byte> into, std::optional<uint64_t> offset = {});
-void WriteAll(Handle file, std::span<const std::byte> bytes, std::optional<uint64_t> offset = {});
+// May give less than `into` holds, and gives 0 at the end of the file. A caught Ctrl-C that
+// interrupts it is an error.
+size_t Read(Handle file, std::span<std::byte> into);
+void WriteAll(Handle file, std::span<const std::byte> bytes);
 
 void Truncate(Handle file, uint64_t size);
 void Sync(Handle file);  // Also flushes the drive's cache. Accepts a folder.
@@ -225,6 +225,48 @@ void parallel_for(int parts, const Body& body) {
   if (parts == 1) return body(0);
   RunParts(parts, CallPart<Body>, &body);
 }
+
+// Non-blocking TCP over IPv4. Close() closes a socket. Nothing here raises SIGPIPE. ---------------
+
+// Both are plain numbers: 127.0.0.1 is 0x7f000001.
+struct SocketAddress {
+  uint32_t host = 0;
+  uint16_t port = 0;
+};
+
+inline constexpr uint32_t kAnyHost = 0;
+inline constexpr uint32_t kLoopbackHost = 0x7F000001;
+
+// Port 0 takes a free port, which LocalAddress() then gives. Throws if another listener has the
+// port.
+Handle Listen(SocketAddress address);
+SocketAddress LocalAddress(Handle socket);
+
+// The next connection, with TCP_NODELAY set. Empty if none is waiting. Throws if the process has no
+// free handles: Mac OS X allows 256 by default.
+std::optional<Handle> Accept(Handle listener);
+
+// Both return how many bytes were moved, which is 0 if the call would have blocked. Empty once the
+// connection has failed or, for Receive(), the peer has finished sending. Sending no bytes tests
+// the connection.
+std::optional<size_t> Receive(Handle socket, std::span<std::byte> into);
+std::optional<size_t> Send(Handle socket, std::span<const std::byte> bytes);
+
+// The peer reads what was sent, then the end of the stream. Receive() still works.
+void ShutdownSending(Handle socket) noexcept;
+
+struct PollEntry {
+  Handle handle;
+  bool wants_read = false;
+  bool wants_write = false;
+  // Set by Poll(). A closed or failed connection is ready for whatever was wanted.
+  bool readable = false;
+  bool writable = false;
+};
+
+// Waits until an entry is ready, a signal is caught or `seconds` have passed. A negative time means
+// no limit. Works on pipes and terminals too.
+void Poll(std::span<PollEntry> entries, double seconds);
 
 }  // namespace ullm::platform
 

@@ -18,6 +18,8 @@ target_link_libraries(ullm_eswap PRIVATE ullm_console)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS server/*.cpp)
 add_library(ullm_server STATIC ${sources})
 target_link_libraries(ullm_server PUBLIC ullm_console)
+# The Mac OS X builds have no assert(), and the server has one thread.
+target_compile_definitions(ullm_server PUBLIC BOOST_DISABLE_ASSERTS BOOST_ASIO_DISABLE_THREADS)
 
 # The library has the name ullm already.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ullm/*.cpp)

@@ -1,10 +1,10 @@
 // parallel_for: deals the parts into a share for each thread, and decides whether to use the
 // threads.
+#include "platform/common/threads.h"
+
 #include <array>
 #include <charconv>
 #include <mutex>
-
-#include "platform/common/system.h"
 
 namespace ullm::platform {
 namespace {

@@ -1,4 +1,4 @@
-# This folder implements platform.h, kernel.h holds the calls into xnu, and runtime/ replaces the
+# darwin.h and kernel.h hold the calls into xnu, and runtime/ replaces the rest of the
 # C library. The link command is in toolchains/macosx-common.cmake.
 enable_language(ASM)
 
@@ -6,6 +6,7 @@ enable_language(ASM)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.S)
 add_library(ullm_runtime OBJECT ${sources} ../memset.cpp ${ULLM_PLATFORM_COMMON})
 target_include_directories(ullm_runtime PUBLIC ${PROJECT_SOURCE_DIR})
+target_compile_definitions(ullm_runtime PRIVATE ULLM_OWN_RUNTIME)
 set_target_properties(ullm_runtime PROPERTIES POSITION_INDEPENDENT_CODE OFF CXX_VISIBILITY_PRESET default)
 target_compile_options(ullm_runtime PRIVATE -fno-pie -ffunction-sections -fdata-sections)
 

@@ -1,32 +1,19 @@
 #include "platform/macosx/kernel.h"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
+#include <mutex>
 
-#include "platform/common/system.h"
+#include "platform/macosx/darwin.h"
 
 namespace ullm::platform {
 namespace {
-
-constexpr int kNoAccess = 0;
-constexpr int kReadable = 1;
-constexpr int kReadableAndWritable = 3;
-
-constexpr int kShared = 1;
-constexpr int kFixed = 0x10;
-constexpr int kPrivateAndAnonymous = 0x1002;
-
-std::byte* Map(std::byte* address, size_t size, int protection, int flags, int file = -1) {
-  return reinterpret_cast<std::byte*>(
-      Call(Bsd::kMmap, address, size, protection, flags, file).value);
-}
 
 // Those that our calls on files and sockets can give.
 constexpr std::pair<int, const char*> kDescriptions[] = {
     {1, "Operation not permitted"},
     {2, "No such file or directory"},
-    {kInterrupted, "Interrupted system call"},
+    {4, "Interrupted system call"},
     {5, "Input/output error"},
     {6, "Device not configured"},
     {9, "Bad file descriptor"},
@@ -34,14 +21,14 @@ constexpr std::pair<int, const char*> kDescriptions[] = {
     {13, "Permission denied"},
     {14, "Bad address"},
     {16, "Resource busy"},
-    {kFileExists, "File exists"},
+    {17, "File exists"},
     {18, "Cross-device link"},
     {19, "Operation not supported by device"},
     {20, "Not a directory"},
     {21, "Is a directory"},
-    {kInvalidArgument, "Invalid argument"},
-    {kTooManyFilesInSystem, "Too many open files in system"},
-    {kTooManyFiles, "Too many open files"},
+    {22, "Invalid argument"},
+    {23, "Too many open files in system"},
+    {24, "Too many open files"},
     {25, "Inappropriate ioctl for device"},
     {26, "Text file busy"},
     {27, "File too large"},
@@ -50,8 +37,8 @@ constexpr std::pair<int, const char*> kDescriptions[] = {
     {30, "Read-only file system"},
     {31, "Too many links"},
     {32, "Broken pipe"},
-    {kWouldBlock, "Resource temporarily unavailable"},
-    {kNotSupported, "Operation not supported"},
+    {35, "Resource temporarily unavailable"},
+    {45, "Operation not supported"},
     {48, "Address already in use"},
     {49, "Cannot assign requested address"},
     {54, "Connection reset by peer"},
@@ -196,6 +183,17 @@ Reply Ask(Routine routine, const Body& body) {
   return answered && reply.header.size == sizeof reply ? reply : Reply{};
 }
 
+// The kernel calls this rather than the handler, on the thread's own stack and with the thread's
+// own r2, r13 and VRSAVE. `style` says which registers it saved in `context`: that depends on the
+// CPU and on whether vectors were in use, so it must be passed back unchanged.
+void Trampoline(void (*handler)(int, siginfo_t*, void*), int style, int signal, siginfo_t* info,
+                void* context) {
+  constexpr int kSigReturn = 184;
+  handler(signal, info, context);
+  Bsd(kSigReturn, context, style);
+  Panic({"cannot return from a signal"});
+}
+
 }  // namespace
 
 // The only `sc` instruction in the program.
@@ -222,61 +220,74 @@ Reply Ask(Routine routine, const Body& body) {
   return {.value = r3, .second_value = r4, .error = 0};
 }
 
-Result SetNonBlocking(int file) {
-  constexpr int kSetFlags = 4;
-  constexpr int kNonBlocking = 4;
-  return Call(Bsd::kFcntl, file, kSetFlags, kNonBlocking);
+void Panic(std::initializer_list<std::string_view> words) {
+  const auto say = [](std::string_view text) { write(kStandardError, text.data(), text.size()); };
+  say("ullm: internal error: ");
+  for (const std::string_view text : words) say(text);
+  say("\n");
+  raise(SIGABRT);
+  _exit(128 + SIGABRT);  // Another thread may be the one to take the signal, a moment later.
 }
 
-std::byte* AllocatePages(size_t size) noexcept {
-  constexpr size_t kPiece = size_t{1} << 30;
-  if (!kIs64Bit || size <= kPiece) {
-    return Map(nullptr, size, kReadableAndWritable, kPrivateAndAnonymous);
-  }
-
-  // xnu pages out an anonymous mapping of 4 GiB or more wrongly, so reserve the range and map
-  // pieces.
-  std::byte* pages = Map(nullptr, size, kNoAccess, kPrivateAndAnonymous);
-  for (size_t done = 0; pages != nullptr && done < size; done += kPiece) {
-    if (Map(pages + done, std::min(kPiece, size - done), kReadableAndWritable,
-            kPrivateAndAnonymous | kFixed) == nullptr) {
-      Call(Bsd::kMunmap, pages, size);
-      return nullptr;
-    }
-  }
-  return pages;
-}
-
-// Shared, because a private mapping raises no SIGBUS when its file shrinks.
-const std::byte* MapReadOnly(Handle file, size_t size) noexcept {
-  return Map(nullptr, size, kReadable, kShared, file);
-}
-
-void WriteFromHandler(Handle file, std::string_view text) {
-  Call(Bsd::kWrite, file, text.data(), text.size());
-}
-
-void ExitAtOnce(int status) {
-  Call(Bsd::kExit, status);
+void _exit(int status) {
+  Bsd(1, status);
   __builtin_trap();
 }
 
-void Panic(std::initializer_list<std::string_view> words) {
-  WriteFromHandler(kStandardError, "ullm: internal error: ");
-  for (const std::string_view text : words) WriteFromHandler(kStandardError, text);
-  WriteFromHandler(kStandardError, "\n");
-  constexpr int kAbort = 6;
-  Call(Bsd::kKill, Call(Bsd::kGetPid).value, kAbort);
-  // Another thread may be the one to take the signal, a moment later.
-  ExitAtOnce(128 + kAbort);
+std::string strerror(int number) {
+  for (const auto& [known, text] : kDescriptions) {
+    if (known == number) return text;
+  }
+  return "Mac OS X error " + std::to_string(number);
 }
 
-Word Check(Result result) {
-  if (result.error == 0) return result.value;
-  for (const auto& [number, text] : kDescriptions) {
-    if (number == result.error) throw SystemError(text);
+const char* getenv(std::string_view name) {
+  for (char** entry = environment; *entry != nullptr; ++entry) {
+    if (std::string_view(*entry).starts_with(name) && (*entry)[name.size()] == '=') {
+      return *entry + name.size() + 1;
+    }
   }
-  throw SystemError("Mac OS X error " + std::to_string(result.error));
+  return nullptr;
+}
+
+int pipe(int* ends) {
+  const Result result = Trap(42, {});
+  ends[0] = static_cast<int>(result.value);
+  ends[1] = static_cast<int>(result.second_value);
+  errno = result.error;
+  return result.error == 0 ? 0 : -1;
+}
+
+int sigaction(int signal, const struct sigaction* action, struct sigaction* old) {
+  if (action == nullptr) return Bsd(46, signal, nullptr, old);
+  const struct {
+    Word handler, trampoline;
+    uint32_t mask, flags;
+  } whole = {action->sa_handler, FirstInstruction(Trampoline), action->sa_mask, action->sa_flags};
+  return Bsd(46, signal, &whole, old);
+}
+
+std::vector<std::string> ListFolder(const std::string& path) {
+  constexpr int kGetDirEntries = 196;
+  const Handle folder = OpenForReading(path);
+  struct {
+    uint32_t inode;  // 0 for a deleted entry.
+    uint16_t size;
+    uint8_t type, name_size;
+  } header{};
+  std::vector<std::string> names;
+  std::array<char, 8192> entries{};
+  Word position = 0;
+  int size = 0;
+  while ((size = Bsd(kGetDirEntries, folder, entries.data(), entries.size(), &position)) > 0) {
+    for (int at = 0; at < size; at += header.size) {
+      std::memcpy(&header, &entries[at], sizeof header);
+      if (header.inode != 0) names.emplace_back(&entries[at + sizeof header], header.name_size);
+    }
+  }
+  Close(folder);
+  if (size < 0) throw SystemError(strerror(errno));
+  return names;
 }
 
 bool CreateThread(void (*function)(void*), void* argument, std::byte* stack_top,
@@ -308,17 +319,23 @@ void Semaphore::Wait() const {
   }
 }
 
-double SecondsPerTick() {
-  struct {
-    uint32_t nanoseconds = 1;
-    uint32_t ticks = 1;
-  } ratio;
-  Call(Mach::kTimebaseInfo, &ratio);
-  return 1e-9 * ratio.nanoseconds / ratio.ticks;
+// The time base is what mach_absolute_time() reads.
+double MonotonicSeconds() {
+  static const double seconds_per_tick = [] {
+    std::array<uint32_t, 2> nanoseconds_and_ticks = {1, 1};
+    Call(Mach::kTimebaseInfo, nanoseconds_and_ticks.data());
+    return 1e-9 * nanoseconds_and_ticks[0] / nanoseconds_and_ticks[1];
+  }();
+  return static_cast<double>(__builtin_ppc_get_timebase()) * seconds_per_tick;
 }
 
-uint64_t ResidentMemory() {
-  return Ask<TaskInfoReply>(Routine::kTaskInfo, TaskInfoRequest{}).resident_size;
+// xnu keeps no peak for a live process, so this is also called before each unmapping.
+uint64_t PeakMemory() {
+  static std::mutex mutex;
+  static uint64_t peak = 0;
+  const std::lock_guard lock(mutex);
+  return peak = std::max(peak,
+                         +Ask<TaskInfoReply>(Routine::kTaskInfo, TaskInfoRequest{}).resident_size);
 }
 
 }  // namespace ullm::platform

@@ -1,4 +1,4 @@
-// Calls into xnu, the kernel of Mac OS X.
+// The way into xnu, the kernel of Mac OS X, and its Mach half. darwin.h has the BSD half.
 #ifndef PLATFORM_MACOSX_KERNEL_H_
 #define PLATFORM_MACOSX_KERNEL_H_
 
@@ -46,85 +46,8 @@ Word FirstInstruction(Function* function) {
 
 constexpr size_t RoundUp(size_t size, size_t unit) { return (size + unit - 1) / unit * unit; }
 
-// The BSD half. Every call here has the same number and meaning in 10.4 and 10.5. -----------------
-
-enum class Bsd : int {
-  kExit = 1,
-  kRead = 3,
-  kWrite = 4,
-  kOpen = 5,
-  kClose = 6,
-  kUnlink = 10,
-  kGetPid = 20,
-  kAccept = 30,
-  kGetSockName = 32,
-  kKill = 37,
-  kPipe = 42,
-  kSigAction = 46,
-  kIoctl = 54,
-  kReadLink = 58,
-  kMunmap = 73,
-  kMprotect = 74,
-  kGetPgrp = 81,
-  kFcntl = 92,
-  kSelect = 93,
-  kFsync = 95,
-  kSocket = 97,
-  kBind = 104,
-  kSetSockOpt = 105,
-  kListen = 106,
-  kGetTimeOfDay = 116,
-  kFchown = 123,
-  kFchmod = 124,
-  kRename = 128,
-  kFlock = 131,
-  kShutdown = 134,
-  kMkdir = 136,
-  kPread = 153,
-  kPwrite = 154,
-  kSigReturn = 184,
-  kStat = 188,
-  kFstat = 189,
-  kGetDirEntries = 196,
-  kMmap = 197,
-  kFtruncate = 201,
-  kSysctl = 202,
-  kThreadSigMask = 329,
-};
-
-enum class MaskChange : int { kBlock = 1, kUnblock = 2, kSet = 3 };
-
-// Arguments that are left out are zero.
-template <class... Values>
-Result Call(Bsd call, Values... values) {
-  return Trap(static_cast<int>(call), {ToWord(values)...});
-}
-
-// For a call whose last argument is a file offset. In 32 bits that takes the next two registers.
-template <class... Values>
-Result CallWithOffset(Bsd call, uint64_t offset, Values... values) {
-  if constexpr (kIs64Bit) return Call(call, values..., static_cast<Word>(offset));
-  return Call(call, values..., static_cast<Word>(offset >> 32), static_cast<Word>(offset));
-}
-
-Result SetNonBlocking(int file);
-
 // For bugs in the program itself: prints the words, and ends as abort() does.
 [[noreturn]] void Panic(std::initializer_list<std::string_view> words);
-
-// Darwin's error numbers. Those in <cerrno> are Linux's, which differ from 11 on.
-inline constexpr int kInterrupted = 4;
-inline constexpr int kFileExists = 17;
-inline constexpr int kInvalidArgument = 22;
-inline constexpr int kTooManyFilesInSystem = 23;
-inline constexpr int kTooManyFiles = 24;
-inline constexpr int kWouldBlock = 35;
-inline constexpr int kNotSupported = 45;
-
-// Returns the call's value, or throws SystemError if it failed.
-Word Check(Result result);
-
-// The Mach half: threads, semaphores, the clock's rate and the memory in use. ---------------------
 
 // `function` must not return.
 bool CreateThread(void (*function)(void*), void* argument, std::byte* stack_top,
@@ -141,8 +64,34 @@ class Semaphore {
   uint32_t port_ = 0;
 };
 
-double SecondsPerTick();    // Of the CPU's time base.
-uint64_t ResidentMemory();  // Bytes, or 0 on failure.
+// What runtime/, which takes the place of a C library, shares. ------------------------------------
+
+// A function that libm chooses at start-up, as an ELF relocation.
+struct Ifunc {
+  uintptr_t* slot;
+  uintptr_t kind;
+  const uintptr_t* (*choose)();
+};
+
+using Constructor = void (*)();
+
+// Places in the running program, as image.ld names them.
+extern "C" {
+extern std::byte image_text[], image_end[];
+extern std::byte image_unwind_index[];
+extern const std::byte image_tls[], image_tls_zeros[], image_tls_end[];
+extern const Ifunc image_ifuncs[], image_ifuncs_end[];
+extern const Constructor image_constructors[], image_constructors_end[];
+}
+
+// The process's NAME=value strings, with a null after the last.
+inline char** environment = nullptr;
+
+// The kernel has no thread-local storage. This many bytes, in whole pages, hold one thread's.
+size_t ThreadStorageSize();
+
+// Fills in that many fresh bytes, and returns the value for the thread's pointer register.
+std::byte* PrepareThreadStorage(std::byte* pages);
 
 }  // namespace ullm::platform
 

@@ -7,7 +7,7 @@
 #include <memory>
 #include <new>
 
-#include "platform/common/system.h"
+#include "platform/common/threads.h"
 
 namespace ullm::platform {
 

@@ -1,5 +1,4 @@
-target_sources(ullm PRIVATE files.cpp machine.cpp pages.cpp sockets.cpp terminal.cpp threads.cpp
-                            ${ULLM_PLATFORM_COMMON})
+target_sources(ullm PRIVATE threads.cpp ${ULLM_PLATFORM_COMMON})
 
 find_package(OpenMP COMPONENTS CXX)
 separate_arguments(openmp UNIX_COMMAND "${OpenMP_CXX_FLAGS}")

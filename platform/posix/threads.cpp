@@ -1,12 +1,12 @@
 // The team is OpenMP's. Each thread that calls the library gets one of its own.
+#include "platform/common/threads.h"
+
 #include <pthread.h>
 
 #include <chrono>
 #include <csignal>
 #include <mutex>
 #include <thread>
-
-#include "platform/common/system.h"
 
 namespace ullm::platform {
 namespace {

@@ -39,7 +39,7 @@ TEST(Checked, RefusesOverflow) {
   EXPECT_TRUE(Fails([] { CheckedMultiply(uint64_t{1} << 32, uint64_t{1} << 32); },
                     Fault::kMalformed, {"overflows"}));
   EXPECT_TRUE(Fails([] { CheckedAdd(UINT64_MAX, 1); }, Fault::kMalformed, {"overflows"}));
-  EXPECT_TRUE(Fails([] { AllocatePages(uint64_t{1} << 62); }, Fault::kMemory, {"GB"}));
+  EXPECT_TRUE(Fails([] { return Buffer<char>(uint64_t{1} << 62); }, Fault::kMemory, {"GB"}));
 }
 
 TEST(Format, QuotesTextFromFilesHarmlessly) {

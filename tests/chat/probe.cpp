@@ -11,8 +11,8 @@
 
 #include "tests/support/small_vocabulary.h"
 #include "ullm/base/error.h"
+#include "ullm/base/file.h"
 #include "ullm/chat/template.h"
-
 namespace ullm {
 namespace {
 
@@ -74,6 +74,7 @@ json::Value AnswerAll(const json::Value& question) {
 }  // namespace ullm
 
 int main() {
-  const ullm::json::Value answers = ullm::AnswerAll(ullm::json::ReadFile("/dev/stdin"));
+  const ullm::json::Value answers =
+      ullm::AnswerAll(ullm::json::Parse(ullm::LoadFile("/dev/stdin").bytes));
   return std::puts(ullm::json::Dump(answers).c_str()) < 0 ? 1 : 0;
 }

@@ -4,8 +4,8 @@
 
 #include <cstdio>
 
-#include "ullm/chat/prompt.h"
-#include "ullm/chat/transcript.h"
+#include "ullm/chat/request.h"
+#include "ullm/chat/template.h"
 #include "ullm/formats/load.h"
 
 int main(int argc, char** argv) {

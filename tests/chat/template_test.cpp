@@ -8,7 +8,6 @@
 #include "tests/support/expect_error.h"
 #include "tests/support/files.h"
 #include "tests/support/small_vocabulary.h"
-#include "ullm/chat/prompt.h"
 
 namespace ullm {
 namespace {
@@ -134,12 +133,6 @@ TEST_F(Templates, ToolsChooseTheirOwnTemplate) {
       .role = "assistant", .content = "", .tool_calls = {{"1", "f", R"({"x":2})"}}};
   EXPECT_EQ(Shown("chat", {kTalk[1], call, {"tool", "3"}}),
             R"([{"name": "f"}]{'name': 'f', 'arguments': {'x': 2}})");
-
-  const Tokenizer tokenizer(vocabulary_);
-  for (const bool uses : {false, true}) {
-    request_.chat.source = uses ? "{{ tools or '' }}" : "{# tools #}{{ messages|length }}";
-    EXPECT_EQ(ChatTemplate(tokenizer, request_).uses_tools(), uses);
-  }
 }
 
 TEST_F(Templates, ASystemMessageAlwaysReachesTheModel) {

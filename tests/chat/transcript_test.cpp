@@ -1,10 +1,9 @@
-#include "ullm/chat/transcript.h"
-
 #include <gtest/gtest.h>
 
 #include "tests/support/expect_error.h"
 #include "tests/support/files.h"
 #include "ullm/base/file.h"
+#include "ullm/chat/request.h"
 
 namespace ullm {
 namespace {

@@ -1,5 +1,6 @@
 """Saved conversations: --continue, --session and --no-history."""
 
+import ctypes
 import json
 import os
 import signal
@@ -112,6 +113,22 @@ def test_only_old_caches_and_temporary_files_are_deleted(ullm, model, state):
         os.utime(state / name, (10**9 - age,) * 2)
     piped(ullm, model, "one", "--continue")
     assert {name for name in files if (state / name).exists()} == set(kept)
+
+
+def test_an_unreadable_cache_does_not_stop_a_chat_being_saved(ullm, model, state):
+    def obey_permissions():
+        """Root does not, until it gives up CAP_DAC_OVERRIDE and CAP_DAC_READ_SEARCH."""
+        pr_capbset_drop = 24
+        for capability in (1, 2):
+            ctypes.CDLL(None).prctl(pr_capbset_drop, capability, 0, 0, 0)
+
+    state.mkdir(parents=True)
+    (state / "foreign.cache").write_text("text")
+    (state / "foreign.cache").chmod(0)
+    if not subprocess.call(["cat", state / "foreign.cache"], preexec_fn=obey_permissions):
+        pytest.skip("this user can read any file")
+    piped(ullm, model, "one", "--continue", "-t", 0, preexec_fn=obey_permissions)
+    assert conversations(state) == [["one", "OK"]]
 
 
 def test_two_models_of_one_name_and_size_find_their_own_conversations(ullm, state, tmp_path):

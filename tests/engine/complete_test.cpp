@@ -4,7 +4,7 @@
 
 #include "tests/support/chain_model.h"
 #include "tests/support/expect_error.h"
-#include "ullm/chat/prompt.h"
+#include "ullm/chat/template.h"
 #include "ullm/engine/engine.h"
 
 namespace ullm {

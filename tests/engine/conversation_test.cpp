@@ -2,8 +2,8 @@
 
 #include "tests/support/chain_model.h"
 #include "tests/support/expect_error.h"
+#include "ullm/chat/request.h"
 #include "ullm/chat/template.h"
-#include "ullm/chat/transcript.h"
 
 namespace ullm {
 namespace {

@@ -7,8 +7,8 @@
 #include "tests/support/chain_model.h"
 #include "tests/support/expect_error.h"
 #include "tests/support/files.h"
-#include "ullm/formats/gguf/write.h"
-#include "ullm/generate/json_schema/schema.h"
+#include "ullm/formats/gguf/model.h"
+#include "ullm/generate/constraint.h"
 
 namespace ullm {
 namespace {
@@ -19,9 +19,13 @@ const std::shared_ptr<const LoadedModel>& Sample() {
   static const auto kSample = [] {
     const Checkpoint original = LoadCheckpoint(SourcePath("sample/sample.gguf"));
     std::string file;
-    gguf::Write(gguf::PlanConversion(original, {.type = TensorType::kQ4_0}),
-                [&](Bytes piece) { file += AsText(piece); });
-    return LoadModel(kFolder.Write("sample.gguf", AsBytes(file)));
+    gguf::Write(
+        gguf::PlanConversion(
+            original, ByteOrder::kLittle,
+            [](TensorId id) { return IsInLayer(id.role) ? TensorType::kQ4_0 : TensorType::kQ8_0; }),
+        [&](Bytes piece) { file += AsText(piece); });
+    return std::make_shared<const LoadedModel>(
+        LoadCheckpoint(kFolder.Write("sample.gguf", AsBytes(file))));
   }();
   return kSample;
 }

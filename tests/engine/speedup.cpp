@@ -20,9 +20,7 @@ void MarkCost() { getppid(); }
 void Measure(const LoadedModel& target, const LoadedModel* draft, size_t tokens) {
   const RunOptions options = {.context = 512, .threads = 1, .kernels = nullptr, .kv = {}};
   const Checkpoint& checkpoint = target.model.checkpoint();
-  std::vector<std::unique_ptr<Drafter>> drafters;
-  drafters.push_back(checkpoint.acceleration.phrase_count() > 0 ? MakePhraseDrafter(checkpoint)
-                                                                : MakeContextDrafter());
+  std::vector drafters = {MakePhraseDrafter(checkpoint.acceleration, checkpoint.shape.vocab)};
   if (draft != nullptr) drafters.push_back(MakeModelDrafter(draft->model, target.model, options));
   Speculator speculator(std::move(drafters), kDefaultDraftTokens, {checkpoint, /*timed=*/false});
   Transformer transformer(target.model, options);
@@ -51,7 +49,8 @@ void Measure(const LoadedModel& target, const LoadedModel* draft, size_t tokens)
 
 int main(int argc, char** argv) {
   if (argc != 3 && argc != 4) return 2;
-  const auto target = ullm::LoadModel(argv[1]);
-  const auto draft = argc == 4 ? ullm::LoadModel(argv[3]) : nullptr;
-  ullm::Measure(*target, draft.get(), std::stoul(argv[2]));
+  const ullm::LoadedModel target(ullm::LoadCheckpoint(argv[1]));
+  std::optional<ullm::LoadedModel> draft;
+  if (argc == 4) draft.emplace(ullm::LoadCheckpoint(argv[3]));
+  ullm::Measure(target, draft ? &*draft : nullptr, std::stoul(argv[2]));
 }

@@ -5,7 +5,6 @@
 
 #include "tests/support/expect_error.h"
 #include "ullm/formats/gguf/model.h"
-#include "ullm/formats/gguf/write.h"
 #include "ullm/formats/llama2c.h"
 
 namespace ullm::gguf {
@@ -34,7 +33,7 @@ Checkpoint Smallest() {
 }
 
 File Written(const Checkpoint& checkpoint, ByteOrder order) {
-  const Plan plan = PlanConversion(checkpoint, {std::nullopt, order});
+  const Plan plan = PlanConversion(checkpoint, order);
   File file;
   Write(plan, [&](Bytes piece) { file.insert(file.end(), piece.begin(), piece.end()); });
   EXPECT_EQ(file.size(), SizeOf(plan));
@@ -62,7 +61,7 @@ TEST_P(GgufTest, PiecesAndWeightsAreViewsIntoTheFile) {
   const Checkpoint checkpoint = ReadCheckpoint(std::array{Blob{file_, nullptr}});
   const std::string_view piece = checkpoint.vocabulary.pieces[2].text;
   EXPECT_EQ(piece, "ab");
-  for (const std::byte* view : {AsBytes(piece).data(), checkpoint.layers[0].down.data}) {
+  for (const std::byte* view : {AsBytes(piece).data(), checkpoint.layers[0][Role::kDown].data}) {
     EXPECT_TRUE(view >= &file_.front() && view <= &file_.back());
   }
   EXPECT_TRUE(checkpoint.tied());

@@ -9,10 +9,9 @@
 #include "ullm/base/utf8.h"
 #include "ullm/chat/template.h"
 #include "ullm/formats/gguf/model.h"
-#include "ullm/formats/gguf/write.h"
 #include "ullm/generate/draft.h"
+#include "ullm/generate/generation.h"
 #include "ullm/generate/sampler.h"
-#include "ullm/generate/shortlist.h"
 
 namespace ullm::fuzz {
 namespace {
@@ -49,7 +48,8 @@ void UseLearntTables(const Model& model, const Kernels& kernels) {
   const auto is_known = [&](Token token) {
     return token >= 0 && std::cmp_less(token, model.shape().vocab);
   };
-  const auto guess = MakePhraseDrafter(model.checkpoint())->Next(text);
+  const auto guess =
+      MakePhraseDrafter(model.checkpoint().acceleration, model.shape().vocab).next(text);
   Require(guess && is_known(guess->token), "a guess is a token of the model");
   if (model.checkpoint().acceleration.rank() == 0) return;
   Transformer transformer(model, {.context = 8, .threads = 1, .kernels = &kernels, .kv = {}});
@@ -64,7 +64,8 @@ void UseLearntTables(const Model& model, const Kernels& kernels) {
 }
 
 void Convert(const Checkpoint& checkpoint, std::optional<TensorType> type) {
-  const gguf::Plan plan = gguf::PlanConversion(checkpoint, {type, Opposite(checkpoint.order)});
+  const auto choose = type ? gguf::ChooseType([&](TensorId) { return *type; }) : nullptr;
+  const gguf::Plan plan = gguf::PlanConversion(checkpoint, Opposite(checkpoint.order), choose);
   std::string file;
   gguf::Write(plan, [&](Bytes bytes) { file += AsText(bytes); });
   Require(file.size() == gguf::SizeOf(plan), "a conversion has the size that was planned");

@@ -6,7 +6,7 @@
 #include <span>
 
 #include "tests/fuzz/targets.h"
-#include "ullm/base/format.h"
+#include "ullm/base/error.h"
 
 namespace {
 

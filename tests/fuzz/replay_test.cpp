@@ -105,7 +105,7 @@ TEST_P(Fuzz, AcceptsEverySeed) {
 }
 
 TEST(Allocations, AreSeenEvenForPages) {
-  const Pages pages = AllocatePages(kLargestAllocation + 1);
+  const Buffer<char> pages(kLargestAllocation + 1);
   EXPECT_GT(TakeLargestAllocation(), kLargestAllocation);
 }
 

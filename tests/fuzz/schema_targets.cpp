@@ -6,7 +6,7 @@
 #include "tests/fuzz/exercise.h"
 #include "tests/support/small_vocabulary.h"
 #include "ullm/base/file.h"
-#include "ullm/generate/json_schema/pattern.h"
+#include "ullm/generate/json_schema/json_grammar.h"
 #include "ullm/generate/tools.h"
 
 namespace ullm::fuzz {
@@ -47,7 +47,8 @@ void UsePattern(const std::string& path) {
   const Blob file = LoadFile(path);
   const std::string pattern(AsText(file.bytes));
   const JsonSchema schema(json::Value{{"pattern", pattern}, {"minLength", 2}, {"maxLength", 40}});
-  const auto text = WriteUnder(*MakeJsonConstraint(schema, ByteTokenizer(), kMostBytes), pattern);
+  const auto text = WriteUnder(
+      *std::make_unique<Constraint>(schema.grammar(), ByteTokenizer(), kMostBytes), pattern);
   if (!text) return;
   Budget budget;
   const auto value = json::Value::parse(*text).get<std::string>();

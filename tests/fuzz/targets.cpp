@@ -12,12 +12,12 @@
 #include "tests/support/session.h"
 #include "tests/support/small_vocabulary.h"
 #include "ullm/base/utf8.h"
+#include "ullm/chat/request.h"
 #include "ullm/chat/template.h"
-#include "ullm/chat/transcript.h"
 #include "ullm/formats/llama2c.h"
 #include "ullm/formats/load.h"
 #include "ullm/formats/vocabulary/read.h"
-#include "ullm/model/cache_file.h"
+#include "ullm/model/kv_cache.h"
 #include "ullm/model/random_checkpoint.h"
 
 namespace ullm::fuzz {
@@ -75,15 +75,15 @@ void UseCache(const std::string& path) {
     return checkpoint;
   }());
   Session session(kModel, {.context = 0, .threads = 1, .kernels = nullptr, .kv = KvType::kQ8});
-  const CacheLoad result =
+  const std::string fault =
       CacheFile(path, 0).LoadBytes(LoadFile(path).bytes, session.cache, {}, false);
   session.Truncate(session.cache.context() - 1);
   session.Eval(std::array{Token{3}});
 
   CacheFile copy(Format("{}.copy", path), 0);
   copy.Save(session.cache);
-  Require(copy.Load(session.cache).state == CacheState::kLoaded, "a saved cache loads");
-  if (result.state != CacheState::kLoaded) Fail(Fault::kMalformed, "{}: {}", path, result.reason);
+  Require(copy.Load(session.cache).empty(), "a saved cache loads");
+  if (!fault.empty()) Fail(Fault::kMalformed, "{}: {}", path, fault);
 }
 
 Vocabulary WithSpecials(Vocabulary vocabulary) {

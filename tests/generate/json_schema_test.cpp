@@ -8,7 +8,7 @@
 
 #include "tests/support/expect_error.h"
 #include "tests/support/small_vocabulary.h"
-#include "ullm/generate/json_schema/schema.h"
+#include "ullm/generate/constraint.h"
 
 namespace ullm::json_schema_test {
 namespace {
@@ -256,7 +256,7 @@ class JsonConstraintTest : public testing::Test {
  protected:
   // Samples at random among the tokens that Allowed() lists, which must be those of Allows().
   std::string Walk(const JsonSchema& schema, size_t most_tokens) {
-    const auto constraint = MakeJsonConstraint(schema, tokenizer_, most_tokens);
+    const auto constraint = std::make_unique<Constraint>(schema.grammar(), tokenizer_, most_tokens);
     std::string text;
     for (size_t count = 0; count < most_tokens && !constraint->Finished(); ++count) {
       const std::vector<Token> allowed = constraint->Allowed(vocabulary_.pieces.size());
@@ -297,7 +297,8 @@ TEST_F(JsonConstraintTest, ClosesTheValueWithinAnyLimitThatHasRoomForIt) {
 }
 
 TEST_F(JsonConstraintTest, EndsOnlyWhenComplete) {
-  const auto constraint = MakeJsonConstraint(Schema(R"({"minimum": 10})"), tokenizer_, kNoLimit);
+  const auto constraint =
+      std::make_unique<Constraint>(Schema(R"({"minimum": 10})").grammar(), tokenizer_, kNoLimit);
   Feed(*constraint, "1");
   EXPECT_FALSE(constraint->Allows(vocabulary_.eos));
   Feed(*constraint, "0");
@@ -307,7 +308,7 @@ TEST_F(JsonConstraintTest, EndsOnlyWhenComplete) {
 }
 
 TEST_F(JsonConstraintTest, GuessesTheTextThatIsForced) {
-  const auto constraint = MakeJsonConstraint(person_, tokenizer_, kNoLimit);
+  const auto constraint = std::make_unique<Constraint>(person_.grammar(), tokenizer_, kNoLimit);
   Feed(*constraint, "{");
   EXPECT_EQ(tokenizer_.Decode(constraint->Forced(20), false), R"("name": ")");
   EXPECT_EQ(tokenizer_.Decode(constraint->Forced(2), false), R"("name)");
@@ -318,8 +319,8 @@ TEST_F(JsonConstraintTest, GuessesTheTextThatIsForced) {
 }
 
 TEST_F(JsonConstraintTest, KeepsCountWhenItsCacheIsTrimmed) {
-  const auto constraint =
-      MakeJsonConstraint(Schema(R"({"items": {"maxLength": 2500}})"), tokenizer_, kNoLimit);
+  const auto constraint = std::make_unique<Constraint>(
+      Schema(R"({"items": {"maxLength": 2500}})").grammar(), tokenizer_, kNoLimit);
   Feed(*constraint, "[\"" + std::string(2500, 'x'));
   EXPECT_FALSE(constraint->Allows(tokenizer_.Find("x")));
   Feed(*constraint, "\"]");
@@ -351,7 +352,7 @@ TEST_F(JsonConstraintTest, KeepsAlternativesApartWhereTheyShareAValue) {
       {"prefixItems": [{"$ref": "#"}], "items": {"const": 2}, "minItems": 3},
       {"maxLength": 2500}]})");
   const std::string opening = std::string(40, '[') + '"' + std::string(2500, 'x') + '"';
-  const auto constraint = MakeJsonConstraint(schema, tokenizer_, kNoLimit);
+  const auto constraint = std::make_unique<Constraint>(schema.grammar(), tokenizer_, kNoLimit);
   Feed(*constraint, opening + ", 2");  // Long enough for the cache to be trimmed.
   EXPECT_FALSE(constraint->Allows(tokenizer_.Encode("]", false).at(0)));
   Feed(*constraint, ", 2]");

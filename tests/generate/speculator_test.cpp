@@ -6,28 +6,13 @@
 namespace ullm {
 namespace {
 
-// Always guesses token 7.
-class FixedDrafter : public Drafter {
- public:
-  FixedDrafter(float cost, size_t& asked) : cost_(cost), asked_(asked) {}
-
-  std::optional<Guess> Next(std::span<const Token> /*text*/) override {
-    ++asked_;
-    return Guess{7, 0};
-  }
-  float Prior(size_t /*confidence*/) const override { return 0.6F; }
-  float cost() const override { return cost_; }
-
- private:
-  float cost_;
-  size_t& asked_;
-};
-
 struct Policy {
   explicit Policy(float draft_cost) {
-    std::vector<std::unique_ptr<Drafter>> drafters;
-    drafters.push_back(std::make_unique<FixedDrafter>(draft_cost, asked));
-    speculator.emplace(std::move(drafters), 7, cost);
+    const auto always_7 = [this](std::span<const Token> /*text*/) {
+      ++asked;
+      return Guess{7, 0};
+    };
+    speculator.emplace(std::vector{Drafter{always_7, {0.6F}, draft_cost}}, 7, cost);
   }
 
   // The guesses made in `passes` passes, in each of which the model gives `token` throughout.
@@ -84,15 +69,13 @@ TEST(PassCost, KeepsMeasuringPlainPasses) {
 }
 
 TEST(PhraseDrafter, MergesTheTableWithTheText) {
-  const uint32_t after_2 = Phrase::Extend(0, 2);
-  std::vector<Phrase> phrases = {{after_2, 5, 32}, {Phrase::Extend(after_2, 1), 6, 64}};
+  const std::vector<uint32_t> hashes = Phrase::HashesAtEnd(std::vector<Token>{1, 2});
+  std::vector<Phrase> phrases = {{hashes[0], 5, 32}, {hashes[1], 6, 64}};
   std::ranges::sort(phrases, {}, &Phrase::hash);
   const std::vector<std::byte> tables = WriteAcceleration(0, 0, {}, phrases);
-  Checkpoint checkpoint;
-  checkpoint.shape.vocab = 10;
-  checkpoint.acceleration = ReadAcceleration(tables, 0, 10);
+  const Drafter drafter = MakePhraseDrafter(ReadAcceleration(tables, 0, 10), 10);
   const auto next = [&](const std::vector<Token>& text) {
-    const auto guess = MakePhraseDrafter(checkpoint)->Next(text);
+    const auto guess = drafter.next(text);
     return guess ? guess->token : kNoToken;
   };
   EXPECT_EQ(next({3}), kNoToken);
@@ -103,15 +86,21 @@ TEST(PhraseDrafter, MergesTheTableWithTheText) {
   EXPECT_EQ(next({3, 1, 2, 7, 3, 1, 2}), 7);
 }
 
-TEST(ContextDrafter, FollowsTheLongestMatchAndThenTheLatest) {
+// Files store these, so they must not change. The values follow docs/quantizing.md.
+TEST(Phrase, HashesAsTheFormatSays) {
+  EXPECT_EQ(Phrase::HashesAtEnd(std::vector<Token>{1, 2}),
+            (std::vector<uint32_t>{0xdaa7d85f, 0xde28c843}));
+}
+
+TEST(PhraseDrafter, FollowsTheLongestMatchAndThenTheCommonest) {
   const auto next = [&](const std::vector<Token>& text) {
-    const auto guess = MakeContextDrafter()->Next(text);
+    const auto guess = MakePhraseDrafter({}, 10).next(text);
     return guess ? guess->token : kNoToken;
   };
   EXPECT_EQ(next({1}), kNoToken);
   EXPECT_EQ(next({1, 2, 3}), kNoToken);
   EXPECT_EQ(next({1, 2, 3, 9, 2, 4, 1, 2}), 3);
-  EXPECT_EQ(next({2, 3, 2, 4, 2}), 4);
+  EXPECT_EQ(next({2, 4, 2, 4, 2, 3, 5, 2}), 4);
   EXPECT_EQ(next({5, 5}), 5);
 }
 

@@ -89,8 +89,7 @@ class ToolsTest : public testing::TestWithParam<bool> {
   }
 
   Reply Write(std::string_view sign, std::string_view text) {
-    const Segment whole = {text, true};
-    std::vector<Token> tokens = tokenizer_.EncodeSegments({&whole, 1});
+    std::vector<Token> tokens = tokenizer_.EncodeSpecial(text);
     tokens.push_back(vocabulary_.eos);
     return Follow(sign, 1000, [&, i = 0](Constraint&) mutable { return tokens.at(i++); });
   }
@@ -203,11 +202,9 @@ TEST_P(ToolsTest, AReplyThatMakesNoCallKeepsToItsSchema) {
 TEST_P(ToolsTest, GuessesTheTextAroundTheArguments) {
   Choose(R"({"function": {"name": "time"}})");
   const auto constraint = MakeCallConstraint(Form(kHermes), tokenizer_, 1000);
-  const Segment opener = {kHermes, true};
-  for (const Token token : tokenizer_.EncodeSegments({&opener, 1})) constraint->Accept(token);
+  for (const Token token : tokenizer_.EncodeSpecial(kHermes)) constraint->Accept(token);
   const std::vector<Token> forced = constraint->Forced(100);
-  const Segment rest = {kTime.substr(kHermes.size()), true};
-  EXPECT_EQ(forced, tokenizer_.EncodeSegments({&rest, 1}));
+  EXPECT_EQ(forced, tokenizer_.EncodeSpecial(kTime.substr(kHermes.size())));
 }
 
 TEST_P(ToolsTest, RandomCallsParseAtAnyLimit) {

@@ -6,7 +6,7 @@
 
 #include "tests/support/guarded.h"
 #include "ullm/kernels/kernels.h"
-#include "ullm/tensor/random.h"
+#include "ullm/model/random_checkpoint.h"
 
 namespace ullm {
 namespace {

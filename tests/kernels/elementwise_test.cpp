@@ -9,7 +9,7 @@
 #include "tests/support/expect_error.h"
 #include "tests/support/guarded.h"
 #include "ullm/kernels/kernels.h"
-#include "ullm/tensor/random.h"
+#include "ullm/model/random_checkpoint.h"
 
 namespace ullm {
 namespace {
@@ -92,7 +92,7 @@ TEST(Elementwise, AddScaled) {
 TEST(Elementwise, AddWorksInPlace) {
   ForEachArray(1, [](const Arrays& x) {
     std::ranges::copy(x.a.span(), x.out.data());
-    x.kernels.add(x.out.data(), x.b.data(), x.count, x.out.data());
+    x.kernels.add_scaled(x.out.data(), x.b.data(), 1, x.count, x.out.data());
     for (size_t i = 0; i < x.count; ++i) ASSERT_EQ(x.out[i], x.a[i] + x.b[i]);
   });
 }

@@ -7,9 +7,8 @@
 
 #include "tests/support/guarded.h"
 #include "ullm/kernels/kernels.h"
+#include "ullm/model/random_checkpoint.h"
 #include "ullm/tensor/encode.h"
-#include "ullm/tensor/half.h"
-#include "ullm/tensor/random.h"
 #include "ullm/tensor/type.h"
 
 namespace ullm {

@@ -13,7 +13,7 @@
 #include <string>
 #include <vector>
 
-#include "platform/macosx/kernel.h"
+#include "platform/macosx/darwin.h"
 #include "platform/platform.h"
 
 #define CHECK(condition) Check((condition), #condition, __LINE__)
@@ -40,9 +40,8 @@ T Hidden(T value) {
 }
 
 bool IsMapped(const void* address) {
-  constexpr int kBadAddress = 14;
-  std::array<uint64_t, 16> status{};
-  return Call(platform::Bsd::kStat, address, status.data()).error != kBadAddress;
+  struct platform::stat status = {};
+  return platform::stat(static_cast<const char*>(address), &status) == 0 || errno != EFAULT;
 }
 
 void Start(const Arguments& arguments) {
@@ -245,18 +244,17 @@ void Size(const Arguments& arguments) {
   Print(std::to_string(platform::Status(arguments.at(0))->size));
 }
 
-// Prints what it reads back from beyond 32 bits, then the file's time and the folder's names.
+// Writes beyond 32 bits, and prints the file's time and the folder's names.
 void Update(const Arguments& arguments) {
   constexpr uint64_t kFar = 5'000'000'000;
   platform::CreateFolder(arguments.at(0));
   const std::string path = arguments[0] + "/file";
   const platform::Handle file =
-      platform::Open(path, platform::OpenMode::kUpdate, platform::Permissions::kOwnerOnly);
+      platform::Open(path, platform::OpenMode::kAppend, platform::Permissions::kOwnerOnly);
   CHECK(platform::TryLock(file) && !platform::TryLock(platform::OpenForReading(path)));
-  platform::WriteAll(file, std::as_bytes(std::span("hello", 5)), kFar);
+  platform::Truncate(file, kFar);
+  platform::WriteAll(file, std::as_bytes(std::span("hello", 5)));
   platform::Truncate(file, kFar + 4);
-  std::array<char, 8> text{};
-  Print({text.data(), platform::Read(file, std::as_writable_bytes(std::span(text)), kFar + 1)});
   Print(std::to_string(static_cast<int64_t>(platform::Status(file).modified)));
   for (const std::string& name : platform::ListFolder(arguments[0])) Print(name);
 }

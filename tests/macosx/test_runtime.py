@@ -77,12 +77,15 @@ def test_size_past_32_bits(runtime, tmp_path):
     assert runtime("size", tmp_path / "sparse") == "5000000000\n"
 
 
-def test_updates_in_place_and_lists_a_large_folder(runtime, tmp_path):
+def test_appends_far_and_lists_a_large_folder(runtime, tmp_path):
     for number in range(300):
         (tmp_path / f"{'n' * (number % 90)}{number}").touch()
-    text, modified, *names = runtime("update", tmp_path).splitlines()
+    modified, *names = runtime("update", tmp_path).splitlines()
     status = (tmp_path / "file").stat()
-    assert (text, int(modified)) == ("ell", int(status.st_mtime))
+    assert int(modified) == int(status.st_mtime)
+    with (tmp_path / "file").open("rb") as file:
+        file.seek(5_000_000_000)
+        assert file.read() == b"hell"
     assert (status.st_size, status.st_mode & 0o777) == (5_000_000_004, 0o600)
     assert sorted(names) == sorted([".", "..", *os.listdir(tmp_path)])
 

@@ -1,18 +1,18 @@
-#include "ullm/model/cache_file.h"
-
 #include <gtest/gtest.h>
+
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include <algorithm>
 #include <filesystem>
+#include <fstream>
 #include <vector>
 
 #include "tests/model/fixtures.h"
 #include "tests/support/expect_error.h"
 #include "tests/support/files.h"
+#include "ullm/model/kv_cache.h"
 #include "ullm/tensor/type.h"
-
 namespace ullm {
 namespace {
 
@@ -37,7 +37,7 @@ class PromptCache : public testing::Test {
                                                  .threads = 1,
                                                  .kernels = &session.transformer.kernels(),
                                                  .kv = session.cache.type()});
-    EXPECT_EQ(cache.Load(loaded.cache).state, CacheState::kLoaded);
+    EXPECT_EQ(cache.Load(loaded.cache), "");
     EXPECT_TRUE(std::ranges::equal(loaded.tokens(), session.tokens()));
     EXPECT_EQ(Probe(loaded), Probe(session));
   }
@@ -70,7 +70,7 @@ TEST_F(PromptCache, RestoresTheSameBitsThroughAnyEdits) {
 }
 
 TEST_F(PromptCache, WritesOnlyWhatIsNew) {
-  EXPECT_EQ(cache_.Load(session_.cache).state, CacheState::kMissing);
+  EXPECT_EQ(cache_.Load(session_.cache), "");
   Feed(40);
   EXPECT_EQ(cache_.Save(session_.cache), kHeaderBytes + 40 * kTokenBytes);
   const std::vector<std::byte> first = Saved();
@@ -90,7 +90,7 @@ TEST_F(PromptCache, ReadsTheFileAgainOnlyIfAnotherProgramChangedIt) {
   Feed(20);
   cache_.Save(session_.cache);
   const auto time = std::filesystem::last_write_time(path_);
-  RandomAccessFile(path_).WriteAt(kHeaderBytes + 30, AsBytes("damage"));
+  std::fstream(path_).seekp(kHeaderBytes + 30) << "damage";
   std::filesystem::last_write_time(path_, time);
   Feed(1);
   EXPECT_EQ(cache_.Save(session_.cache), kTokenBytes);
@@ -103,12 +103,12 @@ TEST_F(PromptCache, ReadsTheFileAgainOnlyIfAnotherProgramChangedIt) {
 TEST_F(PromptCache, NeverCutsAFileThatAnotherProgramIsReading) {
   Feed(20);
   cache_.Save(session_.cache);
-  const RandomAccessFile reader(path_);
-  ASSERT_TRUE(reader.TryLock());
+  const UniqueHandle reader(OpenFile(path_));
+  ASSERT_TRUE(platform::TryLock(reader.get()));
   session_.Truncate(3);
   cache_.Save(session_.cache);
   std::vector<std::byte> old(kHeaderBytes + 21 * kTokenBytes);
-  EXPECT_EQ(reader.ReadAt(0, old), kHeaderBytes + 20 * kTokenBytes);
+  EXPECT_EQ(platform::Read(reader.get(), old), kHeaderBytes + 20 * kTokenBytes);
   ExpectRestores(cache_, session_);
 }
 
@@ -154,14 +154,14 @@ TEST_F(PromptCache, LoadsWhatPrecedesACutOrADamagedByte) {
     damaged[offset] ^= std::byte{2};
     for (const Bytes bytes : {Bytes(damaged), Bytes(whole).first(offset)}) {
       session_.Truncate(0);
-      const CacheLoad result = cache_.LoadBytes(bytes, session_.cache);
+      const std::string fault = cache_.LoadBytes(bytes, session_.cache);
       const bool is_whole_records = bytes.size() == kHeaderBytes + intact * kTokenBytes;
-      ASSERT_EQ(result.reason.empty(), is_whole_records) << offset;
+      ASSERT_EQ(fault.empty(), is_whole_records) << offset;
       ASSERT_EQ(session_.tokens().size(), intact) << offset;
     }
   }
   folder_.Write("cache", Bytes(whole).first(whole.size() - 1));
-  EXPECT_EQ(cache_.Load(session_.cache).state, CacheState::kDamaged);
+  EXPECT_EQ(cache_.Load(session_.cache), "it is cut short");
   cache_.Save(session_.cache);
   ExpectRestores(cache_, session_);
 }
@@ -170,14 +170,14 @@ TEST_F(PromptCache, IsStaleForAnotherModelOrKvType) {
   Feed(5);
   cache_.Save(session_.cache);
   Session floats(model_, {.threads = 1, .kv = KvType::kF32});
-  EXPECT_EQ(cache_.Load(floats.cache).state, CacheState::kStale);
+  EXPECT_EQ(cache_.Load(floats.cache), "it was made with another type of KV cache");
 
   Checkpoint checkpoint = MakeLlama();
-  const_cast<std::byte*>(checkpoint.layers[1].up.data)[1234] ^= std::byte{1};
+  const_cast<std::byte*>(checkpoint.layers[1][Role::kUp].data)[1234] ^= std::byte{1};
   const Model tuned(std::move(checkpoint));
   Session session(tuned, kOptions);
-  EXPECT_EQ(CacheFile(path_, Fingerprint(tuned.checkpoint())).Load(session.cache).state,
-            CacheState::kStale);
+  EXPECT_EQ(CacheFile(path_, Fingerprint(tuned.checkpoint())).Load(session.cache),
+            "it was made with another model");
   EXPECT_TRUE(session.tokens().empty());
 }
 
@@ -218,7 +218,7 @@ TEST_F(PromptCache, ReadsAndWritesTheDocumentedFormat) {
   add(little(1, 4) + little(33, 4) + little(0, 4) + little(0, 8) + rows);
 
   Session session(model_, {.threads = 1, .kv = KvType::kF32});
-  ASSERT_EQ(cache_.LoadBytes(AsBytes(file), session.cache).state, CacheState::kLoaded);
+  ASSERT_EQ(cache_.LoadBytes(AsBytes(file), session.cache), "");
   EXPECT_EQ(session.tokens().front(), 33);
   EXPECT_EQ(Load<float>(session.cache.layer(1).Head(0).keys, kNativeOrder), 24);
   CacheFile(path_, Fingerprint(model_.checkpoint())).Save(session.cache);
@@ -230,7 +230,7 @@ TEST(Fingerprint, FollowsSettingsButNotByteOrder) {
       {{32, 32, 1, 2, 2, 16, 900, 64}, TensorType::kQ5_1, ByteOrder::kLittle, false});
   const uint64_t fingerprint = Fingerprint(checkpoint);
   for (const TensorId slot : TensorsOf(checkpoint)) {
-    Matrix& matrix = WeightsOf(checkpoint, slot);
+    Matrix& matrix = checkpoint[slot];
     SwapBlocks(matrix.type, {const_cast<std::byte*>(matrix.data), matrix.rows * RowBytes(matrix)});
     matrix.order = ByteOrder::kBig;
   }

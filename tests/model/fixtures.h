@@ -8,7 +8,6 @@
 #include "tests/model/reference.h"
 #include "tests/support/session.h"
 #include "ullm/model/random_checkpoint.h"
-#include "ullm/tensor/random.h"
 
 namespace ullm {
 

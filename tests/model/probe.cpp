@@ -21,7 +21,7 @@ double KeyBiasCost(Checkpoint checkpoint, std::span<const Token> text, float bia
   std::vector<float> biases(shape.kv_width());
   for (size_t head = 1; head <= shape.kv_heads; ++head) biases[head * shape.head_size - 1] = bias;
   for (LayerWeights& layer : checkpoint.layers) {
-    layer.key_bias = {
+    layer[Role::kKeyBias] = {
         .data = std::as_bytes(std::span(biases)).data(), .rows = 1, .columns = biases.size()};
   }
   const Model model(std::move(checkpoint));

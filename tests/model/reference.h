@@ -26,22 +26,25 @@ class ReferenceModel {
     x *= model_.scales.embedding;
     for (size_t layer = 0; layer < model_.shape.layers; ++layer) {
       const LayerWeights& w = model_.layers[layer];
-      Vector n = Norm(x, w.attention_norm);
+      Vector n = Norm(x, w[Role::kAttentionNorm]);
       const auto heads = [&](const Matrix& matrix, const Matrix& bias, const Matrix& gains) {
         Vector y = Times(matrix, n);
         if (bias.data != nullptr) y += Row(bias, 0);
         return Norm(y, gains);
       };
       const Vector queries =
-          Rotate(heads(w.query, w.query_bias, w.query_norm), position_, w.config.rope);
-      keys_[layer].push_back(
-          Rotate(heads(w.key, w.key_bias, w.key_norm), position_, w.config.rope));
-      values_[layer].push_back(heads(w.value, w.value_bias, {}));
+          Rotate(heads(w[Role::kQuery], w[Role::kQueryBias], w[Role::kQueryNorm]), position_,
+                 w.config.rope);
+      keys_[layer].push_back(Rotate(heads(w[Role::kKey], w[Role::kKeyBias], w[Role::kKeyNorm]),
+                                    position_, w.config.rope));
+      values_[layer].push_back(heads(w[Role::kValue], w[Role::kValueBias], {}));
       const double scale = model_.scales.residual;
-      x += scale * Norm(Times(w.output, Attend(queries, layer)), w.post_attention_norm);
-      n = Norm(x, w.ffn_norm);
-      x +=
-          scale * Norm(Times(w.down, Activate(Times(w.gate, n)) * Times(w.up, n)), w.post_ffn_norm);
+      x += scale *
+           Norm(Times(w[Role::kOutput], Attend(queries, layer)), w[Role::kPostAttentionNorm]);
+      n = Norm(x, w[Role::kFfnNorm]);
+      x += scale *
+           Norm(Times(w[Role::kDown], Activate(Times(w[Role::kGate], n)) * Times(w[Role::kUp], n)),
+                w[Role::kPostFfnNorm]);
     }
     ++position_;
     return Times(model_.classifier, Norm(x, model_.final_norm)) /

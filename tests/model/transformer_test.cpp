@@ -8,7 +8,7 @@
 
 #include "tests/model/fixtures.h"
 #include "tests/support/expect_error.h"
-#include "ullm/quantize/calibrator.h"
+#include "ullm/quantize/calibration.h"
 
 namespace ullm {
 namespace {
@@ -183,11 +183,9 @@ TEST(Transformer, RefusesWhatItCannotTakeAndKeepsWhatItHas) {
 }
 
 TEST(Transformer, ANanInAnyMatrixIsAnError) {
-  for (const auto matrix :
-       {&LayerWeights::query, &LayerWeights::key, &LayerWeights::value, &LayerWeights::gate}) {
+  for (const Role role : {Role::kQuery, Role::kKey, Role::kValue, Role::kGate}) {
     Checkpoint checkpoint = MakeRandomCheckpoint({kOdd});
-    Store<float>(const_cast<std::byte*>((checkpoint.layers[0].*matrix).data), NAN,
-                 checkpoint.order);
+    Store<float>(const_cast<std::byte*>(checkpoint.layers[0][role].data), NAN, checkpoint.order);
     const Model model(std::move(checkpoint));
     for (const Kernels* kernels : AvailableKernels()) {
       for (const KvType kv : {KvType::kF32, KvType::kQ8}) {
@@ -226,7 +224,8 @@ TEST(Plan, KeepsALongContextSmallUnlessAsked) {
   Checkpoint llama;  // Llama 3.2 1B.
   llama.shape = {2048, 8192, 16, 32, 8, 64, 128256, 131072};
   llama.layers.resize(16);
-  llama.layers[0].query.type = TensorType::kQ4K;
+  const std::byte weights{};
+  llama.layers[0][Role::kQuery] = {TensorType::kQ4K, kNativeOrder, &weights};
   const RunPlan plan = PlanRun(llama, {});
   EXPECT_EQ(plan.context, 4096U);
   EXPECT_EQ(plan.kv, KvType::kQ8);

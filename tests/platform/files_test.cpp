@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include <array>
+#include <fstream>
 
 #include "tests/support/expect_error.h"
 #include "ullm/base/file.h"
@@ -10,29 +10,33 @@
 namespace ullm {
 namespace {
 
-TEST(RandomAccessFile, UpdatesInPlaceBeyondFourGigabytes) {
+TEST(Files, AreCutAndContinuedBeyondFourGigabytes) {
   constexpr uint64_t kFar = 5'000'000'000;
   const TemporaryFolder folder;
-  const RandomAccessFile file(JoinPath(folder.path(), "file"), platform::Permissions::kOwnerOnly);
-  file.WriteAt(kFar, AsBytes("abcdef"));
-  file.WriteAt(kFar + 1, AsBytes("X"));
-  file.Truncate(kFar + 4);
-  std::array<std::byte, 8> bytes{};
-  EXPECT_EQ(AsText(std::span(bytes).first(file.ReadAt(kFar, bytes))), "aXcd");
-  EXPECT_EQ(platform::Status(file.path())->size, kFar + 4);
-  EXPECT_EQ(platform::Status(file.path())->mode, 0600U);
-  EXPECT_TRUE(Fails([&] { RandomAccessFile("/dev/null").Truncate(0); }, Fault::kIo, {"device"}));
+  const std::string path = folder.Path("file");
+  const UniqueHandle file(
+      platform::Open(path, platform::OpenMode::kAppend, platform::Permissions::kOwnerOnly));
+  platform::Truncate(file.get(), kFar);
+  platform::WriteAll(file.get(), AsBytes("abcdef"));
+  platform::Truncate(file.get(), kFar + 2);
+  platform::WriteAll(file.get(), AsBytes("X"));
+  std::string end;
+  std::ifstream(path).seekg(kFar) >> end;
+  EXPECT_EQ(end, "abX");
+  EXPECT_EQ(platform::Status(file.get()).size, kFar + 3);
+  EXPECT_EQ(platform::Status(file.get()).mode, 0600U);
 }
 
-TEST(RandomAccessFile, HoldsItsLockUntilItIsClosed) {
+TEST(Files, HoldTheirLockUntilTheyAreClosed) {
   const TemporaryFolder folder;
-  const RandomAccessFile second(JoinPath(folder.path(), "file"));
+  const std::string path = folder.Write("file", {});
+  const UniqueHandle second(OpenFile(path));
   {
-    const RandomAccessFile first(second.path());
-    EXPECT_TRUE(first.TryLock());
-    EXPECT_FALSE(second.TryLock());
+    const UniqueHandle first(OpenFile(path));
+    EXPECT_TRUE(platform::TryLock(first.get()));
+    EXPECT_FALSE(platform::TryLock(second.get()));
   }
-  EXPECT_TRUE(second.TryLock());
+  EXPECT_TRUE(platform::TryLock(second.get()));
 }
 
 TEST(Folders, AreCreatedPrivateAndListedInOrder) {
@@ -40,7 +44,7 @@ TEST(Folders, AreCreatedPrivateAndListedInOrder) {
   const std::string parent = JoinPath(folder.path(), "parent");
   CreateFolders(parent + "/b/");
   CreateFolders(parent + "/b");
-  RandomAccessFile(parent + "/a").Truncate(3);
+  folder.Write("parent/a", AsBytes("abc"));
   const std::vector<FolderEntry> entries = ListFolder(parent);
   ASSERT_EQ(entries.size(), 2U);
   EXPECT_EQ(entries[0].name, "a");

@@ -6,7 +6,7 @@
 #include <csignal>
 #include <thread>
 
-#include "platform/common/system.h"
+#include "platform/common/threads.h"
 
 namespace ullm::platform {
 namespace {

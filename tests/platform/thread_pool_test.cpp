@@ -19,14 +19,14 @@ void ExpectEachIndexOnce(const ThreadPool& pool, uint64_t multiplies, size_t siz
 }
 
 TEST(ThreadPool, SlicesCoverTheRangeOnce) {
-  const ThreadPool pool(5, 0);
+  const ThreadPool pool(*AvailableKernels().front(), 5, 0);
   for (const uint64_t multiplies : {0, 100'000, 100'000'000}) {
     for (const size_t size : {0, 1, 7, 100}) ExpectEachIndexOnce(pool, multiplies, size, 4);
   }
 }
 
 TEST(ThreadPool, ServesAThreadThatDidNotCreateIt) {
-  const ThreadPool pool(3, 0);
+  const ThreadPool pool(*AvailableKernels().front(), 3, 0);
   std::thread([&] { ExpectEachIndexOnce(pool, UINT32_MAX, 100, 1); }).join();
 }
 

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "platform/common/system.h"
+#include "platform/common/threads.h"
 
 namespace ullm::platform {
 namespace {

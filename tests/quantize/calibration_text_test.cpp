@@ -1,9 +1,8 @@
-#include "ullm/quantize/calibration_text.h"
-
 #include <gtest/gtest.h>
 
 #include "tests/support/small_vocabulary.h"
 #include "ullm/model/random_checkpoint.h"
+#include "ullm/quantize/calibration.h"
 
 namespace ullm {
 namespace {

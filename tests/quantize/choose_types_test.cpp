@@ -1,10 +1,9 @@
-#include "ullm/quantize/choose_types.h"
-
 #include <gtest/gtest.h>
 
 #include <limits>
 
-#include "ullm/tensor/random.h"
+#include "ullm/model/random_checkpoint.h"
+#include "ullm/quantize/calibration.h"
 
 namespace ullm {
 namespace {

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <vector>
 
-#include "ullm/tensor/random.h"
+#include "ullm/model/random_checkpoint.h"
 #include "ullm/tensor/type.h"
 
 namespace ullm {

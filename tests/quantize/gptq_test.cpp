@@ -7,8 +7,8 @@
 #include <numeric>
 
 #include "tests/support/expect_error.h"
+#include "ullm/model/random_checkpoint.h"
 #include "ullm/tensor/encode.h"
-#include "ullm/tensor/random.h"
 #include "ullm/tensor/type.h"
 
 namespace ullm {
@@ -40,11 +40,11 @@ class Gptq : public testing::Test {
     for (float& weight : weights_) weight = Bell(noise);
   }
 
-  static Feedback FeedbackFor(const Workers& workers, const Activations& inputs, size_t count) {
-    Covariance covariance(workers, kColumns);
-    covariance.Add(inputs, count);
+  static Feedback FeedbackFor(const ThreadPool& pool, const Activations& inputs, size_t count) {
+    Covariance covariance(pool, kColumns);
+    covariance.Add({inputs[0], count, inputs.stride()});
     covariance.Flush();
-    return {workers, covariance};
+    return {pool, covariance};
   }
 
   // The mean squared error of the outputs, on inputs that calibration never saw.
@@ -75,8 +75,7 @@ class Gptq : public testing::Test {
   std::vector<float> weights_ = std::vector<float>(kRows * kColumns);
   const Matrix source_ = {
       .data = std::as_bytes(std::span(weights_)).data(), .rows = kRows, .columns = kColumns};
-  const ThreadPool pool_{1, ProductScratchBytes(kColumns)};
-  const Workers workers_ = {pool_, *AvailableKernels().front()};
+  const ThreadPool pool_{*AvailableKernels().front(), 1, ProductScratchBytes(kColumns)};
 };
 
 TEST_F(Gptq, CovarianceIsTheSumOfProductsOnEveryKernelSet) {
@@ -84,8 +83,9 @@ TEST_F(Gptq, CovarianceIsTheSumOfProductsOnEveryKernelSet) {
   constexpr size_t kWidth = 128;
   const Activations inputs = CorrelatedInputs(kCount, 3);
   for (const Kernels* kernels : AvailableKernels()) {
-    Covariance covariance({pool_, *kernels}, kWidth);
-    covariance.Add(inputs, kCount);
+    const ThreadPool pool(*kernels, 1, ProductScratchBytes(kColumns));
+    Covariance covariance(pool, kWidth);
+    covariance.Add({inputs[0], kCount, inputs.stride()});
     covariance.Flush();
     for (size_t i = 0; i < kWidth; i += 3) {
       for (size_t j = 1; j < kWidth; j += 7) {
@@ -98,10 +98,11 @@ TEST_F(Gptq, CovarianceIsTheSumOfProductsOnEveryKernelSet) {
 }
 
 TEST_F(Gptq, FactorsMultiplyBackToTheCovariance) {
-  Covariance covariance(workers_, kColumns);
-  covariance.Add(CorrelatedInputs(300, 3), 300);
+  Covariance covariance(pool_, kColumns);
+  const Activations inputs = CorrelatedInputs(300, 3);
+  covariance.Add({inputs[0], 300, inputs.stride()});
   covariance.Flush();
-  const Feedback feedback(workers_, covariance);
+  const Feedback feedback(pool_, covariance);
   const auto u = [&](size_t i, size_t j) -> double {
     const size_t first = j / Feedback::kPanel * Feedback::kPanel;
     if (i >= j) return i == j ? 1 : 0;
@@ -124,23 +125,23 @@ TEST_F(Gptq, FactorsMultiplyBackToTheCovariance) {
 }
 
 TEST_F(Gptq, HalvesTheOutputErrorOfEveryType) {
-  const Feedback feedback = FeedbackFor(workers_, CorrelatedInputs(1000, 3), 1000);
+  const Feedback feedback = FeedbackFor(pool_, CorrelatedInputs(1000, 3), 1000);
   for (const TypeInfo& info : AllTypes()) {
     if (GridOf(info.type) == nullptr) continue;
-    const QuantizedMatrix result = QuantizeWithFeedback(workers_, source_, feedback, info.type);
+    const QuantizedMatrix result = QuantizeWithFeedback(pool_, source_, feedback, info.type);
     EXPECT_LT(OutputError(result.matrix), PlainError(info.type) / 2) << info.name;
   }
 }
 
 TEST_F(Gptq, ThreadsChangeNothing) {
   const Activations inputs = CorrelatedInputs(100, 3);
-  const auto bytes = [&](const Workers& workers) {
+  const auto bytes = [&](const ThreadPool& pool) {
     const QuantizedMatrix result =
-        QuantizeWithFeedback(workers, source_, FeedbackFor(workers, inputs, 100), TensorType::kQ4K);
+        QuantizeWithFeedback(pool, source_, FeedbackFor(pool, inputs, 100), TensorType::kQ4K);
     return std::vector(result.storage.span().begin(), result.storage.span().end());
   };
-  const ThreadPool three(3, ProductScratchBytes(kColumns));
-  EXPECT_EQ(bytes({three, workers_.kernels}), bytes(workers_));
+  const ThreadPool three(pool_.kernels(), 3, ProductScratchBytes(kColumns));
+  EXPECT_EQ(bytes(three), bytes(pool_));
 }
 
 TEST_F(Gptq, ASingularCovarianceDoesNoHarm) {
@@ -148,8 +149,8 @@ TEST_F(Gptq, ASingularCovarianceDoesNoHarm) {
   const double plain = PlainError(TensorType::kQ4_0);
   const Activations same(kCount, kColumns);  // Zeros at first.
   const auto error = [&](const Activations& inputs, size_t count) {
-    const Feedback feedback = FeedbackFor(workers_, inputs, count);
-    return OutputError(QuantizeWithFeedback(workers_, source_, feedback, TensorType::kQ4_0).matrix);
+    const Feedback feedback = FeedbackFor(pool_, inputs, count);
+    return OutputError(QuantizeWithFeedback(pool_, source_, feedback, TensorType::kQ4_0).matrix);
   };
   EXPECT_LT(error(same, kCount), plain);
   EXPECT_LT(error(same, 0), plain);
@@ -162,16 +163,15 @@ TEST_F(Gptq, ASingularCovarianceDoesNoHarm) {
 TEST_F(Gptq, OneHugeActivationLeavesFeedbackWorking) {
   const Activations inputs = CorrelatedInputs(1000, 3);
   inputs[0][5] = 3e3F;
-  const Feedback feedback = FeedbackFor(workers_, inputs, 1000);
-  EXPECT_LT(
-      OutputError(QuantizeWithFeedback(workers_, source_, feedback, TensorType::kQ4_0).matrix),
-      0.7 * PlainError(TensorType::kQ4_0));
+  const Feedback feedback = FeedbackFor(pool_, inputs, 1000);
+  EXPECT_LT(OutputError(QuantizeWithFeedback(pool_, source_, feedback, TensorType::kQ4_0).matrix),
+            0.7 * PlainError(TensorType::kQ4_0));
 }
 
 TEST_F(Gptq, RefusesInputsThatAreNotFinite) {
   const Activations inputs = CorrelatedInputs(4, 3);
   inputs[2][9] = std::numeric_limits<float>::quiet_NaN();
-  EXPECT_TRUE(Fails([&] { FeedbackFor(workers_, inputs, 4); }, Fault::kNumeric, {"not finite"}));
+  EXPECT_TRUE(Fails([&] { FeedbackFor(pool_, inputs, 4); }, Fault::kNumeric, {"not finite"}));
 }
 
 }  // namespace

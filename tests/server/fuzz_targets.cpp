@@ -5,11 +5,10 @@
 
 #include "tests/fuzz/exercise.h"
 #include "tests/support/small_vocabulary.h"
-#include "tools/server/markdown.h"
 #include "tools/server/server.h"
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
-#include "ullm/generate/json_schema/schema.h"
+#include "ullm/generate/constraint.h"
 
 namespace ullm::fuzz {
 namespace {
@@ -91,8 +90,8 @@ void UseJsonSchema(const std::string& path) {
   constexpr size_t kMostTokens = 48;
 
   const Blob file = LoadFile(path);
-  const auto constraint =
-      MakeJsonConstraint(JsonSchema::Parse(file.bytes), kTokenizer, kMostTokens);
+  const auto constraint = std::make_unique<Constraint>(JsonSchema::Parse(file.bytes).grammar(),
+                                                       kTokenizer, kMostTokens);
   std::minstd_rand random(file.bytes.size());
   std::string text;
   for (size_t count = 0; count < kMostTokens && !constraint->Finished(); ++count) {

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "ullm/base/format.h"
+#include "ullm/base/error.h"
 #include "ullm/engine/engine.h"
-#include "ullm/model/plan.h"
+#include "ullm/model/model.h"
 
 namespace ullm {
 
@@ -93,9 +93,10 @@ class ChainModel {
     checkpoint.shape = {kBits, 2, 1, 1, 1, 2, kVocab, 4096};
     checkpoint.embedding = Keep(kVocab, kBits, successors);
     LayerWeights& layer = checkpoint.layers.emplace_back();
-    layer.attention_norm = layer.ffn_norm = Keep(1, kBits);
-    layer.query = layer.key = layer.value = layer.gate = layer.up = Keep(2, kBits);
-    layer.output = layer.down = Keep(kBits, 2);
+    layer[Role::kAttentionNorm] = layer[Role::kFfnNorm] = Keep(1, kBits);
+    layer[Role::kQuery] = layer[Role::kKey] = layer[Role::kValue] = layer[Role::kGate] =
+        layer[Role::kUp] = Keep(2, kBits);
+    layer[Role::kOutput] = layer[Role::kDown] = Keep(kBits, 2);
     checkpoint.final_norm = Keep(1, kBits, std::vector<float>(kBits, kGain));
     checkpoint.classifier = Keep(kVocab, kBits, selves);
     checkpoint.vocabulary = BuildVocabulary(add_bos);

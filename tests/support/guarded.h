@@ -17,9 +17,9 @@ class Guarded {
   explicit Guarded(size_t size, size_t slack = 0) {
     const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
     const size_t inside = RoundUp(size * sizeof(T) + slack, page);
-    pages_ = AllocatePages(inside + 2 * page);
-    std::byte* after = pages_.get() + page + inside;
-    mprotect(pages_.get(), page, PROT_NONE);
+    pages_ = Buffer<std::byte>(inside + 2 * page);
+    std::byte* after = pages_.data() + page + inside;
+    mprotect(pages_.data(), page, PROT_NONE);
     mprotect(after, page, PROT_NONE);
     span_ = {reinterpret_cast<T*>(after - slack) - size, size};
   }
@@ -29,7 +29,7 @@ class Guarded {
   T& operator[](size_t index) const { return span_[index]; }
 
  private:
-  Pages pages_;
+  Buffer<std::byte> pages_;
   std::span<T> span_;
 };
 

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "ullm/base/format.h"
+#include "ullm/base/error.h"
 #include "ullm/base/utf8.h"
 #include "ullm/text/tokenizer.h"
 

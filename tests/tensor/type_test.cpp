@@ -7,8 +7,7 @@
 #include <vector>
 
 #include "ullm/tensor/encode.h"
-#include "ullm/tensor/half.h"
-
+#include "ullm/tensor/unpack.h"
 namespace ullm {
 namespace {
 
@@ -96,11 +95,11 @@ TEST(Half, MatchesItsDefinitionAndRoundTrips) {
     const int fraction = bits & 0x3ff;
     const double value =
         exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(1024 + fraction, exponent - 25);
-    ASSERT_EQ(HalfToFloat(bits), value);
+    ASSERT_EQ(WidenHalf(bits), value);
     ASSERT_EQ(FloatToHalf(static_cast<float>(-value)), bits | 0x8000);
   }
-  EXPECT_TRUE(std::isinf(HalfToFloat(0x7c00)));
-  EXPECT_TRUE(std::isnan(HalfToFloat(FloatToHalf(NAN))));
+  EXPECT_TRUE(std::isinf(WidenHalf(0x7c00)));
+  EXPECT_TRUE(std::isnan(WidenHalf(FloatToHalf(NAN))));
 }
 
 TEST(Half, RoundsTiesToEven) {

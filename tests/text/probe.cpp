@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "ullm/base/file.h"
 #include "ullm/base/json.h"
 #include "ullm/formats/load.h"
 #include "ullm/text/tokenizer.h"
@@ -16,7 +17,7 @@ int main(int argc, char** argv) {
   const ullm::Vocabulary vocabulary = ullm::LoadVocabulary(argv[1]);
   const ullm::Tokenizer tokenizer(vocabulary);
   ullm::json::Value answers = ullm::json::Value::array();
-  for (const ullm::json::Value& text : ullm::json::ReadFile("/dev/stdin")) {
+  for (const ullm::json::Value& text : ullm::json::Parse(ullm::LoadFile("/dev/stdin").bytes)) {
     const std::vector<ullm::Token> ids = tokenizer.Encode(text.get_ref<const std::string&>());
     answers.push_back({{"ids", ids}, {"text", tokenizer.Decode(ids, /*starts_text=*/true)}});
   }

@@ -9,6 +9,11 @@
 namespace ullm {
 namespace {
 
+struct Segment {
+  std::string_view text;
+  bool trusted = false;
+};
+
 class Segments : public testing::Test {
  protected:
   Segments() {
@@ -18,10 +23,16 @@ class Segments : public testing::Test {
 
   // The pieces, each followed by a bar.
   std::string Encode(const std::vector<Segment>& segments, std::string_view after = "") const {
-    constexpr std::array<std::string_view, 3> kMarkers = {"<m>", "xy", "<absent>"};
+    const std::array<std::string, 3> markers = {"<m>", "xy", "<absent>"};
+    std::string text;
+    std::vector<bool> trusted;
+    for (const Segment& segment : segments)
+      trusted.resize(text.append(segment.text).size(), segment.trusted);
+    const auto is_trusted = [&](size_t at) -> bool { return trusted.at(at); };
     const Tokenizer tokenizer(vocabulary_);
     std::string pieces;
-    for (const Token token : tokenizer.EncodeSegments(segments, kMarkers, tokenizer.Find(after))) {
+    for (const Token token :
+         tokenizer.EncodeSpecial(text, is_trusted, markers, tokenizer.Find(after))) {
       pieces.append(vocabulary_.pieces.at(static_cast<size_t>(token)).text).append("|");
     }
     return pieces;

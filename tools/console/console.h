@@ -1,8 +1,11 @@
-// What a program shows. Results go to standard output, and everything else to standard error.
+// What a program reads and shows. Results go to standard output, and everything else to standard
+// error.
 #ifndef TOOLS_CONSOLE_CONSOLE_H_
 #define TOOLS_CONSOLE_CONSOLE_H_
 
 #include <cstdint>
+#include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -29,7 +32,7 @@ platform::WindowSize Window();
 void ShowTransient(std::string_view line);
 void ClearTransient() noexcept;
 
-enum class Style : uint8_t { kBold, kDim, kAccent };
+enum class Style : uint8_t { kDim, kAccent };
 
 // `text` in that style if `destination` is a terminal and NO_COLOR is not set; otherwise as it is.
 std::string Paint(Style style, std::string_view text, platform::Handle destination);
@@ -70,6 +73,33 @@ class WordWrap {
   size_t column_ = 0;
   std::string held_;  // Spaces, and then the start of a word.
   size_t held_width_ = 0;
+};
+
+// Is given the start of a text, and throws if the whole must be too long.
+using SizeCheck = std::function<void(std::string_view start)>;
+
+// Appends `more`, and calls `check` each time that the size has doubled.
+void AppendChecked(std::string& text, std::string_view more, const SizeCheck& check);
+
+// Appends what one read gives. Returns false at the end of the file. Errors begin with `name`.
+bool ReadMore(platform::Handle file, std::string_view name, std::string& text,
+              const SizeCheck& check = {});
+
+// Standard input, a line at a time. Lines may be of any length and end in LF, CRLF or CR; a file
+// may be UTF-16, and may begin with a byte order mark.
+class LineReader {
+ public:
+  // The line has no line end. Empty at the end of the input.
+  std::optional<std::string> Next(const SizeCheck& check);
+
+ private:
+  bool Fill(const SizeCheck& check = {});
+  void DecodeStart();
+
+  std::string buffer_;
+  bool started_ = false;
+  bool ended_ = false;
+  bool after_return_ = false;
 };
 
 }  // namespace ullm::cli

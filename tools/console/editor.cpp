@@ -5,11 +5,13 @@
 #include "tools/console/console.h"
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
-#include "ullm/base/format.h"
 
 namespace ullm::cli {
 namespace {
 
+constexpr std::string_view kCtrlD = "\4";
+constexpr std::string_view kCtrlR = "\22";
+constexpr std::string_view kBackspace = "\b \177";
 constexpr size_t kMaxListed = 100;
 
 void PrintInColumns(const std::vector<Completion>& completions) {
@@ -30,8 +32,6 @@ void PrintInColumns(const std::vector<Completion>& completions) {
   }
   PrintPrompt(text);
 }
-
-bool IsKill(Key::Code code) { return code >= Key::kKillWordLeft && code <= Key::kKillToEnd; }
 
 bool IsQuote(char c) { return c == '"' || c == '\''; }
 
@@ -90,11 +90,10 @@ std::optional<std::string> LineEditor::ReadLine(std::string_view prompt) {
 
   while (true) {
     Key key = NextKey(prompt_);
-    if (key.code == Key::kSearch) key = Search();
+    if (key.IsAnyOf(kCtrlR)) key = Search();
     const std::u32string& text = line_.text;
-    interrupted_ = key.code == Key::kInterrupt;
-    if (key.code == Key::kClosed ||
-        (text.empty() && (interrupted_ || key.code == Key::kEndOrDelete))) {
+    interrupted_ = key.IsAnyOf(kCtrlC);
+    if (key.code == Key::kClosed || (text.empty() && (interrupted_ || key.IsAnyOf(kCtrlD)))) {
       screen_.Finish(prompt_, line_);
       return std::nullopt;
     }
@@ -104,8 +103,8 @@ std::optional<std::string> LineEditor::ReadLine(std::string_view prompt) {
       screen_.Finish(prompt_, line_);
       return ToUtf8(text);
     }
+    follows_kill_ = std::exchange(has_killed_, false);
     Edit(key);
-    follows_kill_ = IsKill(key.code);
   }
 }
 
@@ -136,48 +135,45 @@ Key LineEditor::NextKey(std::string_view prompt) {
   }
 }
 
+// xterm, Terminal, rxvt and the Linux console each send their own sequences. \33 is Escape, and \1
+// to \32 are Ctrl-A to Ctrl-Z.
 void LineEditor::Edit(const Key& key) {
   size_t& cursor = line_.cursor;
-  // clang-format off
-  switch (key.code) {
-    case Key::kText:          line_.Insert(key.text); break;
-    case Key::kPastedEnter:   line_.Insert(U"\n"); break;
-    case Key::kYank:          line_.Insert(killed_); break;
-    case Key::kTab:           Complete(); break;
-    case Key::kLeft:          cursor = line_.CharacterBefore(cursor); break;
-    case Key::kRight:         cursor = line_.CharacterAfter(cursor); break;
-    case Key::kWordLeft:      cursor = line_.WordBefore(); break;
-    case Key::kWordRight:     cursor = line_.WordAfter(); break;
-    case Key::kHome:          cursor = line_.RowStart(cursor); break;
-    case Key::kEnd:           cursor = line_.RowEnd(cursor); break;
-    case Key::kUp:
-    case Key::kDown:          MoveVertically(key.code == Key::kUp); break;
-    case Key::kBackspace:     line_.EraseTo(line_.CharacterBefore(cursor)); break;
-    case Key::kDelete:
-    case Key::kEndOrDelete:   line_.EraseTo(line_.CharacterAfter(cursor)); break;
-    case Key::kKillWordLeft:  Kill(line_.WordBefore()); break;
-    case Key::kKillWordRight: Kill(line_.WordAfter()); break;
-    case Key::kKillToSpace:   Kill(line_.SpaceBefore()); break;
-    // At the edge of a row, these two take the newline.
-    case Key::kKillToStart:   Kill(std::min(line_.RowStart(cursor), line_.CharacterBefore(cursor))); break;
-    case Key::kKillToEnd:     Kill(std::max(line_.RowEnd(cursor), line_.CharacterAfter(cursor))); break;
-    case Key::kTranspose:     line_.Transpose(); break;
-    // clang-format on
-    case Key::kInterrupt:
-      killed_ = std::exchange(line_, {}).text;
-      entry_ = entries_.size() - 1;
-      break;
-    case Key::kClearScreen:
-      PrintPrompt("\33[H\33[2J");
-      screen_.Forget();
-      break;
-    default:
-      break;
+  const size_t before = line_.CharacterBefore(cursor);
+  const size_t after = line_.CharacterAfter(cursor);
+  if (key.code == Key::kText) line_.Insert(ToCodePoints(key.bytes));
+  if (key.code == Key::kPastedEnter) line_.Insert(U"\n");
+  if (key.IsAnyOf("\t")) Complete();
+  if (key.IsAnyOf("\2 \33[D \33OD")) cursor = before;
+  if (key.IsAnyOf("\6 \33[C \33OC")) cursor = after;
+  if (key.IsAnyOf("\33b \33[1;5D \33[1;3D \33[5D")) cursor = line_.WordBefore();
+  if (key.IsAnyOf("\33f \33[1;5C \33[1;3C \33[5C")) cursor = line_.WordAfter();
+  if (key.IsAnyOf("\1 \33[H \33OH \33[1~ \33[7~")) cursor = line_.RowStart(cursor);
+  if (key.IsAnyOf("\5 \33[F \33OF \33[4~ \33[8~")) cursor = line_.RowEnd(cursor);
+  if (key.IsAnyOf("\20 \33[A \33OA")) MoveVertically(/*up=*/true);
+  if (key.IsAnyOf("\16 \33[B \33OB")) MoveVertically(/*up=*/false);
+  if (key.IsAnyOf(kBackspace)) line_.EraseTo(before);
+  if (key.IsAnyOf("\4 \33[3~")) line_.EraseTo(after);
+  if (key.IsAnyOf("\33\177 \33\b")) Kill(line_.WordBefore());
+  if (key.IsAnyOf("\33d")) Kill(line_.WordAfter());
+  if (key.IsAnyOf("\27")) Kill(line_.SpaceBefore());
+  // At the edge of a row, these two take the newline.
+  if (key.IsAnyOf("\25")) Kill(std::min(line_.RowStart(cursor), before));
+  if (key.IsAnyOf("\13")) Kill(std::max(line_.RowEnd(cursor), after));
+  if (key.IsAnyOf("\31")) line_.Insert(killed_);
+  if (key.IsAnyOf("\24")) line_.Transpose();
+  if (key.IsAnyOf(kCtrlC)) {
+    killed_ = std::exchange(line_, {}).text;
+    entry_ = entries_.size() - 1;
+  } else if (key.IsAnyOf("\14")) {
+    PrintPrompt("\33[H\33[2J");
+    screen_.Forget();
   }
 }
 
 // Consecutive kills accumulate, as in Emacs.
 void LineEditor::Kill(size_t position) {
+  has_killed_ = true;
   if (position == line_.cursor) return;
   if (!follows_kill_) killed_.clear();
   const size_t place = position < line_.cursor ? 0 : killed_.size();
@@ -213,17 +209,17 @@ Key LineEditor::Search() {
     const std::string shown = ToUtf8(query.text.substr(0, Window().columns / 4));
     Key key = NextKey(Format("{} '{}': ", found ? "search" : "no", shown));
     size_t end = origin;  // Entries before this are searched.
-    if (key.code == Key::kText && key.text.find_first_of(U"\n\t") == std::u32string::npos) {
-      query.Insert(key.text);
+    if (key.code == Key::kText && key.bytes.find_first_of("\n\t") == std::string::npos) {
+      query.Insert(ToCodePoints(key.bytes));
       end = std::min(entry_ + 1, origin);
-    } else if (key.code == Key::kBackspace) {
+    } else if (key.IsAnyOf(kBackspace)) {
       query.EraseTo(query.CharacterBefore(query.cursor));
-    } else if (key.code == Key::kSearch) {
+    } else if (key.IsAnyOf(kCtrlR)) {
       end = entry_;
     } else {
-      if (key.code != Key::kCancel && key.code != Key::kInterrupt) return key;
+      if (!key.IsAnyOf("\3 \7 \33")) return key;
       Recall(origin);
-      return {Key::kCancel};
+      return {Key::kControl};
     }
     const std::string wanted = ToUtf8(query.text);
     while (end > 0 && entries_[end - 1].find(wanted) == std::string::npos) --end;

@@ -1,11 +1,10 @@
-#include "tools/console/keyboard.h"
-
+// Reads keys and pasted text from a terminal in raw mode.
 #include <algorithm>
 #include <string_view>
 #include <utility>
 
-#include "tools/console/input.h"
-#include "tools/console/screen.h"
+#include "tools/console/console.h"
+#include "tools/console/editor.h"
 #include "ullm/base/error.h"
 #include "ullm/base/utf8.h"
 
@@ -24,35 +23,6 @@ constexpr double kPasteGapSeconds = 0.05;
 // How long to wait for the rest of an escape sequence, a character or a bracketed paste.
 constexpr double kSequenceGapSeconds = 0.3;
 constexpr double kBracketGapSeconds = 5;
-
-struct Binding {
-  std::string_view bytes;
-  Key::Code code;
-};
-
-// xterm, Terminal, rxvt and the Linux console each send their own sequences. \33 is Escape.
-// clang-format off
-constexpr Binding kBindings[] = {
-    {"\1", Key::kHome},        {"\2", Key::kLeft},         {"\3", Key::kInterrupt},
-    {"\4", Key::kEndOrDelete}, {"\5", Key::kEnd},          {"\6", Key::kRight},
-    {"\7", Key::kCancel},      {"\b", Key::kBackspace},    {"\t", Key::kTab},
-    {"\13", Key::kKillToEnd},  {"\14", Key::kClearScreen}, {"\16", Key::kDown},
-    {"\20", Key::kUp},         {"\22", Key::kSearch},      {"\24", Key::kTranspose},
-    {"\25", Key::kKillToStart}, {"\27", Key::kKillToSpace}, {"\31", Key::kYank},
-    {"\177", Key::kBackspace}, {"\33", Key::kCancel},
-    {"\33[A", Key::kUp},       {"\33OA", Key::kUp},
-    {"\33[B", Key::kDown},     {"\33OB", Key::kDown},
-    {"\33[C", Key::kRight},    {"\33OC", Key::kRight},
-    {"\33[D", Key::kLeft},     {"\33OD", Key::kLeft},
-    {"\33[H", Key::kHome},     {"\33OH", Key::kHome}, {"\33[1~", Key::kHome}, {"\33[7~", Key::kHome},
-    {"\33[F", Key::kEnd},      {"\33OF", Key::kEnd},  {"\33[4~", Key::kEnd},  {"\33[8~", Key::kEnd},
-    {"\33[3~", Key::kDelete},
-    {"\33b", Key::kWordLeft},  {"\33[1;5D", Key::kWordLeft},  {"\33[1;3D", Key::kWordLeft},
-    {"\33f", Key::kWordRight}, {"\33[1;5C", Key::kWordRight}, {"\33[1;3C", Key::kWordRight},
-    {"\33[5D", Key::kWordLeft}, {"\33[5C", Key::kWordRight},
-    {"\33d", Key::kKillWordRight}, {"\33\177", Key::kKillWordLeft}, {"\33\b", Key::kKillWordLeft},
-};
-// clang-format on
 
 bool IsReturn(char byte) { return byte == '\r' || byte == '\n'; }
 bool IsControl(unsigned char byte) { return byte < ' ' || byte == 0x7f; }
@@ -104,7 +74,7 @@ Key TextKey(std::string_view bytes) {
     bytes.remove_prefix(bytes.starts_with("\33[") ? std::min(SequenceSize(bytes), bytes.size())
                                                   : 1);
   }
-  return {Key::kText, ToCodePoints(text)};
+  return {Key::kText, PrintableText(text)};
 }
 
 // Decodes the first key of `burst`, which is input that came without a pause. Returns its size.
@@ -127,9 +97,8 @@ size_t Decode(std::string_view burst, std::deque<Key>& keys) {
     return size;
   }
   const std::string_view bytes = burst.substr(0, burst[0] == kEscape ? SequenceSize(burst) : 1);
-  const Binding* const binding = std::ranges::find(kBindings, bytes, &Binding::bytes);
-  if (binding != std::end(kBindings)) keys.push_back({binding->code});
-  if (bytes.size() == 2 && IsReturn(bytes[1])) keys.push_back({Key::kText, U"\n"});
+  const bool is_alt_return = bytes.size() == 2 && IsReturn(bytes[1]);
+  keys.push_back(is_alt_return ? Key{Key::kText, "\n"} : Key{Key::kControl, std::string(bytes)});
   return bytes.size();
 }
 
@@ -138,6 +107,11 @@ void DecodeAll(std::string_view burst, std::deque<Key>& keys) {
 }
 
 }  // namespace
+
+bool Key::IsAnyOf(std::string_view sequences) const {
+  return code == kControl &&
+         Format(" {} ", sequences).find(Format(" {} ", bytes)) != std::string::npos;
+}
 
 Keyboard::Keyboard() {
   // Finished lines and Ctrl-D that were typed ahead must be read in the mode that they were typed
@@ -164,7 +138,7 @@ Key Keyboard::Next() {
 
 bool Keyboard::TakeInterrupt() {
   Poll(0);
-  const auto found = std::ranges::find(keys_, Key::kInterrupt, &Key::code);
+  const auto found = std::ranges::find(keys_, kCtrlC, &Key::bytes);
   if (found == keys_.end()) return false;
   keys_.erase(keys_.begin(), found + 1);
   return true;
@@ -178,7 +152,7 @@ void Keyboard::Poll(double seconds) {
     if (event == TerminalEvent::kInput) AppendUnescaped(ReadAvailable(), burst);
     if (event == TerminalEvent::kResized) keys_.push_back({Key::kResized});
     if (event == TerminalEvent::kResumed) keys_.push_back({Key::kResumed});
-    if (platform::TakeInterrupt()) keys_.push_back({Key::kInterrupt});
+    if (platform::TakeInterrupt()) keys_.push_back({Key::kControl, kCtrlC});
     seconds = PatienceAfter(burst);
   }
   DecodeAll(burst, keys_);

@@ -1,11 +1,8 @@
 #include "tools/console/options.h"
 
 #include <algorithm>
-#include <charconv>
 #include <new>
 #include <numeric>
-#include <utility>
-#include <vector>
 
 #include "platform/platform.h"
 #include "tools/console/console.h"
@@ -133,15 +130,6 @@ void CheckOperands(const Syntax& syntax, const std::vector<std::string>& operand
   }
 }
 
-template <class T>
-std::optional<T> ParseNumber(std::string_view text) {
-  T number{};
-  const char* const end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, number);
-  if (error != std::errc() || stop != end) return std::nullopt;
-  return number;
-}
-
 }  // namespace
 
 int RunProgram(int argc, char** argv, void (*body)(Words)) {
@@ -263,11 +251,6 @@ const Arguments::Typed* Arguments::Find(const Option& option) const {
   return last == typed_.rend() ? nullptr : &*last;
 }
 
-std::optional<std::string> Arguments::Spelling(const Option& option) const {
-  const Typed* typed = Find(option);
-  return typed != nullptr ? std::optional(typed->spelling) : std::nullopt;
-}
-
 std::optional<std::string> Arguments::Text(const Option& option) const {
   const Typed* typed = Find(option);
   return typed != nullptr ? std::optional(typed->value) : std::nullopt;
@@ -320,13 +303,10 @@ std::optional<size_t> Arguments::Choice(const Option& option,
                                         const std::vector<std::string_view>& choices) const {
   const Typed* typed = Find(option);
   if (typed == nullptr) return std::nullopt;
-  std::string list;
-  for (size_t i = 0; i < choices.size(); ++i) {
-    if (choices[i] == typed->value) return i;
-    if (i > 0) list += i + 1 < choices.size() ? ", " : " or ";
-    list += choices[i];
-  }
-  Fail(Fault::kArgument, "{} takes {}, not {}", typed->spelling, list, Quote(typed->value));
+  const auto found = std::ranges::find(choices, typed->value);
+  if (found != choices.end()) return found - choices.begin();
+  Fail(Fault::kArgument, "{} takes {}, not {}", typed->spelling, Joined(choices, " or "),
+       Quote(typed->value));
 }
 
 void Arguments::RefuseTogether(const Option& a, const Option& b) const {

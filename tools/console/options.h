@@ -9,7 +9,6 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 namespace ullm::cli {
@@ -81,7 +80,9 @@ class Arguments {
   const std::vector<std::string>& operands() const { return operands_; }
 
   bool Has(const Option& option) const { return Find(option) != nullptr; }
-  std::optional<std::string> Spelling(const Option& option) const;  // The flag as it was typed.
+  bool HasLetter(const Option& option) const {
+    return Has(option) && Find(option)->spelling == option.letter;
+  }
   std::optional<std::string> Text(const Option& option) const;
   std::vector<std::string> Texts(const Option& option) const;  // Each time that it was typed.
 

@@ -1,10 +1,10 @@
-#include "tools/console/screen.h"
-
+// Draws the line that is being edited.
 #include <algorithm>
 #include <utility>
 
 #include "tools/console/console.h"
-#include "ullm/base/format.h"
+#include "tools/console/editor.h"
+#include "ullm/base/error.h"
 #include "ullm/base/utf8.h"
 #include "ullm/text/unicode.h"
 

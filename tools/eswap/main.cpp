@@ -1,8 +1,6 @@
 // The ullm_eswap program: a llama2.c checkpoint or tokenizer in the other byte order. ullm reads
 // both orders; this is for programs that read only their machine's own.
 
-#include <string>
-
 #include "tools/console/console.h"
 #include "tools/console/options.h"
 #include "ullm/base/error.h"

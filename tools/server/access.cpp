@@ -1,12 +1,10 @@
-#include "tools/server/access.h"
-
+// Who may use the server.
 #include <algorithm>
 #include <array>
 #include <boost/beast/core/detail/base64.hpp>
-#include <charconv>
 
-#include "platform/platform.h"
-#include "ullm/base/format.h"
+#include "tools/server/http.h"
+#include "ullm/base/error.h"
 
 namespace ullm::server {
 namespace {
@@ -40,10 +38,7 @@ std::optional<uint32_t> ParseHost(std::string_view text) {
   if (text == "localhost") return kLoopbackHost;
   uint32_t host = 0;
   for (std::string_view rest = text; !rest.empty();) {
-    uint8_t part = 0;
-    const char* end = std::from_chars(rest.data(), rest.data() + rest.size(), part).ptr;
-    host = host << 8 | part;
-    rest.remove_prefix(std::min(static_cast<size_t>(end - rest.data()) + 1, rest.size()));
+    host = host << 8 | ParseNumber<uint8_t>(TakeUntil('.', rest)).value_or(0);
   }
   // Only a well-formed address reads back the same.
   return FormatHost(host) == text ? std::optional(host) : std::nullopt;
@@ -88,9 +83,9 @@ void AccessRules::CheckSite(const HttpRequest& request, bool origin_is_allowed) 
   if (const std::string origin = Lowercase(Field(request.headers, "origin"));
       !origin_is_allowed && !origin.empty() && origin != "http://" + authority &&
       origin != "https://" + authority) {
-    throw HttpError(Status::kForbidden, Format("requests from another site's page ({}) are "
-                                               "refused; --allow-origin opens the API to one",
-                                               Quote(origin)));
+    throw HttpError(Status::forbidden, Format("requests from another site's page ({}) are "
+                                              "refused; --allow-origin opens the API to one",
+                                              Quote(origin)));
   }
 
   // A site can point its own name at this machine, and its page then has the server's origin.
@@ -99,13 +94,13 @@ void AccessRules::CheckSite(const HttpRequest& request, bool origin_is_allowed) 
   if (!key.empty() || authority.empty() || ParseHost(name)) return;
   if (!IsLoopback(host) && IsLocalNetworkName(name)) return;
   throw HttpError(
-      Status::kForbidden,
+      Status::forbidden,
       Format("the Host {} is refused; use the server's address, or give it a key", Quote(name)));
 }
 
 void AccessRules::CheckKey(const HttpRequest& request) const {
   if (key.empty() || MatchesSecret(KeyIn(Field(request.headers, "authorization")), key)) return;
-  throw HttpError(Status::kUnauthorized,
+  throw HttpError(Status::unauthorized,
                   "the API key is missing or wrong; send it as a bearer token, or in a browser as "
                   "the password with any name",
                   "", "invalid_api_key", {{"WWW-Authenticate", R"(Basic realm="ullm")"}});

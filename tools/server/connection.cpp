@@ -1,13 +1,13 @@
-#include "tools/server/connection.h"
-
+// Connections, and the loop that serves them.
 #include <algorithm>
 #include <array>
 #include <list>
 #include <new>
 #include <utility>
 
+#include "tools/server/http.h"
 #include "ullm/base/bytes.h"
-#include "ullm/base/format.h"
+#include "ullm/base/error.h"
 
 namespace ullm::server {
 namespace {

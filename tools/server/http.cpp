@@ -1,14 +1,9 @@
 #include "tools/server/http.h"
 
-// The Mac OS X builds have no assert(), and the server has one thread.
-#define BOOST_DISABLE_ASSERTS
-#define BOOST_ASIO_DISABLE_THREADS
 #include <algorithm>
 #include <boost/beast/http/basic_parser.hpp>
-#include <boost/beast/http/status.hpp>
-#include <charconv>
 
-#include "ullm/base/format.h"
+#include "ullm/base/error.h"
 #include "ullm/base/utf8.h"
 
 namespace ullm::server {
@@ -24,42 +19,34 @@ std::string_view View(BeastText text) { return {text.data(), text.size()}; }
 
 [[noreturn]] void Refuse(const BeastError& error) {
   if (error == http::error::header_limit) {
-    throw HttpError(Status::kHeadersTooLarge,
+    throw HttpError(Status::request_header_fields_too_large,
                     Format("the headers are over the limit of {} bytes", kMaxHeaderBytes));
   }
   if (error == http::error::body_limit) {
-    throw HttpError(Status::kContentTooLarge,
+    throw HttpError(Status::payload_too_large,
                     Format("the body is over the limit of {} bytes", kMaxBodyBytes));
   }
-  throw HttpError(Status::kBadRequest, "the request is not valid HTTP/1: " + error.message());
+  throw HttpError(Status::bad_request, "the request is not valid HTTP/1: " + error.message());
 }
 
 std::string PercentDecode(std::string_view text, char plus) {
   std::string bytes;
   for (size_t i = 0; i < text.size(); ++i) {
-    uint8_t byte = 0;
-    if (text[i] == '%' && i + 2 < text.size() &&
-        std::from_chars(&text[i + 1], &text[i + 1] + 2, byte, 16).ptr == &text[i + 1] + 2) {
-      bytes += static_cast<char>(byte);
-      i += 2;
-    } else {
-      bytes += text[i] == '+' ? plus : text[i];
-    }
+    const auto byte = text[i] == '%' && i + 2 < text.size()
+                          ? ParseNumber<uint8_t>(text.substr(i + 1, 2), 16)
+                          : std::nullopt;
+    bytes += byte ? static_cast<char>(*byte) : text[i] == '+' ? plus : text[i];
+    if (byte) i += 2;
   }
   return PrintableText(bytes);
 }
 
-// Removes and returns the text before the first `separator`, which is removed too.
+}  // namespace
+
 std::string_view TakeUntil(char separator, std::string_view& text) {
   const std::string_view taken = text.substr(0, text.find(separator));
   text.remove_prefix(std::min(taken.size() + 1, text.size()));
   return taken;
-}
-
-}  // namespace
-
-std::string_view ReasonPhrase(Status status) {
-  return View(http::obsolete_reason(static_cast<http::status>(status)));
 }
 
 std::string_view Field(const Fields& fields, std::string_view name) {
@@ -76,7 +63,7 @@ HttpResponse HttpError::Response(HttpResponse response) const {
 void RequireMethod(const HttpRequest& request, std::string_view allowed) {
   if (Format(" {},", allowed).find(Format(" {},", request.method)) != std::string::npos) return;
   throw HttpError(
-      Status::kMethodNotAllowed,
+      Status::method_not_allowed,
       Format("{} takes {}, not {}", Quote(request.path), allowed, Quote(request.method)), "", "",
       {{"Allow", std::string(allowed)}});
 }
@@ -140,7 +127,7 @@ class RequestParser::Beast : public http::basic_parser<true> {
     }
     if ((request.is_http_1_1 && !request.headers.contains("host")) ||
         Field(request.headers, "host").find(',') != std::string_view::npos) {
-      throw HttpError(Status::kBadRequest, "the request needs one Host header");
+      throw HttpError(Status::bad_request, "the request needs one Host header");
     }
     if (authority_) request.headers["host"] = *authority_;
     request.keep_alive = request.is_http_1_1 && keep_alive();

@@ -1,9 +1,9 @@
-#include "tools/server/markdown.h"
-
+// Text as HTML. All of it is escaped, so the only elements are those that are written here.
 #include <algorithm>
 #include <utility>
 
-#include "ullm/base/format.h"
+#include "tools/server/server.h"
+#include "ullm/base/error.h"
 #include "ullm/base/utf8.h"
 
 namespace ullm::server {
@@ -24,9 +24,7 @@ size_t Leading(std::string_view text, std::string_view set) {
   return std::min(text.find_first_not_of(set), text.size());
 }
 
-bool IsAlphanumeric(char letter) {
-  return (letter >= '0' && letter <= '9') || ((letter | 0x20) >= 'a' && (letter | 0x20) <= 'z');
-}
+bool IsAlphanumeric(char c) { return IsDigit(c) || IsLetter(c); }
 
 // Where the `marker` that begins `text` is closed, or 0.
 size_t FindClosing(std::string_view text, std::string_view marker, bool is_whole) {

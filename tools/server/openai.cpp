@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tools/server/server.h"
-#include "ullm/base/format.h"
+#include "ullm/base/error.h"
 #include "ullm/base/json.h"
 
 namespace ullm::server {
@@ -15,12 +15,12 @@ using json::Value;
 constexpr float kLeastLogprob = -9999;  // JSON has no infinity.
 
 HttpResponse JsonResponse(const Value& body) {
-  return {Status::kOk, "application/json", json::Dump(body) + "\n"};
+  return {Status::ok, "application/json", json::Dump(body) + "\n"};
 }
 
 Value ErrorBody(const HttpError& error) {
   const auto or_null = [](std::string_view text) { return text.empty() ? Value() : Value(text); };
-  const bool is_ours = error.status >= Status::kInternalError;
+  const bool is_ours = error.status >= Status::internal_server_error;
   return {{"error",
            {{"message", error.what()},
             {"type", is_ours ? "server_error" : "invalid_request_error"},
@@ -39,10 +39,6 @@ Value CallJson(const ToolCall& call) {
   return {{"id", call.id},
           {"type", "function"},
           {"function", {{"name", call.name}, {"arguments", call.arguments}}}};
-}
-
-size_t CountCharacters(std::string_view text) {
-  return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
 }
 
 class ApiResponder : public Responder {
@@ -183,7 +179,7 @@ class ApiResponder : public Responder {
   void Stream(std::string_view text) {
     if (!streams_) return;
     if (!connection->has_begun()) {
-      connection->Begin({Status::kOk, "text/event-stream; charset=utf-8", ""});
+      connection->Begin({Status::ok, "text/event-stream; charset=utf-8", ""});
     }
     connection->Write(text);
   }
@@ -206,7 +202,7 @@ class ApiResponder : public Responder {
 void RequireJson(const HttpRequest& request) {
   const std::string type = Lowercase(Field(request.headers, "content-type"));
   if (type.substr(0, type.find_first_of("; \t")) == "application/json") return;
-  throw HttpError(Status::kUnsupportedMediaType, "the Content-Type must be application/json");
+  throw HttpError(Status::unsupported_media_type, "the Content-Type must be application/json");
 }
 
 std::unique_ptr<Responder> Handle(const ServerOptions& options, const Tokenizer& tokenizer,
@@ -228,7 +224,7 @@ std::unique_ptr<Responder> Handle(const ServerOptions& options, const Tokenizer&
   } else if (request.path == "/health") {
     body = {{"status", "ok"}};
   } else if (request.path != "/v1/models/" + options.model_name) {
-    throw HttpError(Status::kNotFound,
+    throw HttpError(Status::not_found,
                     Format("there is nothing at {}; the routes are /v1/chat/completions, "
                            "/v1/completions, /v1/models, /health and /",
                            Quote(request.path)));

@@ -1,7 +1,6 @@
 // Reads the body of a request for a completion.
 
 #include <algorithm>
-#include <charconv>
 #include <limits>
 #include <nlohmann/json.hpp>
 
@@ -154,7 +153,7 @@ class Reader {
       ReadResponseShape();
     } catch (const Error& error) {
       const std::string context = member_.empty() ? "the request's body: " : "";
-      throw HttpError(Status::kBadRequest, context + error.what(), member_);
+      throw HttpError(Status::bad_request, context + error.what(), member_);
     }
     return std::move(parsed_);
   }
@@ -228,7 +227,7 @@ class Reader {
     if (!thinks) return;
     request_.chat.think = *thinks;
     const ChatTemplate chat(tokenizer_, request_);
-    const Message probe = {std::string(kUserRole), "a"};
+    const Message probe = {kUserRole, "a"};
     if (*thinks ? !chat.can_think() : chat.Render({&probe, 1}).format.is_thinking) {
       RefuseField("'{}' cannot be obeyed: this model's template {} has thinking", member_,
                   *thinks ? "never" : "always");
@@ -249,9 +248,9 @@ class Reader {
     if (json::Member(body_, "top_p") == 0) sampling.top_k = 1;
 
     for (const auto& [id, addend] : json::FindObject(body_, At("logit_bias")).items()) {
-      auto& [token, bias] = request_.logit_bias.emplace_back(kNoToken, 0);
-      const char* end = std::from_chars(id.data(), id.data() + id.size(), token).ptr;
-      if (*end != '\0' || static_cast<size_t>(token) >= tokenizer_.vocabulary().pieces.size()) {
+      auto& [token, bias] =
+          request_.logit_bias.emplace_back(ParseNumber<Token>(id).value_or(kNoToken), 0);
+      if (static_cast<size_t>(token) >= tokenizer_.vocabulary().pieces.size()) {
         RefuseField("{} in 'logit_bias' is not the id of a token", Quote(id));
       }
       ReadReal({{id, addend}}, id, -100, 100, bias);

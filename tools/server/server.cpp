@@ -5,7 +5,7 @@
 
 #include "tools/console/console.h"
 #include "ullm/base/error.h"
-#include "ullm/model/cache_file.h"
+#include "ullm/model/kv_cache.h"
 
 namespace ullm::server {
 namespace {
@@ -23,35 +23,31 @@ HttpError CurrentError() {
   } catch (const Error& error) {
     const Fault fault = error.fault();
     const bool is_ours = fault == Fault::kIo || fault == Fault::kMemory || fault == Fault::kNumeric;
-    return {is_ours ? Status::kInternalError : Status::kBadRequest, error.what(), "",
+    return {is_ours ? Status::internal_server_error : Status::bad_request, error.what(), "",
             fault == Fault::kContextFull ? "context_length_exceeded" : ""};
   } catch (const std::bad_alloc&) {
-    return {Status::kUnavailable, "the server is out of memory"};
+    return {Status::service_unavailable, "the server is out of memory"};
   } catch (const std::exception& error) {
-    return {Status::kInternalError, error.what()};
+    return {Status::internal_server_error, error.what()};
   }
 }
 
 // Most messages quote the request, so only those of the server's own faults are logged.
 void LogRefusal(std::string_view route, const HttpError& error) {
-  Log(Format("{}: {} {}", route, static_cast<int>(error.status),
-             error.status >= Status::kInternalError ? error.what() : ReasonPhrase(error.status)));
+  Log(Format(
+      "{}: {} {}", route, static_cast<int>(error.status),
+      error.status >= Status::internal_server_error ? error.what() : ReasonPhrase(error.status)));
 }
 
 // --prompt-cache. The file holds the longest preamble since the server started: the tokens before a
 // chat's first message, which are its system prompt and tools. It never holds a user's message.
 class PreambleCache {
  public:
+  // The engine's cache holds what the file does.
   PreambleCache(const std::string& path, Engine& engine)
-      : engine_(engine), file_(path, engine.fingerprint()) {
-    if (!IsFolder(FolderOf(path))) {
-      Fail(Fault::kIo, "{}: cannot keep a prompt cache there: its folder does not exist", path);
-    }
-    if (const std::string reason = file_.Load(engine.cache()).reason; !reason.empty()) {
-      cli::PrintNotice(Format("{}: {}, so this prompt cache will be rebuilt", path, reason));
-    }
-    saved_.assign(engine.cache().tokens().begin(), engine.cache().tokens().end());
-  }
+      : engine_(engine),
+        file_(path, engine.fingerprint()),
+        saved_(engine.cache().tokens().begin(), engine.cache().tokens().end()) {}
 
   // As Engine::Start(). The file is loaded again if other prompts have taken its place.
   std::unique_ptr<Generation> Start(const Request& request) {
@@ -88,7 +84,7 @@ class PreambleCache {
     const bool has_system = !messages.empty() && messages.front().role == kSystemRole;
     if (!has_system && !request.tools) return {};
     messages.resize(has_system ? 1 : 0);
-    messages.push_back({std::string(kUserRole), ""});
+    messages.push_back({kUserRole, ""});
     request.continue_final_message = false;
     return PromptStart(engine_.tokenizer(), request, engine_.context()).tokens;
   }
@@ -194,7 +190,7 @@ class Server {
       connection->AddHeaders(cors);
       options_.access.CheckSite(*request, !cors.empty());
       if (!cors.empty() && request->method == "OPTIONS") {
-        return connection->Send({Status::kOk, "text/plain", ""});  // A preflight carries no key.
+        return connection->Send({Status::ok, "text/plain", ""});  // A preflight carries no key.
       }
       if (request->path != "/health") options_.access.CheckKey(*request);
       if (auto responder = (is_page ? page_ : api_)(*request, connection)) {
@@ -212,7 +208,7 @@ class Server {
       return queue_.emplace_back(std::move(responder))->OnQueued();
     }
     const HttpError error(
-        Status::kUnavailable,
+        Status::service_unavailable,
         Format("the server is busy and its queue of {} is full; try again later", options_.queue),
         "", "queue_full", {{"Retry-After", "5"}});
     LogRefusal(responder->route, error);

@@ -7,8 +7,6 @@
 #include "tools/console/console.h"
 #include "tools/console/options.h"
 #include "tools/ullm/commands/commands.h"
-#include "tools/ullm/common/output.h"
-#include "tools/ullm/spellings.h"
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
 
@@ -87,7 +85,11 @@ void Dispatch(const Commands& commands, Words words) {
   try {
     command->run(arguments);
   } catch (const Error& error) {
-    throw Error(error.fault(), WithRemedy(error));
+    // In the order of Setting.
+    constexpr const char* kRemedies[] = {"", "; name the model's tokenizer with -z",
+                                         "; choose another with --template",
+                                         "; --ctx sets the context's size"};
+    Fail(error.fault(), "{}{}", error.what(), kRemedies[static_cast<size_t>(error.setting())]);
   }
 }
 

@@ -1,7 +1,7 @@
-#include "tools/ullm/spellings.h"
-
+// What users of other programs type, and what it is called here.
 #include <string>
 
+#include "tools/ullm/commands/commands.h"
 #include "ullm/base/error.h"
 
 namespace ullm::cli {
@@ -30,8 +30,7 @@ constexpr Alias kOptions[] = {
     {"-j --grammar --grammar-file --format", "--json-schema",
      "--json-schema FILE constrains the text to JSON"},
     {"-sysf --system-prompt-file", "--system", R"x(use --system "$(cat FILE)")x"},
-    {"--repeat-last-n --presence-penalty --frequency-penalty", "--repeat-penalty",
-     "the only penalty is --repeat-penalty X"},
+    {"--repeat-last-n", "--repeat-penalty", "the repeat penalty is always on the last 64 tokens"},
     {"--prompt-cache-all", "--prompt-cache", "--prompt-cache FILE keeps generated tokens too"},
     {"--reasoning-budget --hidethinking", "--think", "thinking is off unless you give --think"},
     {"--verbose", "--system", "type /stats in the chat for the speed"},

@@ -36,21 +36,15 @@ std::string_view RemedyFor(Setting setting) {
 constexpr ullm_status StatusOf(Fault fault) {
   return ULLM_ERROR_ARGUMENT + static_cast<int>(fault);
 }
-static_assert(StatusOf(Fault::kNumeric) == ULLM_ERROR_NUMERIC);
+static_assert(StatusOf(Fault::kBuffer) == ULLM_ERROR_BUFFER);
 
 }  // namespace
-
-BufferTooSmall::BufferTooSmall(size_t needed, size_t capacity)
-    : std::runtime_error(
-          Format("the result needs a capacity of {}, and the buffer has {}", needed, capacity)) {}
 
 ullm_status RecordFailure() noexcept {
   try {
     throw;
   } catch (const Error& error) {
     return Record(StatusOf(error.fault()), error.what(), RemedyFor(error.setting()));
-  } catch (const BufferTooSmall& error) {
-    return Record(ULLM_ERROR_BUFFER, error.what());
   } catch (const std::bad_alloc&) {
     return Record(ULLM_ERROR_MEMORY, "out of memory; try a smaller model or context");
   } catch (const std::exception& error) {

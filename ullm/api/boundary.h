@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "ullm/base/error.h"
-#include "ullm/chat/transcript.h"
+#include "ullm/chat/request.h"
 #include "ullm/engine/engine.h"
 
 // Everything else in the library is hidden.
@@ -30,11 +30,6 @@ struct ullm_session {
 };
 
 namespace ullm::api {
-
-// Thrown when a result needs more elements than the caller has room for.
-struct BufferTooSmall : std::runtime_error {
-  BufferTooSmall(size_t needed, size_t capacity);
-};
 
 // Keeps the message of the exception that is being handled, and returns its status.
 ullm_status RecordFailure() noexcept;
@@ -84,10 +79,6 @@ Options ReadOptions(const Options* given) {
 }
 
 void CheckFlags(unsigned long flags, unsigned long known);
-
-Tools ReadTools(const ullm_generate_options& options);
-void TellCall(const ToolCall& call, ullm_tool_callback callback, void* user_data);
-std::vector<Message> ReadMessages(std::span<const ullm_message> given);
 
 }  // namespace ullm::api
 

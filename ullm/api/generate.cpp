@@ -1,3 +1,6 @@
+// The calls that generate text.
+#include <deque>
+#include <nlohmann/json.hpp>
 #include <string>
 #include <vector>
 
@@ -36,6 +39,49 @@ constexpr ullm_stop_reason ToStopReason(StopReason reason) {
 }
 static_assert(ToStopReason(StopReason::kToolCalls) == ULLM_STOP_TOOL_CALLS);
 
+Tools ReadTools(const ullm_generate_options& options) {
+  NotNull(options.tool_call, "tool_call");
+  const std::string_view text = options.tool_choice != nullptr ? options.tool_choice : "auto";
+  const json::Value choice =
+      IsName(text) ? json::Value(text)
+                   : InFile("`tool_choice`", [&] { return json::Parse(AsBytes(text)); });
+  return Tools::Read(InFile("`tools`", [&] { return json::Parse(AsBytes(options.tools)); }), choice,
+                     (options.flags & ULLM_GENERATE_ONE_CALL) == 0);
+}
+
+// A ullm_message has no `size` and cannot grow, so a call is a message of its own, and results
+// answer the calls in order.
+std::vector<Message> ReadMessages(std::span<const ullm_message> given) {
+  std::vector<Message> messages;
+  std::deque<ToolCall> unanswered;
+  bool has_calls = false;
+  for (const ullm_message& next : given) {
+    Message message = {NotNull(next.role, "role"), NotNull(next.content, "content")};
+    if (message.role == "tool_call") {
+      const auto call =
+          InFile("a 'tool_call'", [&] { return json::Parse(AsBytes(message.content)); });
+      if (messages.empty() || messages.back().role != kAssistantRole) {
+        messages.push_back({kAssistantRole, ""});
+      }
+      unanswered.push_back({MakeCallId(Format("{}", &next - given.data())),
+                            std::string(json::FindString(call, "name").value_or("")),
+                            json::Dump(json::Member(call, "arguments"))});
+      messages.back().tool_calls.push_back(unanswered.back());
+      has_calls = true;
+      continue;
+    }
+    if (message.role == kToolRole) {
+      if (unanswered.empty()) Fail(Fault::kArgument, "a 'tool' message answers no 'tool_call'");
+      message.tool_call_id = unanswered.front().id;
+      message.name = unanswered.front().name;
+      unanswered.pop_front();
+    }
+    messages.push_back(std::move(message));
+  }
+  if (!has_calls) CheckTranscript(messages);
+  return messages;
+}
+
 // Marks a session as busy, and frees it afterwards if its callback asked for that.
 class Busy {
  public:
@@ -51,27 +97,18 @@ class Busy {
   ullm_session& session_;
 };
 
-// The arguments that the generating calls share.
-struct Call {
-  ullm_session& session;
-  const ullm_generate_options* options;
-  ullm_text_callback callback;
-  void* user_data;
-  ullm_stop_reason* reason;
-};
-
-Call Begin(ullm_session* session, const ullm_generate_options* options, ullm_text_callback callback,
-           void* user_data, ullm_stop_reason* reason) {
+// Completes the request that begin() gives from the options, and passes its text to the
+// callbacks. If it `remembers`, the request's messages and the reply become the session's
+// conversation.
+ullm_status Generate(ullm_session* given, const ullm_generate_options* given_options,
+                     ullm_text_callback callback, void* user_data, ullm_stop_reason* reason,
+                     bool remembers, const auto& begin) noexcept try {
   if (reason != nullptr) *reason = 0;
-  Idle(session).usage = {};
-  return {*session, options, NotNull(callback, "callback"), user_data, reason};
-}
-
-// Completes `request` from the call's options, and passes its text to the callbacks. If it
-// `remembers`, the request's messages and the reply become the session's conversation.
-void Generate(const Call& call, Request request, bool remembers = false) {
-  ullm_session& session = call.session;
-  const ullm_generate_options options = ReadOptions(call.options);
+  ullm_session& session = Idle(given);
+  session.usage = {};
+  NotNull(callback, "callback");
+  Request request = begin();
+  const ullm_generate_options options = ReadOptions(given_options);
   request.chat = session.chat;
   request.date = platform::UnixSeconds();
   request.sampling = ToSamplerOptions(options);
@@ -92,32 +129,34 @@ void Generate(const Call& call, Request request, bool remembers = false) {
   bool cancelled = false;
   const auto tell = [&](ullm_text_callback to, const std::string& text) {
     cancelled = cancelled || session.is_freed ||
-                (to != nullptr && to(text.c_str(), text.size(), call.user_data) != 0) ||
+                (to != nullptr && to(text.c_str(), text.size(), user_data) != 0) ||
                 session.is_freed;
   };
   const auto report_progress = [&] {
     if (options.progress == nullptr || cancelled || session.is_freed) return;
     options.progress(outcome.prompt.tokens, outcome.prompt.tokens + generation->unread(),
-                     call.user_data);
+                     user_data);
   };
   while (!generation->done()) {
     const bool reads = generation->unread() > 0;
     if (reads) report_progress();
-    tell(call.callback, "");
+    tell(callback, "");
     const size_t read = outcome.prompt.tokens;
     const Delta delta = cancelled ? generation->Cancel() : generation->Next();
     if (outcome.prompt.tokens > read && generation->unread() == 0) report_progress();
     if (!delta.thinking.empty()) tell(options.thinking, PrintableText(delta.thinking));
-    if (!delta.text.empty()) tell(call.callback, PrintableText(delta.text));
+    if (!delta.text.empty()) tell(callback, PrintableText(delta.text));
   }
 
   for (const ToolCall& made : outcome.calls) {
     if (outcome.reason != StopReason::kToolCalls || cancelled || session.is_freed) break;
-    TellCall(made, options.tool_call, call.user_data);
+    const std::string whole =
+        Format(R"({{"name": "{}", "arguments": {}}})", made.name, made.arguments);
+    options.tool_call(made.name.c_str(), made.arguments.c_str(), whole.c_str(), user_data);
   }
   if (remembers && (outcome.reason != StopReason::kCancelled || !outcome.tokens.empty())) {
     session.transcript.messages = request.messages;
-    session.transcript.messages.push_back({std::string(kAssistantRole), outcome.text});
+    session.transcript.messages.push_back({kAssistantRole, outcome.text});
   }
   session.usage = {0,
                    outcome.prompt_tokens,
@@ -127,9 +166,12 @@ void Generate(const Call& call, Request request, bool remembers = false) {
                    outcome.guessed,
                    outcome.forgotten_turns,
                    outcome.is_cut ? 1U : 0U};
-  if (call.reason != nullptr) {
-    *call.reason = cancelled ? ULLM_STOP_CANCELLED : ToStopReason(outcome.reason);
+  if (reason != nullptr) {
+    *reason = cancelled ? ULLM_STOP_CANCELLED : ToStopReason(outcome.reason);
   }
+  return ULLM_OK;
+} catch (...) {
+  return RecordFailure();
 }
 
 }  // namespace
@@ -153,30 +195,26 @@ ullm_status ullm_chat_defaults(ullm_generate_options* options) {
 ullm_status ullm_generate(ullm_session* session, const char* prompt,
                           const ullm_generate_options* options, ullm_text_callback callback,
                           void* user_data, ullm_stop_reason* reason) {
-  return Guarded([&] {
-    const Call call = Begin(session, options, callback, user_data, reason);
-    Generate(call, {.text = NotNull(prompt, "prompt")});
-  });
+  return Generate(session, options, callback, user_data, reason, /*remembers=*/false,
+                  [&] { return Request{.text = NotNull(prompt, "prompt")}; });
 }
 
 ullm_status ullm_chat(ullm_session* session, const char* message,
                       const ullm_generate_options* options, ullm_text_callback callback,
                       void* user_data, ullm_stop_reason* reason) {
-  return Guarded([&] {
-    const Call call = Begin(session, options, callback, user_data, reason);
-    Request request = {.messages = call.session.transcript.messages};
-    request.messages.push_back({std::string(kUserRole), NotNull(message, "message")});
-    Generate(call, std::move(request), /*remembers=*/true);
+  return Generate(session, options, callback, user_data, reason, /*remembers=*/true, [&] {
+    Request request = {.messages = session->transcript.messages};
+    request.messages.push_back({kUserRole, NotNull(message, "message")});
+    return request;
   });
 }
 
 ullm_status ullm_reply(ullm_session* session, const ullm_message* messages, size_t count,
                        const ullm_generate_options* options, ullm_text_callback callback,
                        void* user_data, ullm_stop_reason* reason) {
-  return Guarded([&] {
-    const Call call = Begin(session, options, callback, user_data, reason);
+  return Generate(session, options, callback, user_data, reason, /*remembers=*/false, [&] {
     if (count == 0) Fail(Fault::kArgument, "there is no message to answer");
-    Generate(call, {.messages = ReadMessages(ArrayOf(messages, count, "messages"))});
+    return Request{.messages = ReadMessages(ArrayOf(messages, count, "messages"))};
   });
 }
 

@@ -89,9 +89,8 @@ class Reader {
  private:
   // Static, so that a Reader can stay in registers.
   [[noreturn, gnu::noinline]] static void FailShort(uint64_t size, size_t offset, size_t found) {
-    Fail(Fault::kMalformed,
-         "it is cut short or damaged: expected {} bytes at offset {}, found {}; download it again",
-         size, offset, found);
+    FailCorrupt("it is cut short or damaged: expected {} bytes at offset {}, found {}", size,
+                offset, found);
   }
 
   Bytes bytes_;

@@ -1,15 +1,52 @@
 #ifndef ULLM_BASE_ERROR_H_
 #define ULLM_BASE_ERROR_H_
 
+#include <fmt/core.h>
+
+#include <charconv>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <optional>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <utility>
 
-#include "ullm/base/format.h"
-
 namespace ullm {
+
+// {fmt}'s engine is compiled once, in format.cpp, instead of in every file that has a message.
+std::string FormatErased(fmt::string_view format, fmt::format_args arguments);
+
+template <class... Args>
+std::string Format(fmt::format_string<const Args&...> format, const Args&... arguments) {
+  return FormatErased(format, fmt::make_format_args(arguments...));
+}
+
+template <class Items, class TextOf = std::identity>
+std::string Joined(const Items& items, std::string_view separator, TextOf text_of = {}) {
+  std::string text;
+  for (std::string_view before; const auto& item : items) {
+    text += Format("{}{}", std::exchange(before, separator), std::invoke(text_of, item));
+  }
+  return text;
+}
+
+// Empty unless all of `text` is a number that fits.
+template <class T, class... Base>
+std::optional<T> ParseNumber(std::string_view text, Base... base) {
+  T number{};
+  const auto [end, error] =
+      std::from_chars(text.data(), text.data() + text.size(), number, base...);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(number)
+                                                                  : std::nullopt;
+}
+
+// "812 B", "1.8 MB", "4.2 GB".
+std::string FormatBytes(uint64_t bytes);
+
+// Text from a file, made safe for a message: quoted, cut short, and with control bytes escaped.
+std::string Quote(std::string_view text);
 
 enum class Fault : uint8_t {
   kArgument,     // The caller asked for something that makes no sense.
@@ -19,6 +56,7 @@ enum class Fault : uint8_t {
   kMemory,       // There is not enough memory or address space.
   kContextFull,  // The tokens do not fit in the context.
   kNumeric,      // The model computed something that is not a number.
+  kBuffer,       // A result needs more room than the caller gave it.
 };
 
 // A setting of the caller's that could remove the cause. Each front end has its own name for it.
@@ -48,6 +86,12 @@ template <class... Args>
 [[noreturn]] void Fail(Fault fault, Setting setting, fmt::format_string<const Args&...> format,
                        const Args&... arguments) {
   throw Error(fault, FormatErased(format, fmt::make_format_args(arguments...)), setting);
+}
+
+// Refuses a downloaded file whose fault a second download may mend.
+template <class... Args>
+[[noreturn]] void FailCorrupt(fmt::format_string<const Args&...> format, const Args&... arguments) {
+  Fail(Fault::kMalformed, "{}; download it again", Format(format, arguments...));
 }
 
 // Runs `work`, and puts the file's name before the message of any Error that comes out of it.

@@ -9,23 +9,13 @@
 namespace ullm {
 namespace {
 
-template <class Work>
-auto Attempt(const std::string& path, std::string_view verb, const Work& work) {
-  try {
-    return InFile(path, work);
-  } catch (const platform::SystemError& error) {
-    Fail(Fault::kIo, "{}: cannot {} it: {}", path, verb, error.what());
-  }
-}
-
 // Reads until `into` is full or the file ends. Returns the number of bytes read.
-size_t Fill(platform::Handle file, std::span<std::byte> into, std::optional<uint64_t> offset = {}) {
+size_t Fill(platform::Handle file, std::span<std::byte> into) {
   size_t filled = 0;
   while (filled < into.size()) {
-    const size_t count = platform::Read(file, into.subspan(filled), offset);
+    const size_t count = platform::Read(file, into.subspan(filled));
     if (count == 0) break;
     filled += count;
-    if (offset) *offset += count;
   }
   return filled;
 }
@@ -49,15 +39,6 @@ std::string UnusedNameBeside(const std::string& path) {
   }
 }
 
-// Writing to a folder, a pipe or a device as if it were a file would destroy it or hang.
-std::optional<platform::FileStatus> RegularFileStatus(const std::string& path) {
-  const auto status = platform::Status(path);
-  if (status && status->kind != platform::FileKind::kRegular) {
-    Fail(Fault::kIo, "it is a folder, a pipe or a device; give the name of a file");
-  }
-  return status;
-}
-
 std::string_view WithoutFinalSlashes(std::string_view path) {
   while (path.size() > 1 && path.ends_with('/')) path.remove_suffix(1);
   return path;
@@ -79,74 +60,49 @@ Blob LoadFile(const std::string& path, Access access) {
         return {{mapped, size}, std::shared_ptr<const std::byte>(mapped, PageReleaser{size}), true};
       }
     }
-    Pages pages = AllocatePages(size);
-    if (Fill(file.get(), {pages.get(), size}) < size) {
+    const auto pages = std::make_shared<Buffer<std::byte>>(size);
+    if (Fill(file.get(), pages->span()) < size) {
       Fail(Fault::kIo, "it shrank while it was being read");
     }
-    return {{pages.get(), size}, std::move(pages)};
+    return {pages->span(), pages};
   });
 }
-
-struct OutputFile::Temporary {
-  Temporary(std::string path, platform::Permissions permissions)
-      : destination(std::move(path)),
-        file(platform::Open(name, platform::OpenMode::kCreateNew, permissions)) {}
-  ~Temporary() {
-    if (!is_renamed) platform::Remove(name);
-  }
-
-  std::string destination;
-  std::string name = UnusedNameBeside(destination);
-  platform::RemoveOnSignal registration{name};
-  UniqueHandle file;
-  bool is_renamed = false;
-};
 
 OutputFile::OutputFile(std::string path, platform::Permissions permissions)
     : path_(std::move(path)) {
   Attempt(path_, "create", [&] {
-    const auto existing = RegularFileStatus(path_);
-    temporary_ = std::make_unique<Temporary>(
-        ResolveLinks(path_), existing ? platform::Permissions::kOwnerOnly : permissions);
-    if (existing) platform::CopyPermissions(*existing, temporary_->file.get());
+    const auto existing = platform::Status(path_);
+    if (existing && existing->kind != platform::FileKind::kRegular) {
+      Fail(Fault::kIo, "it is a folder, a pipe or a device; give the name of a file");
+    }
+    destination_ = ResolveLinks(path_);
+    temporary_ = UnusedNameBeside(destination_);
+    registration_.emplace(temporary_);
+    file_.emplace(platform::Open(temporary_, platform::OpenMode::kCreateNew,
+                                 existing ? platform::Permissions::kOwnerOnly : permissions));
+    if (existing) platform::CopyPermissions(*existing, file_->get());
   });
 }
 
-OutputFile::~OutputFile() = default;
+OutputFile::~OutputFile() {
+  if (registration_) platform::Remove(temporary_);
+}
 
 void OutputFile::Write(Bytes bytes) {
-  Attempt(path_, "write", [&] { platform::WriteAll(temporary_->file.get(), bytes); });
+  Attempt(path_, "write", [&] { platform::WriteAll(file_->get(), bytes); });
 }
 
 void OutputFile::Commit() {
   Attempt(path_, "write", [&] {
-    platform::Sync(temporary_->file.get());
-    platform::Rename(temporary_->name, temporary_->destination);
+    platform::Sync(file_->get());
+    platform::Rename(temporary_, destination_);
   });
-  temporary_->is_renamed = true;
+  registration_.reset();
   try {
-    platform::Sync(UniqueHandle(platform::OpenForReading(FolderOf(temporary_->destination))).get());
+    platform::Sync(UniqueHandle(platform::OpenForReading(FolderOf(destination_))).get());
   } catch (const platform::SystemError&) {
     // That makes the rename durable. The file is already in place, so a failure is no error.
   }
-}
-
-RandomAccessFile::RandomAccessFile(std::string path, platform::Permissions permissions)
-    : path_(std::move(path)), handle_(Attempt(path_, "open", [&] {
-        RegularFileStatus(path_);
-        return platform::Open(path_, platform::OpenMode::kUpdate, permissions);
-      })) {}
-
-size_t RandomAccessFile::ReadAt(uint64_t offset, std::span<std::byte> into) const {
-  return Attempt(path_, "read", [&] { return Fill(handle_.get(), into, offset); });
-}
-
-void RandomAccessFile::WriteAt(uint64_t offset, Bytes bytes) const {
-  Attempt(path_, "write", [&] { platform::WriteAll(handle_.get(), bytes, offset); });
-}
-
-void RandomAccessFile::Truncate(uint64_t size) const {
-  Attempt(path_, "write", [&] { platform::Truncate(handle_.get(), size); });
 }
 
 std::string JoinPath(std::string_view folder, std::string_view name) {
@@ -174,11 +130,7 @@ bool IsFolder(const std::string& path) {
 }
 
 platform::Handle OpenFile(const std::string& path) {
-  try {
-    return platform::OpenForReading(path);
-  } catch (const platform::SystemError& error) {
-    Fail(Fault::kIo, "{}: cannot read it: {}", path, error.what());
-  }
+  return Attempt(path, "read", [&] { return platform::OpenForReading(path); });
 }
 
 bool IsUnchanged(const std::string& path, const std::optional<platform::FileStatus>& status) {

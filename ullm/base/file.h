@@ -40,6 +40,16 @@ class UniqueHandle {
   platform::Handle handle_;
 };
 
+// Runs `work`, whose errors then name the file. A SystemError says that we cannot `verb` it.
+template <class Work>
+auto Attempt(const std::string& path, std::string_view verb, const Work& work) {
+  try {
+    return InFile(path, work);
+  } catch (const platform::SystemError& error) {
+    Fail(Fault::kIo, "{}: cannot {} it: {}", path, verb, error.what());
+  }
+}
+
 // Opens a file or a folder for reading. Errors name it.
 platform::Handle OpenFile(const std::string& path);
 
@@ -56,31 +66,11 @@ class OutputFile {
   void Commit();
 
  private:
-  struct Temporary;
-
   std::string path_;
-  std::unique_ptr<Temporary> temporary_;
-};
-
-// A regular file that is read and updated in place. It is created if missing. Errors name the file.
-class RandomAccessFile {
- public:
-  explicit RandomAccessFile(std::string path,
-                            platform::Permissions permissions = platform::Permissions::kDefault);
-
-  const std::string& path() const { return path_; }
-
-  // Returns less than `into` holds only at the end of the file.
-  size_t ReadAt(uint64_t offset, std::span<std::byte> into) const;
-  void WriteAt(uint64_t offset, Bytes bytes) const;
-  void Truncate(uint64_t size) const;
-
-  // An exclusive advisory lock, held until destruction. False if another user of the file has it.
-  bool TryLock() const { return platform::TryLock(handle_.get()); }
-
- private:
-  std::string path_;
-  UniqueHandle handle_;
+  std::string destination_;
+  std::string temporary_;
+  std::optional<platform::RemoveOnSignal> registration_;  // Until the file is renamed.
+  std::optional<UniqueHandle> file_;
 };
 
 std::string JoinPath(std::string_view folder, std::string_view name);

@@ -1,10 +1,11 @@
+// {fmt}'s engine, and the text of messages.
 #define FMT_HEADER_ONLY
 // Keeps {fmt} away from std::locale, which the Mac OS X builds lack.
 #define FMT_STATIC_THOUSANDS_SEPARATOR ','
 
-#include "ullm/base/format.h"
-
 #include <fmt/format.h>
+
+#include "ullm/base/error.h"
 
 namespace ullm {
 

@@ -181,12 +181,20 @@ class Builder {
   size_t values_ = 0;
 };
 
-// Whether the member `key` is there. It is an Error if it is, but is not of the right `kind`.
-bool Has(const Value& member, bool is_right, std::string_view key, std::string_view kind) {
-  if (is_right || member.is_null()) return is_right;
+// The member `key`. It is an Error if it is neither null nor of the right `kind`.
+template <class IsRight>
+const Value& Find(const Value& object, std::string_view key, IsRight is_right,
+                  std::string_view kind) {
+  const Value& member = Member(object, key);
+  if (member.is_null() || std::invoke(is_right, member)) return member;
   const std::string text =
       member.is_number_float() ? Format("{}", member.get<double>()) : Dump(member);
   Fail(Fault::kMalformed, "{} is {}, but should be {}", Quote(key), Quote(text), kind);
+}
+
+template <class T>
+std::optional<T> As(const Value& value) {
+  return value.is_null() ? std::nullopt : std::optional(value.get<T>());
 }
 
 }  // namespace
@@ -206,24 +214,16 @@ Value Parse(Bytes text, const Options& options, const Take& take) {
   return Builder(decoded, std::move(non_finite), options, take).Run();
 }
 
-Value ReadFile(const std::string& path) {
-  const Blob file = LoadFile(path);
-  return InFile(path, [&] { return Parse(file.bytes); });
-}
-
 std::string Dump(const Value& value, int indent) {
   const std::string text =
       value.dump(indent == 0 ? -1 : indent, ' ', false, Value::error_handler_t::replace);
   // The library escapes only the control characters below U+0020.
   std::string escaped;
-  for (std::string_view rest = text; !rest.empty();) {
-    const Character character = FirstCharacter(rest);
-    if (character.code >= 0x7F && character.code <= 0x9F) {
-      escaped += Format("\\u{:04x}", uint32_t{character.code});
-    } else {
-      escaped += rest.substr(0, character.size);
-    }
-    rest.remove_prefix(character.size);
+  for (const char c : text) {
+    const unsigned byte = static_cast<unsigned char>(c);
+    const bool is_c1 = byte <= 0x9F && escaped.ends_with('\xC2');
+    if (is_c1) escaped.pop_back();
+    escaped += is_c1 || byte == 0x7F ? Format("\\u{:04x}", byte) : std::string(1, c);
   }
   return escaped;
 }
@@ -250,40 +250,30 @@ std::optional<int64_t> AsInteger(const Value& value) {
 }
 
 std::optional<bool> FindBoolean(const Value& object, std::string_view key) {
-  const Value& member = Member(object, key);
-  if (!Has(member, member.is_boolean(), key, "true or false")) return std::nullopt;
-  return member.get<bool>();
+  return As<bool>(Find(object, key, &Value::is_boolean, "true or false"));
 }
 
 std::optional<int64_t> FindInteger(const Value& object, std::string_view key) {
-  const Value& member = Member(object, key);
-  const auto integer = AsInteger(member);
-  return Has(member, integer.has_value(), key, "a whole number") ? integer : std::nullopt;
+  return AsInteger(Find(object, key, AsInteger, "a whole number"));
 }
 
 std::optional<double> FindNumber(const Value& object, std::string_view key) {
-  const Value& member = Member(object, key);
-  const bool is_finite = member.is_number() && std::isfinite(member.get<double>());
-  if (!Has(member, is_finite, key, "a number")) return std::nullopt;
-  return member.get<double>();
+  const auto is_finite = [](const Value& v) {
+    return v.is_number() && std::isfinite(v.get<double>());
+  };
+  return As<double>(Find(object, key, is_finite, "a number"));
 }
 
 std::optional<std::string_view> FindString(const Value& object, std::string_view key) {
-  const Value& member = Member(object, key);
-  if (!Has(member, member.is_string(), key, "a string")) return std::nullopt;
-  return member.get_ref<const std::string&>();
+  return As<std::string_view>(Find(object, key, &Value::is_string, "a string"));
 }
 
 const Value& FindArray(const Value& object, std::string_view key) {
-  const Value& member = Member(object, key);
-  Has(member, member.is_array(), key, "an array");
-  return member;
+  return Find(object, key, &Value::is_array, "an array");
 }
 
 const Value& FindObject(const Value& object, std::string_view key) {
-  const Value& member = Member(object, key);
-  Has(member, member.is_object(), key, "an object");
-  return member;
+  return Find(object, key, &Value::is_object, "an object");
 }
 
 }  // namespace ullm::json

@@ -38,9 +38,6 @@ using Take = std::function<bool(const Path& path, const Value& entry)>;
 // Takes UTF-8, or UTF-16 with a byte order mark. A repeated key is an Error.
 Value Parse(Bytes text, const Options& options = {}, const Take& take = {});
 
-// Errors name the file.
-Value ReadFile(const std::string& path);
-
 // On one line, or with `indent` spaces for each level. Control characters are escaped, bytes that
 // are not UTF-8 become U+FFFD, and numbers that are not finite become null.
 std::string Dump(const Value& value, int indent = 0);

@@ -17,21 +17,6 @@ struct PageReleaser {
   void operator()(const std::byte* pages) const { platform::ReleasePages(pages, size); }
 };
 
-using Pages = std::unique_ptr<std::byte, PageReleaser>;
-
-// Throws if there is not enough memory.
-inline Pages AllocatePages(uint64_t bytes) {
-  const size_t size = CheckedSize(bytes);
-  if (size == 0) return {};
-  std::byte* pages = platform::AllocatePages(size);
-  if (pages == nullptr) {
-    const bool fills_address_space = sizeof(size_t) == 4 && size >= size_t{1} << 30;
-    Fail(Fault::kMemory, "out of memory: there is no room for {}{}", FormatBytes(bytes),
-         fills_address_space ? " in a 32-bit program; use the 64-bit build" : "");
-  }
-  return Pages(pages, {size});
-}
-
 // An array on pages of its own: aligned for any vector, zero at first, sharing no cache line with
 // anything else, and taking memory only where it is touched.
 template <class T>
@@ -40,14 +25,22 @@ class Buffer {
 
  public:
   Buffer() = default;
-  explicit Buffer(uint64_t size) : pages_(AllocatePages(CheckedMultiply(size, sizeof(T)))) {}
+  explicit Buffer(uint64_t count) {
+    const size_t size = CheckedSize(CheckedMultiply(count, sizeof(T)));
+    if (size == 0) return;
+    pages_ = {platform::AllocatePages(size), {size}};
+    if (pages_) return;
+    const bool fills_address_space = sizeof(size_t) == 4 && size >= size_t{1} << 30;
+    Fail(Fault::kMemory, "out of memory: there is no room for {}{}", FormatBytes(size),
+         fills_address_space ? " in a 32-bit program; use the 64-bit build" : "");
+  }
 
   T* data() const { return reinterpret_cast<T*>(pages_.get()); }
   size_t size() const { return pages_ ? pages_.get_deleter().size / sizeof(T) : 0; }
   std::span<T> span() const { return {data(), size()}; }
 
  private:
-  Pages pages_;
+  std::unique_ptr<std::byte, PageReleaser> pages_;
 };
 
 }  // namespace ullm

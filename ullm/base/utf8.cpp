@@ -1,8 +1,10 @@
 #include "ullm/base/utf8.h"
 
+#include <algorithm>
 #include <boost/endian/arithmetic.hpp>
 #include <boost/nowide/utf/utf.hpp>
 #include <iterator>
+#include <utility>
 
 #include "ullm/base/error.h"
 
@@ -24,7 +26,6 @@ constexpr std::string_view kBigMark = "\xFE\xFF";
 // `Unit` is one of Boost.Endian's unaligned 16-bit types.
 template <class Unit>
 FileText FromUtf16(Bytes file) {
-  namespace utf = boost::nowide::utf;
   FileText result{"", file.size() % 2 == 0};
   // The most that it can need. Growing by doubling would ask for up to three times as much.
   result.text.reserve((file.size() + 1) / 2 * 3);
@@ -66,12 +67,15 @@ Character FirstCharacter(std::string_view text) {
 void AppendUtf8(char32_t code, std::string& text) { Utf8::encode(code, std::back_inserter(text)); }
 
 bool IsUtf8(std::string_view text) {
-  while (!text.empty()) {
-    const Character character = FirstCharacter(text);
-    if (character.state != Character::State::kWhole) return false;
-    text.remove_prefix(character.size);
+  const char* at = text.data();
+  for (const char* end = at + text.size(); at != end;) {
+    if (!utf::is_valid_codepoint(Utf8::decode(at, end))) return false;
   }
   return true;
+}
+
+size_t CountCharacters(std::string_view text) {
+  return std::ranges::count_if(text, [](char c) { return !Utf8::is_trail(c); });
 }
 
 std::string PrintableText(std::string_view text) {
@@ -97,12 +101,7 @@ std::string Utf8Stream::Push(std::string_view bytes) {
   return whole;
 }
 
-std::string Utf8Stream::Finish() {
-  std::string whole;
-  if (!pending_.empty()) AppendUtf8(kReplacementCharacter, whole);
-  pending_.clear();
-  return whole;
-}
+std::string Utf8Stream::Finish() { return PrintableText(std::exchange(pending_, {})); }
 
 bool IsUtf16(Bytes file) {
   return AsText(file).starts_with(kLittleMark) || AsText(file).starts_with(kBigMark);
@@ -119,16 +118,18 @@ FileText DecodeText(Bytes file) {
   return result;
 }
 
+std::string WithPlainLineEnds(std::string_view text) {
+  std::string plain;
+  for (char previous = 0; const char c : text) {
+    if (std::exchange(previous, c) != '\r' || c != '\n') plain += c == '\r' ? '\n' : c;
+  }
+  if (plain.ends_with('\n')) plain.pop_back();
+  return plain;
+}
+
 FileText CleanText(Bytes file) {
   const FileText decoded = DecodeText(file);
-  FileText clean{"", decoded.is_utf8};
-  char previous = 0;
-  for (const char c : decoded.text) {
-    if (c != '\n' || previous != '\r') clean.text += c == '\r' ? '\n' : c;
-    previous = c;
-  }
-  if (clean.text.ends_with('\n')) clean.text.pop_back();
-  return clean;
+  return {WithPlainLineEnds(decoded.text), decoded.is_utf8};
 }
 
 }  // namespace ullm

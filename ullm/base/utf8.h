@@ -29,6 +29,10 @@ Character FirstCharacter(std::string_view text);
 
 void AppendUtf8(char32_t code, std::string& text);
 bool IsUtf8(std::string_view text);
+size_t CountCharacters(std::string_view text);
+
+constexpr bool IsDigit(char c) { return c >= '0' && c <= '9'; }  // These two are for ASCII.
+constexpr bool IsLetter(char c) { return (c | 32) >= 'a' && (c | 32) <= 'z'; }
 
 // For front ends: `text` with U+FFFD for broken UTF-8, and no control characters but newline and
 // tab.
@@ -59,8 +63,9 @@ bool IsUtf16(Bytes file);
 // Turns UTF-16 into UTF-8 and drops a byte order mark. A NUL is an Error.
 FileText DecodeText(Bytes file);
 
-// DecodeText(), after which CRLF and CR become LF and one final newline goes. For prompts.
-FileText CleanText(Bytes file);
+// CRLF and CR become LF, and one final newline goes.
+std::string WithPlainLineEnds(std::string_view text);
+FileText CleanText(Bytes file);  // Both of those, for prompts.
 
 }  // namespace ullm
 

@@ -75,14 +75,12 @@ constexpr std::pair<std::string_view, std::string_view> kSettings[] = {
 }  // namespace
 
 std::string ReadTemplate(const std::string& name_or_path) {
-  std::string names;
   for (const auto& [name, settings] : kSettings) {
     if (name == name_or_path) return Format("{}{}{}", kDefaults, settings, kTurns);
-    names += Format("{}, ", name);
   }
   if (!Exists(name_or_path)) {
-    Fail(Fault::kArgument, "there is no template {}; give one of {}or a Jinja file",
-         Quote(name_or_path), names);
+    Fail(Fault::kArgument, "there is no template {}; give one of {}, or a Jinja file",
+         Quote(name_or_path), Joined(kSettings, ", ", [](const auto& each) { return each.first; }));
   }
   const auto file = LoadFile(name_or_path);
   return InFile(name_or_path, [&] {

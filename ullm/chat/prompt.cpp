@@ -1,5 +1,4 @@
-#include "ullm/chat/prompt.h"
-
+// Fits a text or a conversation into the context.
 #include <algorithm>
 #include <deque>
 #include <utility>
@@ -47,9 +46,9 @@ class Window {
     if (turns_.size() == 1) return;
     // A message's markup is measured once, so that old turns need not be rendered.
     std::vector<Message> probe = Preamble();
-    probe.push_back({std::string(kUserRole), "a"});
+    probe.push_back({kUserRole, "a"});
     const size_t fixed = Render(probe).tokens.size();
-    probe.insert(probe.end(), {{std::string(kAssistantRole), "a"}, probe.back()});
+    probe.insert(probe.end(), {{kAssistantRole, "a"}, probe.back()});
     const size_t markup = std::max(Render(probe).tokens.size(), fixed + 2) - fixed - 2;
     const size_t room = context_ - std::min(context_, fixed - std::min(fixed, markup));
 
@@ -166,9 +165,7 @@ class Window {
 
 std::vector<Token> EncodePrompt(const Tokenizer& tokenizer, std::string_view text, bool special) {
   const Vocabulary& vocabulary = tokenizer.vocabulary();
-  const Segment whole = {text, true};
-  std::vector<Token> tokens =
-      special ? tokenizer.EncodeSegments({&whole, 1}) : tokenizer.Encode(text);
+  std::vector<Token> tokens = special ? tokenizer.EncodeSpecial(text) : tokenizer.Encode(text);
   const bool wants_bos = tokens.empty() || (vocabulary.add_bos && tokens.front() != vocabulary.bos);
   if (vocabulary.bos != kNoToken && wants_bos) tokens.insert(tokens.begin(), vocabulary.bos);
   return tokens;

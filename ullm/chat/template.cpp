@@ -18,16 +18,12 @@ constexpr size_t kMostVariables = 256;
 constexpr size_t kMostEndMarkers = 32;  // Each costs a search for every token written.
 
 // Contents by which a message is found in what a template writes. The last is transformers' own.
-constexpr std::string_view kQuestionTag = "FIRST_QUESTION_TAG";
-constexpr std::string_view kReplyTag = "FIRST_REPLY_TAG";
-constexpr std::string_view kNextQuestionTag = "NEXT_QUESTION_TAG";
+constexpr const char* kQuestionTag = "FIRST_QUESTION_TAG";
+constexpr const char* kReplyTag = "FIRST_REPLY_TAG";
+constexpr const char* kNextQuestionTag = "NEXT_QUESTION_TAG";
 constexpr std::string_view kContinueTag = "CONTINUE_FINAL_MESSAGE_TAG ";
 
 bool Contains(std::string_view text, std::string_view part) { return text.find(part) != kNowhere; }
-
-Message MessageOf(std::string_view role, std::string_view content) {
-  return {std::string(role), std::string(content)};
-}
 
 bool Continues(const Request& request, std::span<const Message> messages) {
   return request.continue_final_message && !messages.empty() &&
@@ -127,7 +123,7 @@ std::vector<Message> FoldSystem(std::span<const Message> messages, size_t kept) 
   for (const Message& message : messages.subspan(kept)) {
     const bool is_users = message.role == kUserRole || message.role == kSystemRole;
     if (is_users ? folded.empty() || folded.back().role != kUserRole : folded.size() == kept) {
-      folded.push_back(MessageOf(kUserRole, ""));
+      folded.push_back(Message{kUserRole, ""});
     }
     if (!is_users) {
       folded.push_back(message);
@@ -162,15 +158,6 @@ Text After(const Text& text, std::string_view tag, std::string_view next = kCont
   const size_t at = text.view().rfind(tag);
   if (at == kNowhere) return {};
   return text.Slice(at + tag.size(), text.view().find(next, at + tag.size()));
-}
-
-std::vector<Segment> SegmentsOf(const Text& text) {
-  std::vector<Segment> segments;
-  for (size_t begin = 0, end = 0; begin < text.size(); begin = end) {
-    while (end < text.size() && text.trusted(end) == text.trusted(begin)) ++end;
-    segments.push_back({text.view().substr(begin, end - begin), text.trusted(begin)});
-  }
-  return segments;
 }
 
 }  // namespace
@@ -211,8 +198,8 @@ ChatTemplate::ChatTemplate(const Tokenizer& tokenizer, const Request& request)
 // A reply ends at whatever stands between it and the next question, or opens the next reply.
 void ChatTemplate::FindMarkers() {
   const Text text =
-      TryRun(std::vector{MessageOf(kUserRole, kQuestionTag), MessageOf(kAssistantRole, kReplyTag),
-                         MessageOf(kUserRole, kNextQuestionTag)});
+      TryRun(std::vector{Message{kUserRole, kQuestionTag}, Message{kAssistantRole, kReplyTag},
+                         Message{kUserRole, kNextQuestionTag}});
   writes_messages_ = text.size() == 0 || Contains(text.view(), kNextQuestionTag);
   const Text between = After(text, kReplyTag, kNextQuestionTag);
   const Text opening = After(text, kNextQuestionTag);
@@ -325,8 +312,8 @@ PromptTokens ChatTemplate::Render(std::span<const Message> messages, size_t limi
     text.Append("</think>\n\n");
     format.is_thinking = false;
   }
-  const std::vector<std::string_view> markers(markers_.begin(), markers_.end());
-  return {tokenizer_.EncodeSegments(SegmentsOf(text), markers), std::move(format)};
+  const auto trusted = [&](size_t at) { return text.trusted(at); };
+  return {tokenizer_.EncodeSpecial(text.view(), trusted, markers_), std::move(format)};
 }
 
 void ChatTemplate::Check() const {
@@ -336,8 +323,7 @@ void ChatTemplate::Check() const {
 
 // It is what stands in the place of a system message when there is none.
 std::string ChatTemplate::DefaultSystemPrompt() const {
-  const std::vector messages = {MessageOf(kSystemRole, kReplyTag),
-                                MessageOf(kUserRole, kQuestionTag)};
+  const std::vector messages = {Message{kSystemRole, kReplyTag}, Message{kUserRole, kQuestionTag}};
   const Text given = TryRun(messages);
   const Text absent = TryRun(std::span(messages).subspan(1));
   const std::string_view before = given.view().substr(0, given.view().find(kReplyTag));
@@ -347,19 +333,15 @@ std::string ChatTemplate::DefaultSystemPrompt() const {
   return std::string(rest.substr(0, rest.ends_with(after.view()) ? rest.size() - after.size() : 0));
 }
 
-bool ChatTemplate::uses_tools() const {
+void ChatTemplate::CheckTools() const {
   const Request without = {.chat = {source_, request_.chat.think, request_.chat.variables},
                            .date = request_.date};
-  const std::vector question = {MessageOf(kUserRole, kQuestionTag)};
-  return Run(question).view() != ChatTemplate(tokenizer_, without).TryRun(question).view();
-}
-
-void ChatTemplate::CheckTools() const {
-  if (!uses_tools()) {
+  std::vector<Message> messages = {{kUserRole, kQuestionTag}};
+  if (Run(messages).view() == ChatTemplate(tokenizer_, without).TryRun(messages).view()) {
     Fail(Fault::kUnsupported, Setting::kChatTemplate, "the model's chat template has no tools");
   }
-  std::vector messages = {MessageOf(kUserRole, kQuestionTag), MessageOf(kAssistantRole, "")};
-  messages[1].tool_calls = {{MakeCallId(""), std::string(kReplyTag), "{}"}};
+  messages.push_back(
+      {.role = kAssistantRole, .content = "", .tool_calls = {{MakeCallId(""), kReplyTag, "{}"}}});
   const CallSyntax* syntax = format_.call_syntax;
   if (syntax == nullptr || !Contains(TryRun(messages).view(), syntax->Head(kReplyTag))) {
     Fail(Fault::kUnsupported, Setting::kChatTemplate,

@@ -1,5 +1,4 @@
-#include "ullm/chat/transcript.h"
-
+// A conversation's rules, and its JSON.
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <utility>
@@ -7,6 +6,7 @@
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
 #include "ullm/base/json.h"
+#include "ullm/chat/request.h"
 
 namespace ullm {
 namespace {
@@ -92,7 +92,7 @@ uint64_t SeedOfTurn(uint64_t seed, std::span<const Message> messages) {
 
 void SetSystemPrompt(std::vector<Message>& messages, std::string text) {
   if (messages.empty() || messages.front().role != kSystemRole) {
-    messages.insert(messages.begin(), {std::string(kSystemRole), ""});
+    messages.insert(messages.begin(), {kSystemRole, ""});
   }
   messages.front().content = std::move(text);
 }

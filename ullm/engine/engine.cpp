@@ -4,8 +4,7 @@
 #include <utility>
 
 #include "ullm/base/error.h"
-#include "ullm/generate/json_schema/schema.h"
-#include "ullm/model/cache_file.h"
+#include "ullm/model/kv_cache.h"
 
 namespace ullm {
 namespace {
@@ -21,10 +20,9 @@ Speculator MakeSpeculator(const Transformer& transformer, RunOptions options,
     Fail(Fault::kArgument, "cannot guess {} tokens in a pass; the limit is {}", draft.tokens,
          kMostDraftTokens);
   }
-  std::vector<std::unique_ptr<Drafter>> drafters;
   const Checkpoint& checkpoint = transformer.model().checkpoint();
-  const bool phrases = draft.phrases && checkpoint.acceleration.phrase_count() > 0;
-  drafters.push_back(phrases ? MakePhraseDrafter(checkpoint) : MakeContextDrafter());
+  std::vector drafters = {MakePhraseDrafter(
+      draft.phrases ? checkpoint.acceleration : Acceleration(), checkpoint.shape.vocab)};
   if (draft.model != nullptr) {
     options.context = transformer.plan().context;
     drafters.push_back(MakeModelDrafter(draft.model->model, transformer.model(), options));
@@ -39,10 +37,6 @@ Speculator MakeSpeculator(const Transformer& transformer, RunOptions options,
 LoadedModel::LoadedModel(Checkpoint checkpoint)
     : model(std::move(checkpoint)),
       tokenizer(InFile(model.checkpoint().path, [&] { return Tokenizer(model.vocabulary()); })) {}
-
-std::shared_ptr<const LoadedModel> LoadModel(const std::string& path, const LoadOptions& options) {
-  return std::make_shared<const LoadedModel>(LoadCheckpoint(path, options));
-}
 
 Engine::Engine(std::shared_ptr<const LoadedModel> loaded, const RunOptions& options,
                const DraftOptions& draft, uint64_t cache_memory)
@@ -84,7 +78,7 @@ std::unique_ptr<Generation> Engine::Start(const Request& request) {
         form, Format("{} {}", request.sampling.seed, tokenizer().Decode(prompt.tokens, true)));
     options.stop.ignore_ends = false;
   } else if (request.schema) {
-    options.constraint = MakeJsonConstraint(*request.schema, tokenizer(), most);
+    options.constraint = std::make_unique<Constraint>(request.schema->grammar(), tokenizer(), most);
   }
   ChooseCache(prompt.tokens);
   return std::make_unique<Generation>(transformer_, cache(), tokenizer(), speculator_,

@@ -6,9 +6,8 @@
 #include <memory>
 #include <optional>
 #include <span>
-#include <string>
 
-#include "ullm/chat/prompt.h"
+#include "ullm/chat/template.h"
 #include "ullm/formats/load.h"
 #include "ullm/generate/generation.h"
 
@@ -21,10 +20,6 @@ struct LoadedModel {
   Model model;
   Tokenizer tokenizer;
 };
-
-// Errors name the file.
-std::shared_ptr<const LoadedModel> LoadModel(const std::string& path,
-                                             const LoadOptions& options = {});
 
 // Guesses always come from the context, and from `model` too if there is one.
 struct DraftOptions {

@@ -1,4 +1,5 @@
-#include "ullm/formats/acceleration.h"
+// The bytes of the learnt tables.
+#include "ullm/formats/checkpoint.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -13,6 +14,15 @@ uint64_t ShortlistChecksum(size_t list_rows, Bytes matrices) {
 }
 
 }  // namespace
+
+std::vector<uint32_t> Phrase::HashesAtEnd(std::span<const Token> text) {
+  std::vector<uint32_t> hashes;
+  for (uint32_t hash = 0; hashes.size() < std::min(kLongest, text.size());) {
+    hash = (hash + static_cast<uint32_t>(text.rbegin()[std::ssize(hashes)]) + 1) * 0x9e3779b1;
+    hashes.push_back(hash ^= hash >> 15);
+  }
+  return hashes;
+}
 
 Phrase Acceleration::phrase(size_t index) const {
   Reader reader(phrases.subspan(index * Phrase::kBytes), ByteOrder::kLittle);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "ullm/base/error.h"
 #include "ullm/formats/checks.h"
 
 namespace ullm {

@@ -41,6 +41,7 @@ struct Architecture {
   std::string_view defaults = "{}";
 
   bool has_convolutions() const { return tensors.contains(Role::kConvInput); }
+  std::string Key(std::string_view end) const { return Format("{}{}", gguf, end); }  // In a GGUF.
 };
 
 // Each throws an Error that names an architecture which is not in the table.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <functional>
-#include <utility>
+#include <numeric>
 
 #include "ullm/base/error.h"
 #include "ullm/formats/checks.h"
@@ -13,18 +13,13 @@ namespace {
 
 using enum Role;
 
-enum class Extent : uint8_t {
-  kOne,
-  kDim,
-  kHidden,
-  kQueryWidth,
-  kKvWidth,
-  kHeadSize,
-  kVocab,
-  kThreeDims,
-  kTaps
-};
-using enum Extent;
+// Each of a tensor's extents is one of a Shape's sizes.
+using Extent = size_t (*)(const Shape&);
+template <auto kSize, size_t kTimes = 1>
+constexpr Extent kOf = [](const Shape& shape) { return kTimes * std::invoke(kSize, shape); };
+constexpr Extent kOne = [](const Shape&) { return size_t{1}; };
+constexpr Extent kTaps = [](const Shape&) { return kConvTaps; };
+constexpr Extent kDim = kOf<&Shape::dim>;
 
 struct Entry {
   Role role;
@@ -32,34 +27,31 @@ struct Entry {
   std::string_view hugging_face;
   Extent rows;
   Extent columns;
-  Matrix LayerWeights::*member = nullptr;
 };
 
 constexpr std::array<Entry, 22> kRegistry = {{
-    {kEmbedding, "token_embd", "model.embed_tokens", kVocab, kDim},
-    {kAttentionNorm, "attn_norm", "input_layernorm", kOne, kDim, &LayerWeights::attention_norm},
-    {kConvInput, "shortconv.in_proj", "conv.in_proj", kThreeDims, kDim, &LayerWeights::conv_input},
-    {kConvKernel, "shortconv.conv", "conv.conv", kDim, kTaps, &LayerWeights::conv_kernel},
-    {kConvOutput, "shortconv.out_proj", "conv.out_proj", kDim, kDim, &LayerWeights::conv_output},
-    {kQuery, "attn_q", "self_attn.q_proj", kQueryWidth, kDim, &LayerWeights::query},
-    {kKey, "attn_k", "self_attn.k_proj", kKvWidth, kDim, &LayerWeights::key},
-    {kValue, "attn_v", "self_attn.v_proj", kKvWidth, kDim, &LayerWeights::value},
-    {kQueryBias, "attn_q", "self_attn.q_proj", kOne, kQueryWidth, &LayerWeights::query_bias},
-    {kKeyBias, "attn_k", "self_attn.k_proj", kOne, kKvWidth, &LayerWeights::key_bias},
-    {kValueBias, "attn_v", "self_attn.v_proj", kOne, kKvWidth, &LayerWeights::value_bias},
-    {kQueryNorm, "attn_q_norm", "self_attn.q_norm", kOne, kHeadSize, &LayerWeights::query_norm},
-    {kKeyNorm, "attn_k_norm", "self_attn.k_norm", kOne, kHeadSize, &LayerWeights::key_norm},
-    {kOutput, "attn_output", "self_attn.o_proj", kDim, kQueryWidth, &LayerWeights::output},
-    {kPostAttentionNorm, "post_attention_norm", "post_attention_layernorm", kOne, kDim,
-     &LayerWeights::post_attention_norm},
-    {kFfnNorm, "ffn_norm", "post_attention_layernorm", kOne, kDim, &LayerWeights::ffn_norm},
-    {kGate, "ffn_gate", "mlp.gate_proj", kHidden, kDim, &LayerWeights::gate},
-    {kUp, "ffn_up", "mlp.up_proj", kHidden, kDim, &LayerWeights::up},
-    {kDown, "ffn_down", "mlp.down_proj", kDim, kHidden, &LayerWeights::down},
-    {kPostFfnNorm, "post_ffw_norm", "post_feedforward_layernorm", kOne, kDim,
-     &LayerWeights::post_ffn_norm},
+    {kEmbedding, "token_embd", "model.embed_tokens", kOf<&Shape::vocab>, kDim},
+    {kAttentionNorm, "attn_norm", "input_layernorm", kOne, kDim},
+    {kConvInput, "shortconv.in_proj", "conv.in_proj", kOf<&Shape::dim, 3>, kDim},
+    {kConvKernel, "shortconv.conv", "conv.conv", kDim, kTaps},
+    {kConvOutput, "shortconv.out_proj", "conv.out_proj", kDim, kDim},
+    {kQuery, "attn_q", "self_attn.q_proj", kOf<&Shape::query_width>, kDim},
+    {kKey, "attn_k", "self_attn.k_proj", kOf<&Shape::kv_width>, kDim},
+    {kValue, "attn_v", "self_attn.v_proj", kOf<&Shape::kv_width>, kDim},
+    {kQueryBias, "attn_q", "self_attn.q_proj", kOne, kOf<&Shape::query_width>},
+    {kKeyBias, "attn_k", "self_attn.k_proj", kOne, kOf<&Shape::kv_width>},
+    {kValueBias, "attn_v", "self_attn.v_proj", kOne, kOf<&Shape::kv_width>},
+    {kQueryNorm, "attn_q_norm", "self_attn.q_norm", kOne, kOf<&Shape::head_size>},
+    {kKeyNorm, "attn_k_norm", "self_attn.k_norm", kOne, kOf<&Shape::head_size>},
+    {kOutput, "attn_output", "self_attn.o_proj", kDim, kOf<&Shape::query_width>},
+    {kPostAttentionNorm, "post_attention_norm", "post_attention_layernorm", kOne, kDim},
+    {kFfnNorm, "ffn_norm", "post_attention_layernorm", kOne, kDim},
+    {kGate, "ffn_gate", "mlp.gate_proj", kOf<&Shape::hidden>, kDim},
+    {kUp, "ffn_up", "mlp.up_proj", kOf<&Shape::hidden>, kDim},
+    {kDown, "ffn_down", "mlp.down_proj", kDim, kOf<&Shape::hidden>},
+    {kPostFfnNorm, "post_ffw_norm", "post_feedforward_layernorm", kOne, kDim},
     {kFinalNorm, "output_norm", "model.norm", kOne, kDim},
-    {kClassifier, "output", "lm_head", kVocab, kDim},
+    {kClassifier, "output", "lm_head", kOf<&Shape::vocab>, kDim},
 }};
 
 // A model that has the role `in_model_with` gives `role` another name.
@@ -88,32 +80,6 @@ static_assert(std::ranges::is_sorted(kRegistry, {}, &Entry::role));
 
 const Entry& EntryOf(Role role) { return kRegistry[static_cast<size_t>(role)]; }
 
-size_t SizeOf(Extent extent, const Shape& shape) {
-  const std::array<size_t, 9> sizes = {1,
-                                       shape.dim,
-                                       shape.hidden,
-                                       shape.query_width(),
-                                       shape.kv_width(),
-                                       shape.head_size,
-                                       shape.vocab,
-                                       3 * shape.dim,
-                                       kConvTaps};
-  return sizes[static_cast<size_t>(extent)];
-}
-
-auto& MemberOf(auto& checkpoint, TensorId id) {
-  if (id.role == kEmbedding) return checkpoint.embedding;
-  if (id.role == kFinalNorm) return checkpoint.final_norm;
-  if (id.role == kClassifier) return checkpoint.classifier;
-  return checkpoint.layers[id.layer].*EntryOf(id.role).member;
-}
-
-std::string Describe(std::span<const uint64_t> extents) {
-  std::string text;
-  for (const uint64_t extent : extents) text += Format("{}{}", text.empty() ? "" : ", ", extent);
-  return "[" + text + "]";
-}
-
 }  // namespace
 
 std::vector<TensorId> TensorsOf(const Checkpoint& outline, bool tied, RoleSet optional) {
@@ -134,7 +100,7 @@ std::vector<TensorId> TensorsOf(const Checkpoint& outline, bool tied, RoleSet op
 
 std::vector<TensorId> TensorsOf(const Checkpoint& checkpoint) {
   std::vector<TensorId> ids = TensorsOf(checkpoint, checkpoint.tied(), kOptionalRoles);
-  std::erase_if(ids, [&](TensorId id) { return WeightsOf(checkpoint, id).data == nullptr; });
+  std::erase_if(ids, [&](TensorId id) { return checkpoint[id].data == nullptr; });
   return ids;
 }
 
@@ -152,21 +118,35 @@ std::string NameOf(TensorId id, Naming naming, RoleSet optional) {
 }
 
 Matrix OutlineOf(Role role, const Shape& shape) {
-  return {.rows = SizeOf(EntryOf(role).rows, shape),
-          .columns = SizeOf(EntryOf(role).columns, shape)};
+  return {.rows = EntryOf(role).rows(shape), .columns = EntryOf(role).columns(shape)};
 }
 
-const Matrix& WeightsOf(const Checkpoint& checkpoint, TensorId id) {
-  return MemberOf(checkpoint, id);
+const Matrix& Checkpoint::operator[](TensorId id) const {
+  if (IsInLayer(id.role)) return layers[id.layer][id.role];
+  return id.role == kEmbedding ? embedding : id.role == kFinalNorm ? final_norm : classifier;
 }
 
-Matrix& WeightsOf(Checkpoint& checkpoint, TensorId id) { return MemberOf(checkpoint, id); }
+size_t Checkpoint::widest_window() const {
+  size_t window = 0;
+  for (const LayerWeights& layer : layers) window = std::max(window, layer.config.window);
+  return window;
+}
+
+void Shape::Check(Token token) const {
+  if (static_cast<size_t>(token) < vocab) return;
+  Fail(Fault::kArgument, "there is no token {} in a vocabulary of {}", token, vocab);
+}
+
+uint64_t StoredTensor::bytes() const {
+  return StorageBytes(
+      type, std::accumulate(extents.begin(), extents.end(), uint64_t{1}, CheckedMultiply));
+}
 
 TensorIndex::TensorIndex(std::vector<StoredTensor> tensors) : tensors_(std::move(tensors)) {
   std::ranges::sort(tensors_, {}, &StoredTensor::name);
   const auto twin = std::ranges::adjacent_find(tensors_, {}, &StoredTensor::name);
   if (twin != tensors_.end()) {
-    Fail(Fault::kMalformed, "the tensor {} is repeated; download it again", Quote(twin->name));
+    FailCorrupt("the tensor {} is repeated", Quote(twin->name));
   }
   // With overlapping tensors, a small file could describe a huge model.
   std::vector<const StoredTensor*> placed;
@@ -178,8 +158,8 @@ TensorIndex::TensorIndex(std::vector<StoredTensor> tensors) : tensors_(std::move
     return std::ranges::greater()(a->data.data() + a->data.size(), b->data.data());
   });
   if (first != placed.end()) {
-    Fail(Fault::kMalformed, "the data of the tensors {} and {} overlap; download it again",
-         Quote(first[0]->name), Quote(first[1]->name));
+    FailCorrupt("the data of the tensors {} and {} overlap", Quote(first[0]->name),
+                Quote(first[1]->name));
   }
 }
 
@@ -191,7 +171,7 @@ const StoredTensor* TensorIndex::Find(std::string_view name) const {
 const StoredTensor& TensorIndex::Get(std::string_view name) const {
   const StoredTensor* tensor = Find(name);
   if (tensor == nullptr) {
-    Fail(Fault::kMalformed, "the tensor {} is missing; download it again", Quote(name));
+    FailCorrupt("the tensor {} is missing", Quote(name));
   }
   return *tensor;
 }
@@ -201,8 +181,7 @@ std::vector<std::string_view> TensorIndex::Bind(Checkpoint& checkpoint, Naming n
   std::vector<bool> bound(tensors_.size());
   for (const TensorId id : TensorsOf(checkpoint, tied, optional)) {
     const StoredTensor& tensor = Get(NameOf(id, naming, optional));
-    WeightsOf(checkpoint, id) =
-        ViewOf(tensor, OutlineOf(id.role, checkpoint.shape), checkpoint.order);
+    checkpoint[id] = ViewOf(tensor, OutlineOf(id.role, checkpoint.shape), checkpoint.order);
     bound[static_cast<size_t>(&tensor - tensors_.data())] = true;
   }
   if (tied) checkpoint.classifier = checkpoint.embedding;
@@ -223,9 +202,8 @@ void RequireShape(const StoredTensor& tensor, size_t rows, size_t columns) {
   };
   const std::vector<uint64_t> expected = squeeze({rows, columns});
   if (squeeze(tensor.extents) != expected) {
-    Fail(Fault::kMalformed,
-         "the tensor {} has the shape {}, but the model's sizes call for {}; download it again",
-         Quote(tensor.name), Describe(tensor.extents), Describe(expected));
+    FailCorrupt("the tensor {} has the shape [{}], but the model's sizes call for [{}]",
+                Quote(tensor.name), Joined(tensor.extents, ", "), Joined(expected, ", "));
   }
 }
 

@@ -1,22 +1,67 @@
 // A model's settings and views of its weights, in no particular format, and the table of its
-// tensors. Readers validate before they return a Checkpoint: every matrix has the shape given
-// here, and lies in memory that `owners` holds.
+// tensors. Readers validate before they return a Checkpoint: every matrix has the shape of its
+// role, and lies in memory that `owners` holds.
 #ifndef ULLM_FORMATS_CHECKPOINT_H_
 #define ULLM_FORMATS_CHECKPOINT_H_
 
 #include <cstdint>
 #include <initializer_list>
+#include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "ullm/base/file.h"
-#include "ullm/formats/acceleration.h"
 #include "ullm/tensor/type.h"
 #include "ullm/text/vocabulary.h"
 
 namespace ullm {
+
+// What `convert --accelerate` learns from a model: a narrow copy of its classifier, and a table of
+// phrases. A GGUF holds both in one array of bytes, which docs/quantizing.md describes.
+
+// How often `token` followed the last few tokens of a text, in sixteenths. The tokens that a phrase
+// does not list are counted together, under an id that no token has.
+struct Phrase {
+  static constexpr size_t kLongest = 4;
+  static constexpr size_t kBytes = 10;
+  static constexpr float kUnit = 1.0F / 16;
+
+  // Those of the phrases that `text` ends with, the shortest first.
+  static std::vector<uint32_t> HashesAtEnd(std::span<const Token> text);
+
+  uint32_t hash;
+  uint32_t token;
+  uint16_t count;
+};
+
+struct Acceleration {
+  // For a hidden state h, the logits are roughly narrow . (projection . (h - mean)) + bias, plus a
+  // constant. Up to about `list_rows` of the best are then worked out in full.
+  Matrix mean;        // [1, dim], F32
+  Matrix projection;  // [rank, dim], F16
+  Matrix bias;        // [1, vocab], F32
+  Matrix narrow;      // [vocab, rank], Q4_0
+  size_t list_rows = 0;
+
+  Bytes phrases;  // In order of hash. They are not checked, since they only make guesses.
+  size_t bytes = 0;
+  std::shared_ptr<const void> owner;
+
+  size_t rank() const { return projection.rows; }  // 0: there is no shortlist.
+  size_t phrase_count() const { return phrases.size() / Phrase::kBytes; }
+  Phrase phrase(size_t index) const;
+};
+
+// The result holds views into `bytes`. Damage, or an unknown version, is an Error.
+Acceleration ReadAcceleration(Bytes bytes, size_t dim, size_t vocab);
+
+// `matrices` are the four of Acceleration, little-endian and end to end.
+std::vector<std::byte> WriteAcceleration(size_t rank, size_t list_rows, Bytes matrices,
+                                         std::span<const Phrase> phrases);
 
 struct Shape {
   size_t dim = 0;
@@ -30,6 +75,7 @@ struct Shape {
 
   size_t query_width() const { return heads * head_size; }
   size_t kv_width() const { return kv_heads * head_size; }
+  void Check(Token token) const;  // An Error unless it has a row.
 };
 
 // Which two elements of a head turn together.
@@ -72,85 +118,24 @@ struct Scales {
   float logit_divisor = 1;
 };
 
-struct LayerWeights {
-  Matrix attention_norm;  // [1, dim]
-  Matrix query;           // [query_width, dim]
-  Matrix key;             // [kv_width, dim]
-  Matrix value;           // [kv_width, dim]
-  Matrix output;          // [dim, query_width]
-  Matrix ffn_norm;        // [1, dim]
-  Matrix gate;            // [hidden, dim]
-  Matrix up;              // [hidden, dim]
-  Matrix down;            // [dim, hidden]
-
-  // Optional: `data` is null in a model without them. Q and K get the bias, the norm, then RoPE.
-  Matrix query_bias;           // [1, query_width]
-  Matrix key_bias;             // [1, kv_width]
-  Matrix value_bias;           // [1, kv_width]
-  Matrix query_norm;           // [1, head_size]; an RMSNorm of each head
-  Matrix key_norm;             // [1, head_size]
-  Matrix post_attention_norm;  // [1, dim]; an RMSNorm of the branch's output
-  Matrix post_ffn_norm;        // [1, dim]
-
-  // A convolution layer has these in place of query, key, value and output.
-  Matrix conv_input;   // [3 * dim, dim]
-  Matrix conv_kernel;  // [dim, kConvTaps]; the oldest token's weight first
-  Matrix conv_output;  // [dim, dim]
-
-  LayerConfig config;
-};
-
-struct Checkpoint {
-  std::string format;  // For people: "GGUF v3", "llama2.c v0".
-  std::string name;
-  std::string license;  // "apache-2.0", from a model card. A GGUF's is copied with its keys.
-  std::string_view architecture = "llama";  // GGUF's name for it. The forward pass ignores it.
-  ByteOrder order = ByteOrder::kLittle;
-
-  Shape shape;
-  Rope rope;
-  Rope local_rope;  // Has the pairing of `rope`, if any layer uses it.
-  Activation activation = Activation::kSilu;
-  Scales scales;
-  float norm_epsilon = 1e-5F;
-  float gain_offset = 0;  // Added to the stored gains of every norm.
-
-  Matrix embedding;  // [vocab, dim]
-  std::vector<LayerWeights> layers;
-  Matrix final_norm;  // [1, dim]
-  Matrix classifier;  // [vocab, dim]; the embedding again when they are tied.
-
-  Vocabulary vocabulary;
-  Acceleration acceleration;  // Empty unless the file was made with it.
-
-  std::string path;                // As it was given. Empty for a model that was made in memory.
-  std::vector<std::string> files;  // All that it was read from; first those of `owners`.
-  std::string tokenizer_path;      // Empty if the vocabulary is the model's own.
-  std::vector<Bytes> gguf;         // The GGUF, or its parts in order, for conversion to copy from.
-  std::vector<std::string> warnings;  // For the program to print. Each names its file.
-
-  std::vector<Blob> owners;
-
-  bool tied() const { return classifier.data == embedding.data; }
-};
-
-// In the order of the forward pass.
+// In the order of the forward pass. checkpoint.cpp gives their shapes.
 enum class Role : uint8_t {
   kEmbedding,
   kAttentionNorm,
+  // A convolution layer has these three in place of those from kQuery to kOutput.
   kConvInput,
-  kConvKernel,
+  kConvKernel,  // The oldest token's weight first.
   kConvOutput,
   kQuery,
   kKey,
   kValue,
-  kQueryBias,
+  kQueryBias,  // Q and K get the bias, the norm, then RoPE.
   kKeyBias,
   kValueBias,
-  kQueryNorm,
+  kQueryNorm,  // An RMSNorm of each head.
   kKeyNorm,
   kOutput,
-  kPostAttentionNorm,
+  kPostAttentionNorm,  // An RMSNorm of the branch's output.
   kFfnNorm,
   kGate,
   kUp,
@@ -201,6 +186,56 @@ struct TensorId {
   bool operator==(const TensorId&) const = default;
 };
 
+template <class T>
+struct ByRole {
+  T& operator[](Role role) { return all[static_cast<size_t>(role)]; }
+  const T& operator[](Role role) const { return all[static_cast<size_t>(role)]; }
+
+  std::array<T, static_cast<size_t>(Role::kClassifier) + 1> all{};
+};
+
+// The `data` of a role that the layer lacks is null.
+struct LayerWeights : ByRole<Matrix> {
+  LayerConfig config;
+};
+
+struct Checkpoint {
+  std::string format;  // For people: "GGUF v3", "llama2.c v0".
+  std::string name;
+  std::string license;  // "apache-2.0", from a model card. A GGUF's is copied with its keys.
+  std::string_view architecture = "llama";  // GGUF's name for it. The forward pass ignores it.
+  ByteOrder order = ByteOrder::kLittle;
+
+  Shape shape;
+  Rope rope;
+  Rope local_rope;  // Has the pairing of `rope`, if any layer uses it.
+  Activation activation = Activation::kSilu;
+  Scales scales;
+  float norm_epsilon = 1e-5F;
+  float gain_offset = 0;  // Added to the stored gains of every norm.
+
+  Matrix embedding;  // [vocab, dim]
+  std::vector<LayerWeights> layers;
+  Matrix final_norm;  // [1, dim]
+  Matrix classifier;  // [vocab, dim]; the embedding again when they are tied.
+
+  Vocabulary vocabulary;
+  Acceleration acceleration;  // Empty unless the file was made with it.
+
+  std::string path;                // As it was given. Empty for a model that was made in memory.
+  std::vector<std::string> files;  // All that it was read from; first those of `owners`.
+  std::string tokenizer_path;      // Empty if the vocabulary is the model's own.
+  std::vector<Bytes> gguf;         // The GGUF, or its parts in order, for conversion to copy from.
+  std::vector<std::string> warnings;  // For the program to print. Each names its file.
+
+  std::vector<Blob> owners;
+
+  const Matrix& operator[](TensorId id) const;
+  Matrix& operator[](TensorId id) { return const_cast<Matrix&>(std::as_const(*this)[id]); }
+  size_t widest_window() const;  // 0 if no layer has one.
+  bool tied() const { return classifier.data == embedding.data; }
+};
+
 enum class Naming : uint8_t { kGguf, kHuggingFace };
 
 // In the order of the forward pass. A tied classifier is left out. The `outline` needs only its
@@ -214,15 +249,14 @@ std::string NameOf(TensorId id, Naming naming, RoleSet optional = {});
 // A matrix of the role's rows and columns, with no data yet.
 Matrix OutlineOf(Role role, const Shape& shape);
 
-const Matrix& WeightsOf(const Checkpoint& checkpoint, TensorId id);
-Matrix& WeightsOf(Checkpoint& checkpoint, TensorId id);
-
 // An entry in a GGUF's or a safetensors file's list of tensors. Its data lies inside the file.
 struct StoredTensor {
   std::string name;
   std::vector<uint64_t> extents;  // Slowest first.
   TensorType type = TensorType::kF32;
   Bytes data;
+
+  uint64_t bytes() const;  // That the extents call for.
 };
 
 // Tensors by name. Making one refuses names that repeat and data that overlaps.

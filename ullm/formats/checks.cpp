@@ -11,8 +11,7 @@ namespace {
 
 size_t ValidCount(std::string_view name, int64_t count, int64_t limit) {
   if (count < 1 || count > limit) {
-    Fail(Fault::kMalformed, "its {} is {}, but must be from 1 to {}; download it again", name,
-         count, limit);
+    FailCorrupt("its {} is {}, but must be from 1 to {}", name, count, limit);
   }
   return static_cast<size_t>(count);
 }
@@ -20,8 +19,7 @@ size_t ValidCount(std::string_view name, int64_t count, int64_t limit) {
 float ValidConstant(std::string_view name, double value, double least, double greatest) {
   const bool in_range = value >= least && value <= greatest;  // Which NaN is not.
   if (!in_range) {
-    Fail(Fault::kMalformed, "its {} is {:g}, but must be from {:g} to {:g}; download it again",
-         name, value, least, greatest);
+    FailCorrupt("its {} is {:g}, but must be from {:g} to {:g}", name, value, least, greatest);
   }
   return static_cast<float>(value);
 }
@@ -29,8 +27,7 @@ float ValidConstant(std::string_view name, double value, double least, double gr
 void RequireDivisible(std::string_view whole_name, size_t whole, std::string_view part_name,
                       size_t part) {
   if (whole % part != 0) {
-    Fail(Fault::kMalformed, "its {}, {}, does not divide by its {}, {}; download it again",
-         whole_name, whole, part_name, part);
+    FailCorrupt("its {}, {}, does not divide by its {}, {}", whole_name, whole, part_name, part);
   }
 }
 
@@ -83,7 +80,7 @@ bool AnyProbeIsZero(Bytes file) {
 // The rows of spare and special tokens, which follow the last ordinary one, may be zero.
 size_t TrainedRows(const Checkpoint& checkpoint, TensorId id) {
   if (id.role != Role::kEmbedding && id.role != Role::kClassifier) {
-    return WeightsOf(checkpoint, id).rows;
+    return checkpoint[id].rows;
   }
   const std::vector<Piece>& pieces = checkpoint.vocabulary.pieces;
   size_t rows = pieces.size();
@@ -123,8 +120,7 @@ Shape ValidShape(const ClaimedShape& claim) {
   const int64_t head_size = claim.head_size.value_or(claim.dim / claim.heads);
   shape.head_size = ValidCount("head size", head_size, kMaxHeadSize);
   if (shape.head_size % 2 != 0) {
-    Fail(Fault::kMalformed, "its head size, {}, is odd, but RoPE turns pairs; download it again",
-         shape.head_size);
+    FailCorrupt("its head size, {}, is odd, but RoPE turns pairs", shape.head_size);
   }
   ValidCount("query width", claim.heads * head_size, kMaxWidth);
   return shape;
@@ -174,12 +170,12 @@ void RefuseUnsupported(std::string_view feature) {
 }
 
 void RefuseSize(uint64_t expected, uint64_t found) {
-  Fail(Fault::kMalformed, "it is {}: expected {} bytes, found {}; download it again",
-       found < expected ? "cut short" : "longer than its header says", expected, found);
+  FailCorrupt("it is {}: expected {} bytes, found {}",
+              found < expected ? "cut short" : "longer than its header says", expected, found);
 }
 
 void RefuseWrongFile(Bytes file) {
-  if (file.empty()) Fail(Fault::kMalformed, "it is empty (0 bytes); download it again");
+  if (file.empty()) FailCorrupt("it is empty (0 bytes)");
   constexpr size_t kHeadBytes = 512;
   constexpr std::string_view kBlanksAndBom = " \t\r\n\xef\xbb\xbf";
   std::string_view head = AsText(file).substr(0, kHeadBytes);
@@ -197,7 +193,7 @@ void RefuseUnfinished(const Checkpoint& checkpoint) {
     const Bytes file = checkpoint.owners[i].bytes;
     if (!AnyProbeIsZero(file)) continue;
     for (const TensorId id : TensorsOf(checkpoint)) {
-      const Matrix& matrix = WeightsOf(checkpoint, id);
+      const Matrix& matrix = checkpoint[id];
       const std::byte* end = file.data() + file.size();
       if (std::less()(matrix.data, file.data()) || !std::less()(matrix.data, end)) continue;
       if (BreaksOff(matrix, TrainedRows(checkpoint, id), {matrix.data, end})) {

@@ -26,7 +26,7 @@ inline constexpr int64_t kMaxContext = 1 << 24;   // 131,072
 // The value of a key that must be present.
 template <class T>
 T Required(std::optional<T> value, std::string_view key) {
-  if (!value) Fail(Fault::kMalformed, "the key {} is missing; download it again", Quote(key));
+  if (!value) FailCorrupt("the key {} is missing", Quote(key));
   return *value;
 }
 

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstdlib>
 #include <optional>
+#include <utility>
 
 #include "ullm/base/error.h"
 #include "ullm/formats/checks.h"
@@ -28,26 +29,6 @@ constexpr std::array kV0Roles = {kEmbedding, kAttentionNorm, kQuery, kKey, kValu
 constexpr std::array kV1Roles = {kAttentionNorm, kFfnNorm, kFinalNorm, kEmbedding,
                                  kQuery,         kKey,     kValue,     kOutput,
                                  kGate,          kDown,    kUp,        kClassifier};
-
-struct Header {
-  ByteOrder order = ByteOrder::kLittle;
-  int version = 0;
-  Shape shape;
-  bool tied = true;
-  size_t group = 0;  // v2 only.
-};
-
-// Where one matrix lies.
-struct Placement {
-  TensorId id;
-  uint64_t offset;
-  uint64_t int8_values;  // 0 for F32. The scales come after them.
-};
-
-struct Layout {
-  std::vector<Placement> placements;
-  uint64_t size = 0;
-};
 
 std::optional<ByteOrder> OrderOfMagic(Bytes file) {
   if (file.size() < sizeof(kMagic)) return std::nullopt;
@@ -74,73 +55,38 @@ ByteOrder OrderOfV0(Bytes file) {
              : ByteOrder::kLittle;
 }
 
-ClaimedShape ReadCounts(Reader& reader) {
-  const auto next = [&] { return reader.Read<int32_t>(); };
-  return {.dim = next(),
-          .hidden = next(),
-          .layers = next(),
-          .heads = next(),
-          .kv_heads = next(),
-          .head_size = {},
-          .vocab = next(),
-          .context = next()};
-}
-
-Header ReadV0Header(Bytes file) {
-  const ByteOrder order = OrderOfV0(file);
-  Reader reader(Reader(file, order).Take(kV0HeaderBytes), order);
-  ClaimedShape claim = ReadCounts(reader);
-  const bool tied = claim.vocab > 0;
-  claim.vocab = std::abs(claim.vocab);
-  return {order, 0, ValidShape(claim), tied};
-}
+struct Header {
+  ByteOrder order;
+  int version = 0;
+  Shape shape = {};
+  bool tied = true;
+  size_t group = 0;  // v2 only.
+};
 
 Header ReadHeader(Bytes file) {
   const auto order = OrderOfMagic(file);
-  if (!order) return ReadV0Header(file);
-  Reader reader(Reader(file, *order).Take(kV1HeaderBytes), *order);
-  reader.Take(sizeof(kMagic));
-  const auto version = reader.Read<int32_t>();
-  if (version != 1 && version != 2) {
-    Fail(Fault::kUnsupported, "it is a llama2.c checkpoint of version {}; export version 0, 1 or 2",
-         version);
+  Header header = {order.value_or(OrderOfV0(file))};
+  Reader reader(Reader(file, header.order).Take(order ? kV1HeaderBytes : kV0HeaderBytes),
+                header.order);
+  const auto next = [&] { return int64_t{reader.Read<int32_t>()}; };
+  if (order) {
+    reader.Take(sizeof(kMagic));
+    header.version = reader.Read<int32_t>();
+    if (header.version != 1 && header.version != 2) {
+      Fail(Fault::kUnsupported,
+           "it is a llama2.c checkpoint of version {}; export version 0, 1 or 2", header.version);
+    }
   }
-  Header header = {*order, version, ValidShape(ReadCounts(reader))};
-  header.tied = reader.Read<uint8_t>() != 0;
-  if (version == 2) {
-    const auto group = reader.Read<int32_t>();
-    if (group < 1) Fail(Fault::kMalformed, "its group size is {}; download it again", group);
+  ClaimedShape claim = {next(), next(), next(), next(), next(), std::nullopt, next(), next()};
+  header.tied = order ? reader.Read<uint8_t>() != 0 : claim.vocab > 0;
+  if (!order) claim.vocab = std::abs(claim.vocab);
+  header.shape = ValidShape(claim);
+  if (header.version == 2) {
+    const int64_t group = next();
+    if (group < 1) FailCorrupt("its group size is {}", group);
     header.group = static_cast<size_t>(group);
   }
   return header;
-}
-
-// The limits on a Shape keep these sums far from overflowing.
-Layout LayOut(const Header& header, size_t file_size) {
-  const Shape& shape = header.shape;
-  const bool v0 = header.version == 0;
-  Layout layout = {{}, v0 ? kV0HeaderBytes : kV1HeaderBytes};
-  for (const Role role : v0 ? kV0Roles : kV1Roles) {
-    if (role == kClassifier && header.tied) continue;
-    const Matrix outline = OutlineOf(role, shape);
-    const uint64_t values = uint64_t{outline.rows} * outline.columns;
-    const bool int8 = header.group != 0 && !IsNorm(role);
-    if (int8 && values % header.group != 0) {
-      Fail(Fault::kMalformed,
-           "its group size, {}, does not divide a matrix of {} values; download it again",
-           header.group, values);
-    }
-    for (size_t layer = 0; layer < (IsInLayer(role) ? shape.layers : 1); ++layer) {
-      layout.placements.push_back({{role, layer}, layout.size, int8 ? values : 0});
-      layout.size += int8 ? values + values / header.group * sizeof(float) : values * sizeof(float);
-    }
-    // v0 stores RoPE's cosines and sines here, which nobody reads.
-    if (v0 && role == kFinalNorm) {
-      layout.size += uint64_t{shape.context} * shape.head_size * sizeof(float);
-    }
-  }
-  if (layout.size != file_size) RefuseSize(layout.size, file_size);
-  return layout;
 }
 
 // A tokenizer.bin does not say which ids are special.
@@ -195,33 +141,57 @@ bool LooksLikeLlama2c(Bytes file) {
   return PlausibleV0Fields(file, OrderOfV0(file)) >= kCountFields - 2;
 }
 
+// The limits on a Shape keep the sums far from overflowing.
 Checkpoint ReadLlama2c(const Blob& file) {
-  const Header header = ReadHeader(file.bytes);
-  const Layout layout = LayOut(header, file.bytes.size());
-
+  const auto [order, version, shape, tied, group] = ReadHeader(file.bytes);
   Checkpoint checkpoint;
-  checkpoint.format = Format("llama2.c v{}", header.version);
-  checkpoint.order = header.order;
-  checkpoint.shape = header.shape;
+  checkpoint.format = Format("llama2.c v{}", version);
+  checkpoint.order = order;
+  checkpoint.shape = shape;
   checkpoint.owners = {file};
-  checkpoint.layers.resize(header.shape.layers);
-  for (const auto& [id, offset, int8_values] : layout.placements) {
-    Matrix& matrix = WeightsOf(checkpoint, id) = OutlineOf(id.role, header.shape);
-    matrix.order = header.order;
-    matrix.data = file.bytes.data() + offset;
-    if (int8_values != 0) {
-      matrix.type = TensorType::kInt8;
-      matrix.scales = matrix.data + int8_values;
-      matrix.group = header.group;
+  checkpoint.layers.resize(shape.layers);
+  uint64_t size = version == 0 ? kV0HeaderBytes : kV1HeaderBytes;
+  const auto take = [&](uint64_t bytes) {
+    return file.bytes.data() +
+           std::min<uint64_t>(std::exchange(size, size + bytes), file.bytes.size());
+  };
+  for (const Role role : version == 0 ? kV0Roles : kV1Roles) {
+    if (role == kClassifier && tied) continue;
+    const bool int8 = group != 0 && !IsNorm(role);
+    Matrix matrix = OutlineOf(role, shape);
+    matrix.order = order;
+    if (int8 && matrix.values() % group != 0) {
+      FailCorrupt("its group size, {}, does not divide a matrix of {} values", group,
+                  matrix.values());
+    }
+    for (size_t layer = 0; layer < (IsInLayer(role) ? shape.layers : 1); ++layer) {
+      matrix.data = take(matrix.values() * (int8 ? 1 : sizeof(float)));
+      if (int8) {
+        matrix = {TensorType::kInt8,
+                  order,
+                  matrix.data,
+                  matrix.rows,
+                  matrix.columns,
+                  take(matrix.values() / group * sizeof(float)),
+                  group};
+      }
+      checkpoint[{role, layer}] = matrix;
+    }
+    // v0 stores RoPE's cosines and sines here, which nobody reads.
+    if (version == 0 && role == kFinalNorm) {
+      take(uint64_t{shape.context} * shape.head_size * sizeof(float));
     }
   }
-  if (header.tied) checkpoint.classifier = checkpoint.embedding;
+  if (size != file.bytes.size()) RefuseSize(size, file.bytes.size());
+  if (tied) checkpoint.classifier = checkpoint.embedding;
   return checkpoint;
 }
 
 void SwapLlama2c(Bytes file, const Sink& sink) {
   const Header header = ReadHeader(file);
-  const Layout layout = LayOut(header, file.size());
+  const Checkpoint checkpoint = ReadLlama2c({file, nullptr});
+  std::vector<TensorId> ids = TensorsOf(checkpoint);
+  std::ranges::sort(ids, {}, [&](TensorId id) { return checkpoint[id].data; });
 
   // The file is passed on in stretches, each as it is or with its 32-bit words reversed.
   Reader reader(file, kNativeOrder);
@@ -239,10 +209,10 @@ void SwapLlama2c(Bytes file, const Sink& sink) {
     if (header.version == 2) swap_to(kTiedOffset + 1 + sizeof(int32_t));
     copy_to(kV1HeaderBytes);
   }
-  for (const Placement& placement : layout.placements) {
-    if (placement.int8_values == 0) continue;
-    swap_to(placement.offset);
-    copy_to(placement.offset + placement.int8_values);
+  for (const TensorId id : ids) {
+    if (checkpoint[id].scales == nullptr) continue;
+    swap_to(checkpoint[id].data - file.data());
+    copy_to(checkpoint[id].scales - file.data());
   }
   swap_to(file.size());
 }

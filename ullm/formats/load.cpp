@@ -67,10 +67,8 @@ Source Open(const std::string& given, Access access) {
   constexpr size_t kShortestHeader = 28;
   const std::string_view head = AsText(file).substr(0, kShortestHeader);
   if (head.size() < kShortestHeader) {
-    Fail(
-        Fault::kMalformed,
-        "it is too short for a model: expected at least {} bytes, found {} ({}); download it again",
-        kShortestHeader, head.size(), Quote(head));
+    FailCorrupt("it is too short for a model: expected at least {} bytes, found {} ({})",
+                kShortestHeader, head.size(), Quote(head));
   }
   // Both binary tokenizer formats begin with this piece.
   if (head.find("<unk>") != std::string_view::npos) {
@@ -183,7 +181,7 @@ Checkpoint Load(const Source& model, const LoadOptions& options) {
   }
   const std::string& origin =
       checkpoint.tokenizer_path.empty() ? model.path : checkpoint.tokenizer_path;
-  for (const std::string& warning : std::exchange(vocabulary.warnings, {})) {
+  for (const std::string& warning : vocabulary.warnings) {
     checkpoint.warnings.push_back(Format("{}: {}", origin, warning));
   }
   return checkpoint;

@@ -93,9 +93,8 @@ std::string Constraint::Decode(std::span<const Token> tokens) const {
 }
 
 std::vector<Token> Constraint::Encode(std::string_view text) const {
-  constexpr Token kOrdinary = std::numeric_limits<Token>::max();  // So that no space is added.
-  const Segment whole = {text, has_markup_};
-  return tokenizer_.EncodeSegments({&whole, 1}, {}, kOrdinary);
+  return tokenizer_.EncodeSpecial(
+      text, [&](size_t) { return has_markup_; }, {}, kOrdinaryToken);
 }
 
 // Whether one more token may lead to this state.

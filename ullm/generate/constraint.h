@@ -1,4 +1,4 @@
-// Keeps generated text to a grammar, token by token.
+// Keeps generated text to a grammar, such as a JSON schema's, token by token.
 
 #ifndef ULLM_GENERATE_CONSTRAINT_H_
 #define ULLM_GENERATE_CONSTRAINT_H_
@@ -9,6 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "ullm/base/bytes.h"
+#include "ullm/base/json.h"
 #include "ullm/generate/json_schema/grammar.h"
 #include "ullm/text/tokenizer.h"
 
@@ -76,6 +78,29 @@ class Constraint {
   std::vector<Group> groups_;  // A model that keeps to the grammar never needs these two.
   std::vector<Token> ends_;
 };
+
+// A JSON schema, compiled to a grammar. docs/json.md lists the keywords.
+// Immutable and cheap to copy, so threads may share one.
+class JsonSchema {
+ public:
+  // A function's arguments are an object, which Python writes as (name=value).
+  enum class Form : uint8_t { kValue, kArguments, kPythonArguments };
+
+  // A keyword that would not be enforced is an Error that names it. So is a schema that no value
+  // satisfies.
+  explicit JsonSchema(const json::Value& schema, Form form = Form::kValue);
+
+  static JsonSchema Parse(Bytes text);
+  static JsonSchema AnyObject();
+
+  const std::shared_ptr<const Grammar>& grammar() const { return grammar_; }
+
+ private:
+  std::shared_ptr<const Grammar> grammar_;
+};
+
+// Whether a function or an argument can be called this without quotes.
+bool IsName(std::string_view text);
 
 }  // namespace ullm
 

@@ -17,7 +17,7 @@ namespace {
 constexpr float kBusBytesPerCycle = 1.25F;
 constexpr float kUnpackCycles = 0.2F;
 constexpr float kTokenCycles = 0.105F;
-constexpr float kTokenCyclesBesideTheBus = 0.025F;
+constexpr float kTokenCyclesBesideTheBus = 0.02F;
 
 // Noise must never make a guess look free, or a long run of right guesses look worthless.
 constexpr float kLeastPerGuess = 0.02F;
@@ -26,19 +26,17 @@ constexpr float kSmoothing = 0.25F;
 constexpr float kFading = 0.002F;
 constexpr size_t kPassesBetweenPlainOnes = 64;
 
+// Of the matrices that a pass reads. With a shortlist, the narrow copy stands for the classifier.
 template <class Measure>
 float SumOverMatrices(const Checkpoint& checkpoint, const Measure& measure) {
-  uint64_t sum = measure(checkpoint.classifier);
-  for (const LayerWeights& w : checkpoint.layers) {
-    for (const Matrix* matrix : {&w.query, &w.key, &w.value, &w.output, &w.conv_input,
-                                 &w.conv_output, &w.gate, &w.up, &w.down}) {
-      sum += measure(*matrix);
-    }
+  const Acceleration& tables = checkpoint.acceleration;
+  uint64_t sum = std::invoke(measure, tables.rank() > 0 ? tables.narrow : checkpoint.classifier);
+  for (const TensorId id : TensorsOf(checkpoint)) {
+    if (IsInLayer(id.role) && !IsVector(id.role)) sum += std::invoke(measure, checkpoint[id]);
   }
   return static_cast<float>(sum);
 }
 
-// The bytes of weights that a pass reads.
 float PassBytes(const Checkpoint& checkpoint) {
   return SumOverMatrices(checkpoint, [](const Matrix& matrix) { return StorageBytes(matrix); });
 }
@@ -62,139 +60,70 @@ size_t MatchLength(std::span<const Token> text, size_t end) {
   return length;
 }
 
-class ContextDrafter final : public Drafter {
- public:
-  // A scan from the end, so that the latest of equal matches wins. It takes a few cycles for each
-  // token of the context, and so needs no index.
-  std::optional<Guess> Next(std::span<const Token> text) override {
-    size_t best_length = 0;
-    size_t best_end = 0;
-    for (size_t end = text.size() - 1; end > best_length && best_length < kLongestMatch; --end) {
-      if (const size_t length = MatchLength(text, end); length > best_length) {
-        best_length = length;
-        best_end = end;
-      }
-    }
-    if (best_length == 0) return std::nullopt;
-    const auto level = std::ranges::upper_bound(kLengths, best_length) - kLengths.begin() - 1;
-    return Guess{text[best_end], static_cast<size_t>(level)};
+// A binary search that stays within a table even if it is out of order.
+void LookUp(const Acceleration& tables, uint32_t hash,
+            std::vector<std::pair<uint32_t, float>>& seen) {
+  constexpr size_t kMostEntries = 8;
+  const size_t size = tables.phrase_count();
+  size_t first = 0;
+  for (size_t step = std::bit_floor(size); step > 0; step /= 2) {
+    if (first + step <= size && tables.phrase(first + step - 1).hash < hash) first += step;
   }
-
-  float Prior(size_t confidence) const override { return kPriors[confidence]; }
-  float cost() const override { return 0; }
-
- private:
-  // The shortest match of each confidence level.
-  static constexpr std::array<size_t, kConfidenceLevels> kLengths = {1, 2, 3, 4, 6, 8, 12, 16};
-  static constexpr std::array<float, kConfidenceLevels> kPriors = {0.12F, 0.3F,  0.45F, 0.65F,
-                                                                   0.75F, 0.85F, 0.9F,  0.95F};
-};
-
-// Interpolates the counts of what followed the last 1, 2, 3 ... tokens, in the file's table and in
-// the text. A longer phrase takes its share first, and more of it the more often it was seen.
-class PhraseDrafter final : public Drafter {
- public:
-  explicit PhraseDrafter(const Checkpoint& checkpoint)
-      : tables_(checkpoint.acceleration), vocab_(checkpoint.shape.vocab) {}
-
-  std::optional<Guess> Next(std::span<const Token> text) override {
-    // What followed each earlier match, by the match's length.
-    std::array<std::vector<Token>, kLongestMatch + 1> followers;
-    for (size_t end = 1; end < text.size(); ++end) {
-      if (text[end - 1] == text.back()) followers[MatchLength(text, end)].push_back(text[end]);
-    }
-    std::array<uint32_t, Phrase::kLongest + 1> hashes{};
-    const size_t longest = std::min(Phrase::kLongest, text.size());
-    for (size_t i = 1; i <= longest; ++i) {
-      hashes[i] = Phrase::Extend(hashes[i - 1], text[text.size() - i]);
-    }
-
-    std::map<uint32_t, float> counts;
-    std::map<uint32_t, float> chances;
-    float left = 1;
-    for (size_t length = kLongestMatch; length > 0; --length) {
-      for (const Token token : followers[length]) counts[token] += kOwnWeight;
-      std::vector<std::pair<uint32_t, float>> seen(counts.begin(), counts.end());
-      if (length <= longest) LookUp(hashes[length], seen);
-      float total = kUnseenWeight;
-      for (const auto& [token, count] : seen) total += count;
-      for (const auto& [token, count] : seen) {
-        if (token < vocab_) chances[token] += left * count / total;
-      }
-      left *= kUnseenWeight / total;
-    }
-    if (chances.empty()) return std::nullopt;
-    const auto [token, chance] =
-        *std::ranges::max_element(chances, {}, [](const auto& each) { return each.second; });
-    const auto level = std::ranges::upper_bound(kChances, chance) - kChances.begin() - 1;
-    return Guess{static_cast<Token>(token), static_cast<size_t>(level)};
-  }
-
-  float Prior(size_t confidence) const override { return kPriors[confidence]; }
-  float cost() const override { return 0; }
-
- private:
-  static constexpr float kOwnWeight = 3;  // Of a match in the text, where one in the table has 1.
-  static constexpr float kUnseenWeight = 6;
-
-  // The least chance of each confidence level.
-  static constexpr std::array<float, kConfidenceLevels> kChances = {0,     0.05F, 0.1F, 0.2F,
-                                                                    0.35F, 0.55F, 0.8F, 0.96F};
-  static constexpr std::array<float, kConfidenceLevels> kPriors = {0.03F, 0.08F, 0.15F, 0.28F,
-                                                                   0.45F, 0.65F, 0.82F, 0.95F};
-
-  // A binary search that stays within a table even if it is out of order.
-  void LookUp(uint32_t hash, std::vector<std::pair<uint32_t, float>>& seen) const {
-    constexpr size_t kMostEntries = 8;
-    const size_t size = tables_.phrase_count();
-    size_t first = 0;
-    for (size_t step = std::bit_floor(size); step > 0; step /= 2) {
-      if (first + step <= size && tables_.phrase(first + step - 1).hash < hash) first += step;
-    }
-    for (size_t i = first; i < std::min(size, first + kMostEntries); ++i) {
-      const Phrase phrase = tables_.phrase(i);
-      if (phrase.hash == hash) {
-        seen.emplace_back(phrase.token, Phrase::kUnit * static_cast<float>(phrase.count));
-      }
-    }
-  }
-
-  const Acceleration& tables_;
-  size_t vocab_;
-};
-
-// Fine-tunes rename spare tokens and add a few, so only ordinary pieces must agree.
-void CheckSameVocabulary(const Model& draft, const Model& target) {
-  constexpr size_t kMostAddedPieces = 128;
-  const auto& ours = draft.vocabulary().pieces;
-  const auto& theirs = target.vocabulary().pieces;
-  const auto refuse = [&](const std::string& difference) {
-    Fail(Fault::kUnsupported, "{}: it cannot be a draft for {}, whose vocabulary differs: {}",
-         draft.checkpoint().path, target.checkpoint().path, difference);
-  };
-  const size_t shared = std::min(ours.size(), theirs.size());
-  if (std::max(ours.size(), theirs.size()) - shared > kMostAddedPieces) {
-    refuse(Format("{} tokens against {}", ours.size(), theirs.size()));
-  }
-  for (size_t i = 0; i < shared; ++i) {
-    const bool ordinary =
-        ours[i].kind == PieceKind::kNormal || theirs[i].kind == PieceKind::kNormal;
-    if (ordinary && ours[i].text != theirs[i].text) {
-      refuse(Format("token {} is {} against {}", i, Quote(ours[i].text), Quote(theirs[i].text)));
+  for (size_t i = first; i < std::min(size, first + kMostEntries); ++i) {
+    const Phrase phrase = tables.phrase(i);
+    if (phrase.hash == hash) {
+      seen.emplace_back(phrase.token, Phrase::kUnit * static_cast<float>(phrase.count));
     }
   }
 }
 
-class ModelDrafter final : public Drafter {
+// Interpolates the counts of what followed the last 1, 2, 3 ... tokens, in the file's table and in
+// the text. A longer phrase takes its share first, and more of it the more often it was seen.
+std::optional<Guess> GuessFromPhrases(const Acceleration& tables, size_t vocab,
+                                      std::span<const Token> text) {
+  constexpr float kOwnWeight = 3;  // Of a match in the text, where one in the table has 1.
+  constexpr float kUnseenWeight = 6;
+  // The least chance of each confidence level.
+  static constexpr std::array<float, kConfidenceLevels> kChances = {0,     0.05F, 0.1F, 0.2F,
+                                                                    0.35F, 0.55F, 0.8F, 0.96F};
+
+  // What followed each earlier match, by the match's length.
+  std::array<std::vector<Token>, kLongestMatch + 1> followers;
+  for (size_t end = 1; end < text.size(); ++end) {
+    if (text[end - 1] == text.back()) followers[MatchLength(text, end)].push_back(text[end]);
+  }
+  const std::vector<uint32_t> hashes = Phrase::HashesAtEnd(text);
+
+  std::map<uint32_t, float> counts;
+  std::map<uint32_t, float> chances;
+  float left = 1;
+  for (size_t length = kLongestMatch; length > 0; --length) {
+    for (const Token token : followers[length]) counts[token] += kOwnWeight;
+    std::vector<std::pair<uint32_t, float>> seen(counts.begin(), counts.end());
+    if (length <= hashes.size()) LookUp(tables, hashes[length - 1], seen);
+    float total = kUnseenWeight;
+    for (const auto& [token, count] : seen) total += count;
+    for (const auto& [token, count] : seen) {
+      if (token < vocab) chances[token] += left * count / total;
+    }
+    left *= kUnseenWeight / total;
+  }
+  if (chances.empty()) return std::nullopt;
+  const auto [token, chance] =
+      *std::ranges::max_element(chances, {}, [](const auto& each) { return each.second; });
+  const auto level = std::ranges::upper_bound(kChances, chance) - kChances.begin() - 1;
+  return Guess{static_cast<Token>(token), static_cast<size_t>(level)};
+}
+
+class ModelDrafter {
  public:
   ModelDrafter(const Model& draft, const Model& target, const RunOptions& options)
       : transformer_(draft, options),
         cache_(transformer_.NewCache()),
         vocab_(std::min(draft.shape().vocab, target.shape().vocab)),
-        cost_(PassBytes(draft.checkpoint()) / PassBytes(target.checkpoint())),
         probabilities_(vocab_) {}
 
-  std::optional<Guess> Next(std::span<const Token> text) override {
+  std::optional<Guess> Next(std::span<const Token> text) {
     // A token that only the target has stands as token 0. That can spoil guesses, but not the text.
     tokens_.assign(text.begin(), text.end());
     std::ranges::replace_if(
@@ -215,38 +144,34 @@ class ModelDrafter final : public Drafter {
     return Guess{token, std::min(level, kConfidenceLevels - 1)};
   }
 
-  float Prior(size_t confidence) const override {
-    return 0.3F + 0.09F * static_cast<float>(confidence);
-  }
-
-  float cost() const override { return cost_; }
-
  private:
   Transformer transformer_;
   KvCache cache_;
   size_t vocab_;
-  float cost_;
   std::vector<Token> tokens_;
   std::vector<float> probabilities_;
 };
 
 }  // namespace
 
-std::unique_ptr<Drafter> MakeContextDrafter() { return std::make_unique<ContextDrafter>(); }
-
-std::unique_ptr<Drafter> MakePhraseDrafter(const Checkpoint& checkpoint) {
-  return std::make_unique<PhraseDrafter>(checkpoint);
+Drafter MakePhraseDrafter(const Acceleration& tables, size_t vocab) {
+  return {std::bind_front(GuessFromPhrases, tables, vocab),
+          {0.03F, 0.08F, 0.15F, 0.28F, 0.45F, 0.65F, 0.82F, 0.95F}};
 }
 
-std::unique_ptr<Drafter> MakeModelDrafter(const Model& draft, const Model& target,
-                                          const RunOptions& options) {
-  CheckSameVocabulary(draft, target);
-  return std::make_unique<ModelDrafter>(draft, target, options);
+Drafter MakeModelDrafter(const Model& draft, const Model& target, const RunOptions& options) {
+  constexpr size_t kMostAddedPieces = 128;  // By a fine-tune.
+  InFile(
+      Format("{}: it cannot be a draft for {}", draft.checkpoint().path, target.checkpoint().path),
+      [&] { RequireSameVocabulary(draft.vocabulary(), target.vocabulary(), kMostAddedPieces); });
+  return {
+      std::bind_front(&ModelDrafter::Next, std::make_shared<ModelDrafter>(draft, target, options)),
+      {0.3F, 0.39F, 0.48F, 0.57F, 0.66F, 0.75F, 0.84F, 0.93F},
+      PassBytes(draft.checkpoint()) / PassBytes(target.checkpoint())};
 }
 
 PassCost::PassCost(const Checkpoint& checkpoint, bool timed) : timed_(timed) {
-  const float weights = SumOverMatrices(
-      checkpoint, [](const Matrix& matrix) { return uint64_t{matrix.rows} * matrix.columns; });
+  const float weights = SumOverMatrices(checkpoint, &Matrix::values);
   // A float type's bytes and multiplies both grow, so it gains no more than an 8-bit one.
   bus_cycles_ = std::min(PassBytes(checkpoint) / weights, 1.1F) / kBusBytesPerCycle;
 }
@@ -288,12 +213,12 @@ void Speculator::HitRate::Record(bool hit) {
   chance += ((hit ? 1.0F : 0.0F) - chance) / weight;
 }
 
-Speculator::Speculator(std::vector<std::unique_ptr<Drafter>> drafters, size_t most, PassCost cost)
+Speculator::Speculator(std::vector<Drafter> drafters, size_t most, PassCost cost)
     : most_(most), cost_(cost) {
   for (auto& drafter : drafters) {
     Source& source = sources_.emplace_back(Source{std::move(drafter), {}, {0.7F}});
     for (size_t level = 0; level < kConfidenceLevels; ++level) {
-      source.by_confidence[level] = {source.drafter->Prior(level)};
+      source.by_confidence[level] = {source.drafter.priors[level]};
     }
   }
 }
@@ -328,14 +253,14 @@ Speculator::Candidate Speculator::BestGuess(std::span<const Token> text, size_t 
                                             float price) {
   Candidate best = {kNoToken, 0, 0};
   for (Source& source : sources_) {
-    const float cost = source.drafter->cost();
+    const float cost = source.drafter.cost;
     const float to_beat = std::max(best.chance, added * price);
     if (cost > 0 && source.overall.chance < to_beat + cost * price) {
       if (index == 0) source.overall.chance += kRecovery * (1 - source.overall.chance);
       continue;
     }
     best.cost += cost;
-    const auto guess = source.drafter->Next(text);
+    const auto guess = source.drafter.next(text);
     if (!guess) continue;
     HitRate& level = source.by_confidence[guess->confidence];
     trials_.push_back({index, guess->token, &level, &source.overall});

@@ -3,13 +3,12 @@
 #define ULLM_GENERATE_DRAFT_H_
 
 #include <array>
-#include <memory>
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "ullm/model/model.h"
-#include "ullm/model/plan.h"
 
 namespace ullm {
 
@@ -21,30 +20,18 @@ struct Guess {
 };
 
 // A source of guesses at the next token.
-class Drafter {
- public:
-  virtual ~Drafter() = default;
-
+struct Drafter {
   // `text` is not empty, and may end in earlier guesses.
-  virtual std::optional<Guess> Next(std::span<const Token> text) = 0;
-
-  // The chance that a guess is right, until there is a record.
-  virtual float Prior(size_t confidence) const = 0;
-
-  // What Next() costs, where a pass of the target model over one token costs 1.
-  virtual float cost() const = 0;
+  std::function<std::optional<Guess>(std::span<const Token> text)> next;
+  std::array<float, kConfidenceLevels> priors;  // The chance of a hit, until there is a record.
+  float cost = 0;  // Of next(), where a pass of the target model over one token costs 1.
 };
 
-// Prompt lookup: guesses what followed the longest earlier match for the end of the text.
-std::unique_ptr<Drafter> MakeContextDrafter();
-
-// Guesses from the phrases that a model's file has learnt, together with those of the text.
-// `checkpoint` must outlive the result.
-std::unique_ptr<Drafter> MakePhraseDrafter(const Checkpoint& checkpoint);
+// Guesses from the phrases of the text, and from those that a model's file has learnt, if any.
+Drafter MakePhraseDrafter(const Acceleration& tables, size_t vocab);
 
 // Guesses with `draft`, which must outlive the result. One with another vocabulary is an Error.
-std::unique_ptr<Drafter> MakeModelDrafter(const Model& draft, const Model& target,
-                                          const RunOptions& options);
+Drafter MakeModelDrafter(const Model& draft, const Model& target, const RunOptions& options);
 
 inline constexpr size_t kDefaultDraftTokens = 7;
 inline constexpr size_t kMostDraftTokens = 15;
@@ -75,7 +62,7 @@ class PassCost {
 class Speculator {
  public:
   // A `most` of 0 never guesses. `drafters` are asked in order, so the cheapest comes first.
-  Speculator(std::vector<std::unique_ptr<Drafter>> drafters, size_t most, PassCost cost);
+  Speculator(std::vector<Drafter> drafters, size_t most, PassCost cost);
 
   size_t most() const { return most_; }
   double spent() const { return spent_; }  // On all passes and drafts so far, in PassCost's unit.
@@ -98,7 +85,7 @@ class Speculator {
   };
 
   struct Source {
-    std::unique_ptr<Drafter> drafter;
+    Drafter drafter;
     std::array<HitRate, kConfidenceLevels> by_confidence;
     HitRate overall;
   };

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "platform/platform.h"
-#include "ullm/base/error.h"
 
 namespace ullm {
 
@@ -21,13 +20,10 @@ Generation::Generation(Transformer& transformer, KvCache& cache, const Tokenizer
       options_(std::move(options)),
       sampler_(options_.sampling, transformer.kernels(), options_.logit_bias),
       stream_(tokenizer, prompt.format, options_.stop, std::move(options_.calls)) {
-  for (const auto& [token, addend] : options_.logit_bias) {
-    if (const size_t vocab = transformer.model().shape().vocab;
-        static_cast<size_t>(token) >= vocab) {
-      Fail(Fault::kArgument, "there is no token {} in a vocabulary of {}", token, vocab);
-    }
-  }
-  if (Shortlist::Suits(transformer.model().checkpoint(), options_.sampling, options_.logit_bias)) {
+  for (const auto& [token, addend] : options_.logit_bias) transformer.model().shape().Check(token);
+  // Log probabilities need every row.
+  if (!options_.top_log_probabilities &&
+      Shortlist::Suits(transformer.model().checkpoint(), options_.sampling, options_.logit_bias)) {
     shortlist_.emplace(transformer);
   }
   BeginReading(std::move(prompt));
@@ -77,17 +73,14 @@ std::optional<StopReason> Generation::Read() {
   return reason;
 }
 
-// As Transformer::Eval, for one batch. With a shortlist, the full logits serve only for log
-// probabilities, and are empty if those are not wanted.
+// As Transformer::Eval, for one batch. With a shortlist the logits are empty.
 void Generation::Evaluate(std::span<const Token> tokens, size_t first_wanted,
                           const LogitsCallback& callback) {
   if (!shortlist_) return transformer_.Eval(cache_, tokens, first_wanted, callback);
   const Extension extension = {&cache_, tokens};
   transformer_.Forward({&extension, 1}, {.first_wanted = first_wanted});
-  const Range rows = {first_wanted, tokens.size()};
-  shortlist_->Estimate(rows);
-  if (options_.top_log_probabilities) return transformer_.Logits(rows, callback);
-  for (size_t row = rows.begin; row < rows.end; ++row) callback(row, {});
+  shortlist_->Estimate({first_wanted, tokens.size()});
+  for (size_t row = first_wanted; row < tokens.size(); ++row) callback(row, {});
 }
 
 // Evaluates the last token and the guesses after it together, and keeps the guesses that were

@@ -1,9 +1,10 @@
-#include "ullm/generate/shortlist.h"
-
+// The shortlisted classifier.
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <functional>
+
+#include "ullm/generate/generation.h"
 
 namespace ullm {
 
@@ -19,7 +20,7 @@ Shortlist::Shortlist(Transformer& transformer)
     : transformer_(transformer),
       tables_(transformer.model().checkpoint().acceleration),
       classifier_(transformer.model().checkpoint().classifier),
-      matmul_(transformer.kernels(), transformer.pool(), kSmallestBatch, tables_.rank()),
+      matmul_(transformer.pool(), kSmallestBatch, tables_.rank()),
       mean_(1, classifier_.columns),
       bias_(1, classifier_.rows),
       centered_(kSmallestBatch, classifier_.columns),
@@ -40,11 +41,8 @@ void Shortlist::Estimate(Range rows) {
     transformer_.kernels().add_scaled(hidden[rows.begin + i], mean_[0], -1, mean_.width(),
                                       centered_[i]);
   }
-  const auto multiply = [&](const Activations& input, const Projection& projection) {
-    matmul_.Project(input, {0, rows.size()}, {&projection, 1}, 0, [](Range) {});
-  };
-  multiply(centered_, {&tables_.projection, &projected_});
-  multiply(projected_, {&tables_.narrow, &scores_});
+  matmul_.Project(centered_, {0, rows.size()}, {{&tables_.projection, &projected_}}, 0);
+  matmul_.Project(projected_, {0, rows.size()}, {{&tables_.narrow, &scores_}}, 0);
 }
 
 std::span<const Token> Shortlist::Choose(size_t row, std::span<const Token> text,
@@ -52,22 +50,31 @@ std::span<const Token> Shortlist::Choose(size_t row, std::span<const Token> text
   const Kernels& kernels = transformer_.kernels();
   const size_t vocab = scores_.width();
   float* scores = scores_[row - first_row_];
-  kernels.add(scores, bias_[0], vocab, scores);
+  kernels.add_scaled(scores, bias_[0], 1, vocab, scores);
   // Scores that are not finite say nothing, so every token ties and is chosen.
   if (!std::isfinite(kernels.peak(scores, vocab))) std::fill_n(scores, vocab, 0.0F);
 
-  // Ranking every score would cost as much as the listed rows do, so a sample gives the floor.
+  // Ranking every score would cost as much as the listed rows do, so a sample gives the floors.
   constexpr size_t kStride = 16;
   std::vector<float> sample(DivideUp(vocab, kStride));
   for (size_t i = 0; i < sample.size(); ++i) sample[i] = scores[i * kStride];
-  const auto floor = sample.begin() + static_cast<ptrdiff_t>(
-                                          std::min(tables_.list_rows / kStride, sample.size() - 1));
-  std::nth_element(sample.begin(), floor, sample.end(), std::greater());
+  const auto score_at = [&](size_t rank) {
+    const auto found =
+        sample.begin() + static_cast<ptrdiff_t>(std::min(rank / kStride, sample.size() - 1));
+    std::nth_element(sample.begin(), found, sample.end(), std::greater());
+    return *found;
+  };
+  // A model that is sure of itself needs few rows. The margin is in logits, and covers the error
+  // of the scores as well as the reach of sampling.
+  constexpr float kMargin = 12;
+  const float near = scores[kernels.argmax(scores, vocab)] - kMargin;
+  const float floor =
+      std::clamp(near, score_at(tables_.list_rows), score_at(tables_.list_rows / 6));
 
-  for (const Token token : text) scores[token] = *floor;
-  for (const auto& [token, addend] : bias) scores[token] = *floor;
+  for (const Token token : text) scores[token] = floor;
+  for (const auto& [token, addend] : bias) scores[token] = floor;
   return chosen_.span().first(
-      kernels.select(scores, vocab, *floor, reinterpret_cast<uint32_t*>(chosen_.data())));
+      kernels.select(scores, vocab, floor, reinterpret_cast<uint32_t*>(chosen_.data())));
 }
 
 // The kernels read rows that are evenly spaced, so a few at a time are copied together.
@@ -76,7 +83,6 @@ std::span<const float> Shortlist::Logits(size_t row, std::span<const Token> toke
   const Kernels& kernels = transformer_.kernels();
   const ThreadPool& pool = transformer_.pool();
   const size_t row_bytes = RowBytes(classifier_);
-  const size_t cache_line = platform::Features().cache_line;
   const float* hidden = transformer_.rows(MatrixInput::kClassifier)[row];
   const InputQuantizer quantize = kernels.products[static_cast<size_t>(classifier_.type)].quantize;
   if (quantize != nullptr) quantize(hidden, classifier_.columns, input_.data());
@@ -91,31 +97,27 @@ std::span<const float> Shortlist::Logits(size_t row, std::span<const Token> toke
     for (size_t first = mine.begin; first < mine.end; first += kRowGroup) {
       for (size_t i = 0; i < kRowGroup; ++i) {
         const std::byte* ahead = source(first + i + kRowsAhead);
-        for (size_t at = 0; at < row_bytes; at += cache_line) __builtin_prefetch(ahead + at);
+        for (size_t at = 0; at < row_bytes; at += pool.cache_line()) __builtin_prefetch(ahead + at);
         __builtin_prefetch(ahead + row_bytes - 1);
         std::copy_n(source(first + i), row_bytes, rows + i * row_bytes);
       }
       const Matrix matrix = {classifier_.type, classifier_.order, rows, kRowGroup,
                              classifier_.columns};
       alignas(16) std::array<float, kRowGroup> out;
-      Multiply(kernels, {.matrix = &matrix,
-                         .first_row = 0,
-                         .end_row = kRowGroup,
-                         .tokens = 1,
-                         .input = quantize != nullptr ? input_.data()
-                                                      : reinterpret_cast<const std::byte*>(hidden),
-                         .input_stride = 0,
-                         .output = out.data(),
-                         .output_stride = 0,
-                         .scratch = pool.scratch(share),
-                         .cache_line = cache_line});
+      pool.Multiply({.matrix = &matrix,
+                     .end_row = kRowGroup,
+                     .tokens = 1,
+                     .input = quantize != nullptr ? input_.data()
+                                                  : reinterpret_cast<const std::byte*>(hidden),
+                     .output = out.data()},
+                    share);
       for (size_t i = first; i < std::min(first + kRowGroup, mine.end); ++i) {
         logits[tokens[i]] = out[i - first];
       }
     }
   });
   // The full product is what reports damaged weights.
-  if (!std::isfinite(kernels.peak(logits, scores_.width()))) {
+  if (!std::ranges::all_of(tokens, [&](Token token) { return std::isfinite(logits[token]); })) {
     transformer_.Logits({row, row + 1}, [](size_t, std::span<const float>) {});
   }
   return {logits, scores_.width()};

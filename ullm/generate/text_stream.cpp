@@ -14,13 +14,6 @@ std::string_view SkipNewlines(std::string_view text) {
   return text.substr(std::min(text.find_first_not_of('\n'), text.size()));
 }
 
-std::vector<std::string> AllStops(const TextFormat& format, const StopRules& stop) {
-  std::vector<std::string> stops = stop.texts;
-  if (stop.ignore_ends) return stops;
-  stops.insert(stops.end(), format.end_markers.begin(), format.end_markers.end());
-  return stops;
-}
-
 }  // namespace
 
 void CheckStopTexts(const std::vector<std::string>& stops) {
@@ -31,8 +24,9 @@ void CheckStopTexts(const std::vector<std::string>& stops) {
   }
 }
 
-StopFilter::StopFilter(std::vector<std::string> stops) : stops_(std::move(stops)) {
-  CheckStopTexts(stops_);
+void StopFilter::Add(const std::vector<std::string>& stops) {
+  CheckStopTexts(stops);
+  stops_.insert(stops_.end(), stops.begin(), stops.end());
 }
 
 std::string StopFilter::Push(std::string_view text, bool hidden) {
@@ -82,7 +76,9 @@ TextStream::TextStream(const Tokenizer& tokenizer, const TextFormat& format, con
                                 : Phase::kAnswer),
       thinking_({std::string(kThinkingEnd)}),
       calls_(std::move(calls)),
-      stops_(AllStops(format, stop)) {}
+      stops_(stop.texts) {
+  if (!stop.ignore_ends) stops_.Add(format.end_markers);
+}
 
 std::optional<StopReason> TextStream::Push(Token token) {
   const std::string bytes = tokenizer_.Decode(token, starts_text_);

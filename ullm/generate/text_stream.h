@@ -43,7 +43,8 @@ void CheckStopTexts(const std::vector<std::string>& stops);
 // held back until that is settled, so no part of a stop string ever gets out.
 class StopFilter {
  public:
-  explicit StopFilter(std::vector<std::string> stops);  // Checks them.
+  explicit StopFilter(const std::vector<std::string>& stops) { Add(stops); }
+  void Add(const std::vector<std::string>& stops);  // Checks them.
 
   // Each returns the text that is now free to go. `hidden` text can match, but is never returned.
   std::string Push(std::string_view text, bool hidden = false);

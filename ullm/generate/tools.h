@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "ullm/generate/json_schema/schema.h"
+#include "ullm/generate/constraint.h"
 
 namespace ullm {
 

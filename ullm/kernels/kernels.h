@@ -27,17 +27,17 @@ inline constexpr size_t kUnpackedBytes = 16 << 10;  // Half of a G4's or G5's L1
 // lie anywhere.
 struct Product {
   const Matrix* matrix;
-  size_t first_row;  // A multiple of kRowGroup.
+  size_t first_row = 0;  // A multiple of kRowGroup.
   size_t end_row;
 
   size_t tokens;
-  const std::byte* input;  // What the quantizer made; without one, floats padded with zeros.
-  size_t input_stride;     // Bytes from one token to the next.
-  float* output;           // output[token * output_stride + row]
-  size_t output_stride;
+  const std::byte* input;   // What the quantizer made; without one, floats padded with zeros.
+  size_t input_stride = 0;  // Bytes from one token to the next.
+  float* output;            // output[token * output_stride + row]
+  size_t output_stride = 0;
 
-  std::byte* scratch;  // ProductScratchBytes of them.
-  size_t cache_line;
+  std::byte* scratch = nullptr;  // ProductScratchBytes of them.
+  size_t cache_line = 0;
 };
 
 // Turns one token's floats into blocks. Matrices that have the same quantizer can share its work.
@@ -120,7 +120,6 @@ struct Kernels {
   void (*swiglu)(const float* gates, const float* values, size_t count, float* out);
   // out = gelu(gates) * values, with the tanh approximation of GELU
   void (*geglu)(const float* gates, const float* values, size_t count, float* out);
-  void (*add)(const float* left, const float* right, size_t count, float* out);
   // out = left + scale * right
   void (*add_scaled)(const float* left, const float* right, float scale, size_t count, float* out);
   // out = exp((values - max) * scale) / sum, for a positive scale.

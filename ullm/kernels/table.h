@@ -42,7 +42,6 @@ constexpr Kernels MakeTable(const char* name) {
       .rms_norm = RmsNorm,
       .swiglu = Swiglu,
       .geglu = Geglu,
-      .add = Add,
       .add_scaled = AddScaled,
       .softmax = Softmax,
       .peak = Peak,

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "ullm/base/error.h"
-#include "ullm/model/plan.h"
+#include "ullm/model/model.h"
 
 namespace ullm {
 namespace {
@@ -26,13 +26,6 @@ struct Strided {
     ForEachGroup(
         [from = static_cast<const std::byte*>(source)](std::byte* group, size_t i, size_t size) {
           std::memcpy(group, from + i, size);
-        });
-  }
-
-  void Read(void* destination) const {
-    ForEachGroup(
-        [to = static_cast<std::byte*>(destination)](const std::byte* group, size_t i, size_t size) {
-          std::memcpy(to + i, group, size);
         });
   }
 
@@ -61,13 +54,6 @@ Strided<sizeof(Stored), kWord> ValueAt(const KvHead& head, size_t slot) {
           head.head_size * sizeof(Stored)};
 }
 
-// Returns the step.
-float Quantize(const Kernels& kernels, const float* values, size_t count, std::byte* levels) {
-  const float step = kernels.peak(values, count) * (1.0F / 127);
-  kernels.round_to_bytes(values, count, step, reinterpret_cast<uint8_t*>(levels));
-  return step;
-}
-
 // Calls visit(step, numbers) for a slot's key and then its value. `step` is null under kF32.
 template <class Visit>
 void VisitSlot(const KvHead& head, size_t slot, const Visit& visit) {
@@ -91,20 +77,12 @@ constexpr size_t kLongestMargin = 512;
 // Windowed layers move their rows down whenever these spare slots are used up.
 constexpr size_t kSpareSlots = 2 * kLargestBatch;
 
-size_t WidestWindow(const Checkpoint& checkpoint) {
-  size_t window = 0;
-  for (const LayerWeights& layer : checkpoint.layers) {
-    window = std::max(window, layer.config.window);
-  }
-  return window;
-}
-
 size_t WindowAndMargin(size_t window) {
   return window + std::clamp(window, kLargestBatch, kLongestMargin);
 }
 
 size_t WindowSlots(const Checkpoint& checkpoint, size_t context) {
-  const size_t window = std::min(WidestWindow(checkpoint), context);
+  const size_t window = std::min(checkpoint.widest_window(), context);
   return window == 0 ? context : std::min(context, WindowAndMargin(window) + kSpareSlots);
 }
 
@@ -153,7 +131,9 @@ void KvLayer::ExportRow(size_t slot, std::byte* row) const {
     VisitSlot(Head(head), slot, [&](const float* step, auto numbers) {
       if (step != nullptr) {
         Store(row, *step, ByteOrder::kLittle);
-        numbers.Read(row += sizeof(float));
+        numbers.ForEachGroup([to = row += sizeof(float)](auto* group, size_t i, size_t size) {
+          std::memcpy(to + i, group, size);
+        });
       } else {
         numbers.ForEachGroup(
             [row](const std::byte* group, size_t i, size_t) { CopyFloat(group, row + i); });
@@ -186,18 +166,15 @@ void KvLayer::Copy(const KvLayer& source, size_t from, size_t to, size_t count) 
   }
 }
 
-void StoreKey(const Kernels& kernels, const KvHead& head, size_t slot, const float* key,
-              std::byte* scratch) {
-  if (head.type == KvType::kF32) return KeyAt(head, slot).Write(key);
-  head.key_steps[slot] = Quantize(kernels, key, head.head_size, scratch);
-  KeyAt(head, slot).Write(scratch);
-}
-
-void StoreValue(const Kernels& kernels, const KvHead& head, size_t slot, const float* value,
-                std::byte* scratch) {
-  if (head.type == KvType::kF32) return ValueAt<float>(head, slot).Write(value);
-  head.value_steps[slot] = Quantize(kernels, value, head.head_size, scratch);
-  ValueAt<uint8_t>(head, slot).Write(scratch);
+void StoreKeyAndValue(const Kernels& kernels, const KvHead& head, size_t slot, const float* key,
+                      const float* value, std::byte* scratch) {
+  VisitSlot(head, slot, [&](float* step, auto numbers) {
+    const float* floats = std::exchange(key, value);
+    if (step == nullptr) return numbers.Write(floats);
+    *step = kernels.peak(floats, head.head_size) * (1.0F / 127);
+    kernels.round_to_bytes(floats, head.head_size, *step, reinterpret_cast<uint8_t*>(scratch));
+    numbers.Write(scratch);
+  });
 }
 
 size_t SharedPrefix(std::span<const Token> a, std::span<const Token> b) {
@@ -218,7 +195,7 @@ KvCache::KvCache(const Checkpoint& checkpoint, size_t context, KvType type)
     : checkpoint_(&checkpoint),
       context_(context),
       type_(type),
-      window_(std::min(WidestWindow(checkpoint), context)),
+      window_(std::min(checkpoint.widest_window(), context)),
       window_slots_(WindowSlots(checkpoint, context)) {
   const uint64_t bytes = Bytes(checkpoint, context, type);
   try {
@@ -240,12 +217,7 @@ void KvCache::CheckFits(std::span<const Token> tokens) const {
     Fail(Fault::kContextFull, "{} tokens do not fit in a context of {}", size() + tokens.size(),
          context_);
   }
-  const size_t vocab = checkpoint_->shape.vocab;
-  for (const Token token : tokens) {
-    if (token < 0 || static_cast<size_t>(token) >= vocab) {
-      Fail(Fault::kArgument, "there is no token {} in a vocabulary of {}", token, vocab);
-    }
-  }
+  for (const Token token : tokens) checkpoint_->shape.Check(token);
 }
 
 void KvCache::Append(std::span<const Token> tokens) {

@@ -2,9 +2,12 @@
 #ifndef ULLM_MODEL_KV_CACHE_H_
 #define ULLM_MODEL_KV_CACHE_H_
 
+#include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
+#include "platform/platform.h"
 #include "ullm/base/pages.h"
 #include "ullm/formats/checkpoint.h"
 #include "ullm/kernels/kernels.h"
@@ -42,10 +45,8 @@ class KvLayer {
 };
 
 // `scratch` has room for head_size bytes.
-void StoreKey(const Kernels& kernels, const KvHead& head, size_t slot, const float* key,
-              std::byte* scratch);
-void StoreValue(const Kernels& kernels, const KvHead& head, size_t slot, const float* value,
-                std::byte* scratch);
+void StoreKeyAndValue(const Kernels& kernels, const KvHead& head, size_t slot, const float* key,
+                      const float* value, std::byte* scratch);
 
 size_t SharedPrefix(std::span<const Token> a, std::span<const Token> b);
 
@@ -134,6 +135,64 @@ class KvCache {
   Buffer<std::byte> storage_;
   std::vector<KvLayer> layers_;
   std::vector<Token> tokens_;
+};
+
+inline constexpr std::string_view kCacheMagic = "ullm-kv\n";
+
+// A hash of every weight, and of every setting that the forward pass reads. It does not depend on
+// the byte order of the CPU or of the model's files. It reads the weights once, as a token does.
+uint64_t Fingerprint(const Checkpoint& checkpoint);
+
+// The prompt cache: a KvCache in a file. docs/chat.md has its format.
+//
+// A file that exists but is not a prompt cache is an Error for both Load and Save, and is never
+// changed. Errors name the file. A new file is private, since it holds the user's text.
+class CacheFile {
+ public:
+  // `fingerprint` is that of the caches' model.
+  CacheFile(std::string path, uint64_t fingerprint)
+      : path_(std::move(path)), fingerprint_(fingerprint) {}
+
+  // Replaces the cache's tokens by the file's, as far as they fit. Given a prompt, it loads only
+  // those that the prompt begins with. A missing file, or one of another model, KV type or format,
+  // leaves the cache as it is, and a damaged one gives the tokens before the damage. Returns what
+  // is wrong, if anything: "it is cut short".
+  std::string Load(KvCache& cache, std::optional<std::span<const Token>> prompt = {});
+
+  // Load, from a file's bytes. A fuzzer ignores the checksums and the fingerprint, to get past
+  // them.
+  std::string LoadBytes(Bytes bytes, KvCache& cache,
+                        std::optional<std::span<const Token>> prompt = {},
+                        bool verify_hashes = true);
+
+  // Makes the file hold the cache's tokens and no others. It cuts the file where the two differ
+  // and appends the rest, and reads the file first only if something else has changed it. Returns
+  // the number of bytes written.
+  uint64_t Save(const KvCache& cache);
+
+ private:
+  // The end of a record. A file can be cut there and continued.
+  struct Boundary {
+    uint64_t offset;
+    uint64_t checksum;
+    bool has_windows;
+  };
+
+  template <class Work>
+  auto WithContents(const Work& work);
+  std::string Parse(Bytes bytes, const KvCache& cache, bool verify_hashes,
+                    std::vector<Bytes>& rows);
+  template <class Write>
+  void AppendRecords(const KvCache& cache, const Write& write);
+
+  std::string path_;
+  uint64_t fingerprint_;
+
+  // The file as it was last read or written here.
+  std::optional<platform::FileStatus> status_;
+  KvType type_ = KvType::kF32;
+  std::vector<Token> tokens_;
+  std::vector<Boundary> boundaries_;  // Of the header and of each token. Empty: replace the file.
 };
 
 }  // namespace ullm

@@ -1,6 +1,6 @@
 #include "ullm/model/matmul.h"
 
-#include "ullm/model/plan.h"
+#include "ullm/model/model.h"
 
 namespace ullm {
 namespace {
@@ -22,7 +22,8 @@ Range Share::Slice(Range whole, size_t unit) const {
   return {cut(index), cut(index + 1)};
 }
 
-ThreadPool::ThreadPool(int threads, uint64_t scratch_bytes) {
+ThreadPool::ThreadPool(const Kernels& kernels, int threads, uint64_t scratch_bytes)
+    : kernels_(&kernels) {
   if (threads < 0 || threads > kMostThreads) {
     Fail(Fault::kArgument, "cannot use {} threads; the limit is {}", threads, kMostThreads);
   }
@@ -31,40 +32,36 @@ ThreadPool::ThreadPool(int threads, uint64_t scratch_bytes) {
   for (auto& scratch : scratch_) scratch = Buffer<std::byte>(scratch_bytes);
 }
 
-MatMul::MatMul(const Kernels& kernels, const ThreadPool& pool, size_t batch, size_t widest)
-    : kernels_(&kernels), pool_(&pool), cache_line_(platform::Features().cache_line) {
-  for (auto& prepared : quantized_) {
-    prepared = Buffer<std::byte>(batch * QuantizedStride(kernels, widest));
+MatMul::MatMul(const ThreadPool& pool, size_t batch, size_t widest) : pool_(&pool) {
+  for (auto& blocks : quantized_) {
+    blocks = Buffer<std::byte>(batch * QuantizedStride(pool.kernels(), widest));
   }
 }
 
-uint64_t MatMul::Prepare(const Activations& input, Range tokens,
-                         std::span<const Projection> projections, size_t first_output) {
+uint64_t MatMul::Prepare(const Activations& input, Range tokens, Projections projections,
+                         size_t first_output) {
   constexpr uint64_t kMultipliesToQuantize = 8;
   std::array<InputQuantizer, kMostProjections> quantizers{};
   uint64_t multiplies = 0;
   for (size_t i = 0; i < projections.size(); ++i) {
-    const auto [matrix, output] = projections[i];
-    multiplies += uint64_t{matrix->rows} * matrix->columns * tokens.size();
+    const auto [matrix, output] = projections.begin()[i];
+    multiplies += matrix->values() * tokens.size();
     Product& product = products_[i];
     product = {.matrix = matrix,
-               .first_row = 0,
                .end_row = matrix->rows,
                .tokens = tokens.size(),
                .input = reinterpret_cast<const std::byte*>(input[tokens.begin]),
                .input_stride = input.stride() * sizeof(float),
                .output = (*output)[first_output],
-               .output_stride = output->stride(),
-               .scratch = nullptr,
-               .cache_line = cache_line_};
+               .output_stride = output->stride()};
 
-    const InputQuantizer quantize = quantizers[i] = InputQuantizerFor(*kernels_, *matrix);
+    const InputQuantizer quantize = quantizers[i] = InputQuantizerFor(pool_->kernels(), *matrix);
     if (quantize == nullptr) continue;
     const auto first =
         static_cast<size_t>(std::ranges::find(quantizers, quantize) - quantizers.begin());
     std::byte* blocks = quantized_[first].data();
     product.input = blocks;
-    product.input_stride = QuantizedStride(*kernels_, input.width());
+    product.input_stride = QuantizedStride(pool_->kernels(), input.width());
     if (first < i) continue;
     pool_->ParallelFor(
         (tokens.size() - 1) * input.width() * kMultipliesToQuantize, [&](Share share) {
@@ -86,8 +83,7 @@ void MatMul::MultiplyRows(Share share, size_t products) const {
     const Range rows = (i == 2 ? reversed : share).Slice({0, product.end_row}, kRowGroup);
     product.first_row = rows.begin;
     product.end_row = rows.end;
-    product.scratch = pool_->scratch(share);
-    if (rows.size() > 0) Multiply(*kernels_, product);
+    if (rows.size() > 0) pool_->Multiply(product, share);
   }
 }
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <span>
 #include <vector>
 
 #include "platform/platform.h"
@@ -29,14 +28,24 @@ struct Share {
   Range Slice(Range whole, size_t unit = 1) const;
 };
 
-// Threads, and scratch memory for each share.
+// Threads, the kernels that they run, and scratch memory for each share.
 class ThreadPool {
  public:
   // `threads` is as in RunOptions.
-  ThreadPool(int threads, uint64_t scratch_bytes);
+  ThreadPool(const Kernels& kernels, int threads, uint64_t scratch_bytes);
 
+  const Kernels& kernels() const { return *kernels_; }
   int threads() const { return static_cast<int>(scratch_.size()); }
   std::byte* scratch(Share share) const { return scratch_[share.index].data(); }
+
+  size_t cache_line() const { return cache_line_; }
+
+  // On the calling thread, with the share's scratch.
+  void Multiply(Product product, Share share) const {
+    product.scratch = scratch(share);
+    product.cache_line = cache_line_;
+    ullm::Multiply(*kernels_, product);
+  }
 
   // Calls work(share) for each share. The fewer the `multiplies`, the fewer shares there are.
   template <class Work>
@@ -52,7 +61,9 @@ class ThreadPool {
   // Waking a thread and waiting for it costs a few microseconds, about this much work.
   static constexpr uint64_t kMultipliesForAThread = 32 << 10;
 
+  const Kernels* kernels_;
   std::vector<Buffer<std::byte>> scratch_;
+  size_t cache_line_ = platform::Features().cache_line;
 };
 
 // A row of floats for each token of a batch, aligned and padded with zeros as the kernels like.
@@ -80,6 +91,8 @@ struct Projection {
   const Activations* output;
 };
 
+using Projections = std::initializer_list<Projection>;
+
 // Matrix products across a pool's threads. Every output is computed by one thread in one fixed
 // order, so results do not depend on how many there are.
 class MatMul {
@@ -87,30 +100,29 @@ class MatMul {
   static constexpr size_t kMostProjections = 3;
 
   // The pool's scratch must hold ProductScratchBytes(widest).
-  MatMul(const Kernels& kernels, const ThreadPool& pool, size_t batch, size_t widest);
+  MatMul(const ThreadPool& pool, size_t batch, size_t widest);
 
   // Applies every projection to `tokens` of one input, in one parallel region. Each thread takes
   // the same share of the first two matrices, and then calls finish(rows) with its rows of the
   // first. Token tokens.begin lands in row `first_output` of the outputs.
-  template <class Finish>
-  void Project(const Activations& input, Range tokens, std::span<const Projection> projections,
-               size_t first_output, const Finish& finish) {
+  template <class Finish = void (*)(Range)>
+  void Project(
+      const Activations& input, Range tokens, Projections projections, size_t first_output,
+      const Finish& finish = [](Range) {}) {
     const uint64_t multiplies = Prepare(input, tokens, projections, first_output);
     pool_->ParallelFor(multiplies, [&](Share share) {
       MultiplyRows(share, projections.size());
-      finish(share.Slice({0, projections[0].matrix->rows}, kRowGroup));
+      finish(share.Slice({0, projections.begin()->matrix->rows}, kRowGroup));
     });
   }
 
  private:
   // Fills products_, quantising the input once for each layout that they need. Returns their cost.
-  uint64_t Prepare(const Activations& input, Range tokens, std::span<const Projection> projections,
+  uint64_t Prepare(const Activations& input, Range tokens, Projections projections,
                    size_t first_output);
   void MultiplyRows(Share share, size_t products) const;
 
-  const Kernels* kernels_;
   const ThreadPool* pool_;
-  size_t cache_line_;
   std::array<Buffer<std::byte>, kMostProjections> quantized_;
   std::array<Product, kMostProjections> products_{};
 };

@@ -1,9 +1,10 @@
-#include "ullm/model/rope.h"
-
+// Rotary position embedding.
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <utility>
+
+#include "ullm/model/transformer.h"
 
 namespace ullm {
 namespace {

@@ -1,11 +1,12 @@
 #include "ullm/model/transformer.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 namespace ullm {
 namespace {
+
+using enum Role;
 
 // What work on one number costs, in multiplies of a matrix product, for deciding on threads.
 constexpr uint64_t kNormCost = 4;
@@ -37,9 +38,10 @@ Transformer::Transformer(const Model& model, const RunOptions& options)
       attention_scale_(
           weights_->scales.attention.value_or(1 / std::sqrt(static_cast<float>(shape_.head_size)))),
       rope_(*weights_, plan_.batch),
-      pool_(options.threads, std::max<uint64_t>(AttentionScratchBytes(shape_, plan_.context),
-                                                ProductScratchBytes(plan_.widest))),
-      matmul_(kernels_, pool_, plan_.batch, plan_.widest),
+      pool_(kernels_, options.threads,
+            std::max<uint64_t>(AttentionScratchBytes(shape_, plan_.context),
+                               ProductScratchBytes(plan_.widest))),
+      matmul_(pool_, plan_.batch, plan_.widest),
       residual_(plan_.batch, shape_.dim),
       normed_(plan_.batch, shape_.dim),
       branch_(plan_.batch, shape_.dim),
@@ -120,14 +122,12 @@ void Transformer::Embed(Token token, float* out) const {
 void Transformer::SelfAttention(const Layer& layer, std::span<const Extension> batch, Range tokens,
                                 Range wanted, bool is_replay) {
   const LayerWeights& weights = layer.weights;
-  Normalize(residual_, layer.vectors.attention_norm, tokens, normed_);
-  const std::array<Projection, 3> projections = {
-      {{&weights.query, &queries_}, {&weights.key, &keys_}, {&weights.value, &values_}}};
-  const auto project = [&](Range range, std::span<const Projection> which) {
-    if (range.size() > 0) matmul_.Project(normed_, range, which, range.begin, [](Range) {});
-  };
-  project({tokens.begin, wanted.begin}, std::span(projections).subspan(1));
-  project(wanted, projections);
+  Normalize(residual_, layer.vectors[kAttentionNorm], tokens, normed_);
+  const Projection query = {&weights[kQuery], &queries_};
+  const Projection key = {&weights[kKey], &keys_};
+  const Projection value = {&weights[kValue], &values_};
+  if (wanted.begin > 0) matmul_.Project(normed_, {0, wanted.begin}, {key, value}, 0);
+  if (wanted.size() > 0) matmul_.Project(normed_, wanted, {query, key, value}, wanted.begin);
   size_t row = 0;
   for (const auto& [cache, added] : batch) {
     const CachedRows cached = {{row, row + added.size()},
@@ -139,14 +139,13 @@ void Transformer::SelfAttention(const Layer& layer, std::span<const Extension> b
     if (queries.begin < queries.end) Attend(layer, cached, queries);
   }
   if (wanted.size() == 0) return;
-  AddBranch(weights.output, attended_, layer.vectors.post_attention_norm, wanted);
+  AddBranch(weights[kOutput], attended_, layer.vectors[kPostAttentionNorm], wanted);
 }
 
 // branch = conv_output . (c * convolve(b * z)), where (b, c, z) = conv_input . norm(residual)
 void Transformer::Convolve(const Layer& layer, std::span<const Extension> batch, Range tokens) {
-  Normalize(residual_, layer.vectors.attention_norm, tokens, normed_);
-  const std::array<Projection, 1> projection = {{{&layer.weights.conv_input, &projected_}}};
-  matmul_.Project(normed_, tokens, projection, tokens.begin, [](Range) {});
+  Normalize(residual_, layer.vectors[kAttentionNorm], tokens, normed_);
+  matmul_.Project(normed_, tokens, {{&layer.weights[kConvInput], &projected_}}, tokens.begin);
   const size_t dim = shape_.dim;
   size_t row = 0;
   for (const auto& [cache, added] : batch) {
@@ -160,38 +159,36 @@ void Transformer::Convolve(const Layer& layer, std::span<const Extension> batch,
           token >= 1 ? cache->ConvolutionInputs(layer.index, token - 1) : zeros_.data();
       float* now = cache->ConvolutionInputs(layer.index, token);
       float* out = attended_[row];
-      const float* taps = layer.vectors.conv_kernel;
+      const float* taps = layer.vectors[kConvKernel];
       for (size_t i = 0; i < dim; ++i, taps += kConvTaps) {
         const float input = now[i] = b[i] * z[i];
         out[i] = c[i] * (taps[0] * oldest[i] + taps[1] * previous[i] + taps[2] * input);
       }
     }
   }
-  AddBranch(layer.weights.conv_output, attended_, nullptr, tokens);
+  AddBranch(layer.weights[kConvOutput], attended_, nullptr, tokens);
 }
 
 // branch = down . (activation(gate . n) * (up . n)), where n = norm(residual)
 void Transformer::FeedForward(const Layer& layer, Range tokens) {
   const LayerWeights& weights = layer.weights;
-  Normalize(residual_, layer.vectors.ffn_norm, tokens, normed_);
+  Normalize(residual_, layer.vectors[kFfnNorm], tokens, normed_);
   const auto glu = weights_->activation == Activation::kSilu ? kernels_.swiglu : kernels_.geglu;
-  const std::array<Projection, 2> projections = {
-      {{&weights.gate, &gates_}, {&weights.up, &hidden_}}};
+  const Projections projections = {{&weights[kGate], &gates_}, {&weights[kUp], &hidden_}};
   matmul_.Project(normed_, tokens, projections, tokens.begin, [&](Range rows) {
     for (size_t t = tokens.begin; t < tokens.end && rows.size() > 0; ++t) {
       float* hidden = hidden_[t] + rows.begin;
       glu(gates_[t] + rows.begin, hidden, rows.size(), hidden);
     }
   });
-  AddBranch(weights.down, hidden_, layer.vectors.post_ffn_norm, tokens);
+  AddBranch(weights[kDown], hidden_, layer.vectors[kPostFfnNorm], tokens);
 }
 
 // logits = classifier . norm(residual)
 void Transformer::Logits(Range rows, const LogitsCallback& callback) {
-  const std::array<Projection, 1> projection = {{{&weights_->classifier, &logits_}}};
   for (size_t first = rows.begin; first < rows.end; first += plan_.logit_batch) {
     const Range range = {first, std::min(rows.end, first + plan_.logit_batch)};
-    matmul_.Project(normed_, range, projection, 0, [](Range) {});
+    matmul_.Project(normed_, range, {{&weights_->classifier, &logits_}}, 0);
     for (size_t i = 0; i < range.size(); ++i) {
       if (!std::isfinite(kernels_.peak(logits_[i], shape_.vocab))) RefuseDamaged(model_);
       callback(first + i, {logits_[i], shape_.vocab});
@@ -219,9 +216,9 @@ void Transformer::AddBranch(const Matrix& matrix, const Activations& input, cons
                           residual);
     }
   };
-  const std::array<Projection, 1> projection = {{{&matrix, &branch_}}};
+  const Projections projection = {{&matrix, &branch_}};
   if (gains == nullptr) return matmul_.Project(input, tokens, projection, tokens.begin, add);
-  matmul_.Project(input, tokens, projection, tokens.begin, [](Range) {});
+  matmul_.Project(input, tokens, projection, tokens.begin);
   Normalize(branch_, gains, tokens, branch_);
   add({0, shape_.dim});
 }
@@ -230,7 +227,7 @@ void Transformer::AddBranch(const Matrix& matrix, const Activations& input, cons
 void Transformer::BiasAndNormalize(float* row, size_t offset, const float* bias,
                                    const float* gains) const {
   float* head = row + offset;
-  if (bias != nullptr) kernels_.add(head, bias + offset, shape_.head_size, head);
+  if (bias != nullptr) kernels_.add_scaled(head, bias + offset, 1, shape_.head_size, head);
   if (gains != nullptr) {
     kernels_.rms_norm(head, gains, shape_.head_size, weights_->norm_epsilon, head);
   }
@@ -246,11 +243,10 @@ void Transformer::CacheKeysAndValues(const Layer& layer, const CachedRows& cache
       const KvHead cache = cached.cache->Head(head);
       const size_t offset = head * shape_.head_size;
       for (size_t t = tokens.begin; t < tokens.end; ++t) {
-        BiasAndNormalize(keys_[t], offset, layer.vectors.key_bias, layer.vectors.key_norm);
-        BiasAndNormalize(values_[t], offset, layer.vectors.value_bias, nullptr);
+        BiasAndNormalize(keys_[t], offset, layer.vectors[kKeyBias], layer.vectors[kKeyNorm]);
+        BiasAndNormalize(values_[t], offset, layer.vectors[kValueBias], nullptr);
         rope_.Apply(layer.weights.config.rope, t, keys_[t] + offset, key);
-        StoreKey(kernels_, cache, cached.SlotOf(t), key, spare);
-        StoreValue(kernels_, cache, cached.SlotOf(t), values_[t] + offset, spare);
+        StoreKeyAndValue(kernels_, cache, cached.SlotOf(t), key, values_[t] + offset, spare);
       }
     }
   });
@@ -291,7 +287,7 @@ void Transformer::AttendTogether(const Layer& layer, const CachedRows& cached, s
   for (size_t q = 0; q < count; ++q) {
     const size_t token = (queries.begin + q) / group;
     const size_t offset = (kv_head * group + (queries.begin + q) % group) * cache.head_size;
-    BiasAndNormalize(queries_[token], offset, layer.vectors.query_bias, layer.vectors.query_norm);
+    BiasAndNormalize(queries_[token], offset, layer.vectors[kQueryBias], layer.vectors[kQueryNorm]);
     rope_.Apply(config.rope, token, queries_[token] + offset, rotated + q * cache.padded_size);
     lengths[q] = cached.SlotOf(token) + 1 - skipped;
     destinations[q] = attended_[token] + offset;

@@ -1,18 +1,18 @@
-#include "ullm/quantize/accelerate.h"
-
+// Learns a shortlist and phrases from a model's own replies.
 #include <algorithm>
 #include <cmath>
 #include <map>
 #include <numeric>
 
-#include "ullm/quantize/calibration_text.h"
+#include "ullm/model/random_checkpoint.h"
+#include "ullm/quantize/calibration.h"
 #include "ullm/tensor/encode.h"
-#include "ullm/tensor/random.h"
 
 namespace ullm {
 namespace {
 
-constexpr size_t kListRows = 4096;
+constexpr size_t kListRows = 6144;
+constexpr size_t kSmallestVocabulary = 8192;
 constexpr size_t kQuestionTokens = 24;
 constexpr size_t kReplyTokens = 192;
 
@@ -60,7 +60,7 @@ std::vector<Token> AskInChat(const Tokenizer& tokenizer, const std::string& ques
   constexpr size_t kAmpleContext = 4096;
   if (tokenizer.vocabulary().chat_template.empty()) return {};
   try {
-    return Prompt(tokenizer, {{{std::string(kUserRole), question}}}, kAmpleContext).tokens;
+    return Prompt(tokenizer, {{{kUserRole, question}}}, kAmpleContext).tokens;
   } catch (const Error&) {
     return {};
   }
@@ -136,12 +136,14 @@ void CountPhrases(std::span<const Token> text, std::span<const LogProbability> l
                   PhraseCounts& counts) {
   float total = 0;
   for (const LogProbability& next : likeliest) total += std::exp(next.value);
-  uint32_t hash = 0;
-  for (size_t back = 1; back <= std::min(Phrase::kLongest, text.size()); ++back) {
-    hash = Phrase::Extend(hash, text[text.size() - back]);
-    for (const LogProbability& next : likeliest) {
-      const float share = std::exp(next.value) / total;
-      if (share > 0.1F) counts[{hash, next.token}] += share;
+  const std::vector<uint32_t> hashes = Phrase::HashesAtEnd(text);
+  for (const LogProbability& next : likeliest) {
+    float share = std::exp(next.value) / total;
+    if (share <= 0.1F) continue;
+    // As in Kneser-Ney smoothing, a shorter phrase learns mostly what the longer ones did not know.
+    for (size_t i = hashes.size(); i-- > 0;) {
+      float& count = counts[{hashes[i], next.token}];
+      share /= 1 + std::exchange(count, count + share);
     }
   }
 }
@@ -170,7 +172,7 @@ std::vector<Phrase> ChoosePhrases(const PhraseCounts& counts, size_t most) {
   return phrases;
 }
 
-// Floats in rows that are contiguous, as Workers::Multiply wants them.
+// Floats in rows that are contiguous, as MultiplyRows wants them.
 struct Dense {
   Dense(size_t rows, size_t columns) : values(uint64_t{rows} * columns), width(columns) {}
 
@@ -184,12 +186,10 @@ struct Dense {
 // The mean and the covariance of a series of rows.
 class Moments {
  public:
-  Moments(const Workers& workers, size_t width)
-      : row_(1, width), sums_(width), squares_(workers, width) {}
+  Moments(const ThreadPool& pool, size_t width) : sums_(width), squares_(pool, width) {}
 
-  void Add(const float* row) {
-    std::copy_n(row, sums_.size(), row_[0]);
-    squares_.Add(row_, 1);
+  void Add(float* row) {
+    squares_.Add({row, 1, 0});
     for (size_t i = 0; i < sums_.size(); ++i) sums_[i] += row[i];
   }
 
@@ -208,7 +208,6 @@ class Moments {
   }
 
  private:
-  Activations row_;
   std::vector<double> sums_;
   Covariance squares_;
 };
@@ -220,7 +219,7 @@ float Dot(std::span<const float> a, std::span<const float> b) {
 // The best estimate of the logits from `rank` linear functions of a hidden state. With S the
 // states' covariance and G that of the classifier's rows W, the projection P holds the leading
 // eigenvectors of G S, scaled so that P S P^T = I. The narrow copy is then W S P^T.
-std::vector<std::byte> FitShortlist(const Workers& workers, const Matrix& classifier,
+std::vector<std::byte> FitShortlist(const ThreadPool& pool, const Matrix& classifier,
                                     Moments& states, size_t rank,
                                     const std::function<void()>& poll) {
   constexpr size_t kIterations = 16;
@@ -228,7 +227,7 @@ std::vector<std::byte> FitShortlist(const Workers& workers, const Matrix& classi
   const size_t dim = classifier.columns;
   const auto multiply = [&](const Dense& left, const Dense& right, const Dense& out) {
     poll();
-    workers.Multiply({0, 1}, left.rows(), right.rows(), out.values.data(), out.width);
+    MultiplyRows(pool, {0, 1}, left.rows(), right.rows(), out.values.data(), out.width);
   };
 
   const auto [mean, s] = states.Finish();
@@ -236,10 +235,10 @@ std::vector<std::byte> FitShortlist(const Workers& workers, const Matrix& classi
   for (size_t i = 0; i < dim; ++i) trace += s[i][i];
   for (size_t i = 0; i < dim; ++i) s[i][i] += kDamping * trace / static_cast<float>(dim);
 
-  const Dense rows(Workers::kTileRows, dim);
-  Moments weights(workers, dim);
+  const Dense rows(kTileRows, dim);
+  Moments weights(pool, dim);
   for (size_t token = 0; token < classifier.rows; ++token) {
-    if (token % Workers::kTileRows == 0) poll();
+    if (token % kTileRows == 0) poll();
     DecodeRow(classifier, token, rows[0]);
     weights.Add(rows[0].data());
   }
@@ -257,7 +256,7 @@ std::vector<std::byte> FitShortlist(const Workers& workers, const Matrix& classi
       for (size_t j = 0; j < i; ++j) {
         const float overlap = Dot(p[i], ps[j]);
         for (const Dense* m : {&p, &ps}) {
-          workers.kernels.add_scaled((*m)[i].data(), (*m)[j].data(), -overlap, dim, (*m)[i].data());
+          pool.kernels().add_scaled((*m)[i].data(), (*m)[j].data(), -overlap, dim, (*m)[i].data());
         }
       }
       const float scale = Inverse(std::sqrt(std::max(Dot(p[i], ps[i]), 0.0F)));
@@ -268,7 +267,7 @@ std::vector<std::byte> FitShortlist(const Workers& workers, const Matrix& classi
   }
 
   // A constant in the logits changes nothing, so the mean row is left out.
-  const Dense narrow(Workers::kTileRows, rank);
+  const Dense narrow(kTileRows, rank);
   std::vector<float> bias;
   std::vector<std::byte> narrow_blocks;
   const auto encode = [](TensorType type, std::span<const float> values, auto& out) {
@@ -276,11 +275,11 @@ std::vector<std::byte> FitShortlist(const Workers& workers, const Matrix& classi
     out.resize(out.size() + bytes);
     EncoderOf(type)(values, ByteOrder::kLittle, &out[out.size() - bytes]);
   };
-  for (size_t first = 0; first < classifier.rows; first += Workers::kTileRows) {
-    const size_t count = std::min(Workers::kTileRows, classifier.rows - first);
+  for (size_t first = 0; first < classifier.rows; first += kTileRows) {
+    const size_t count = std::min(kTileRows, classifier.rows - first);
     for (size_t i = 0; i < count; ++i) {
       DecodeRow(classifier, first + i, rows[i]);
-      workers.kernels.add_scaled(rows[i].data(), mean_row.data(), -1, dim, rows[i].data());
+      pool.kernels().add_scaled(rows[i].data(), mean_row.data(), -1, dim, rows[i].data());
       bias.push_back(Dot(rows[i], mean));
     }
     multiply(rows, ps, narrow);
@@ -303,7 +302,7 @@ AccelerationPlan PlanAcceleration(const Shape& shape, uint64_t file_bytes, size_
   uint64_t bytes = StorageBytes(TensorType::kF32, shape.dim + shape.vocab) +
                    StorageBytes(TensorType::kF16, rank * shape.dim) +
                    StorageBytes(TensorType::kQ4_0, uint64_t{shape.vocab} * rank);
-  if (rank == 0 || shape.dim % kRowGroup != 0 || shape.vocab < 2 * kListRows ||
+  if (rank == 0 || shape.dim % kRowGroup != 0 || shape.vocab < kSmallestVocabulary ||
       bytes > file_bytes * 13 / 100) {
     rank = bytes = 0;
   }
@@ -320,36 +319,21 @@ std::vector<std::byte> LearnAcceleration(const LoadedModel& loaded, RunOptions o
   options.context = std::min(
       shape.context, AskInChat(loaded.tokenizer, "?").size() + 2 * kQuestionTokens + kReplyTokens);
   Transformer transformer(loaded.model, options);
-  const Workers workers = {transformer.pool(), transformer.kernels()};
+  const ThreadPool& pool = transformer.pool();
 
-  // Exchanges are written side by side, so that they share each pass over the weights.
-  const uint64_t count =
-      std::clamp<uint64_t>(std::min<uint64_t>(kMostSideBySideKvBytes / transformer.plan().kv_bytes,
-                                              plan.tokens / kReplyTokens),
-                           1, kSmallestBatch);
+  const size_t count = CountTogether(transformer.plan(), plan.tokens / kReplyTokens);
   std::vector<Exchange> exchanges;
-  std::vector<KvCache> caches;
   size_t begun = 0;
-  while (begun < count) {
-    exchanges.emplace_back(loaded.tokenizer, transformer.plan(), begun++);
-    caches.push_back(transformer.NewCache());
-  }
+  while (begun < count) exchanges.emplace_back(loaded.tokenizer, transformer.plan(), begun++);
 
   PhraseCounts counts;
-  Moments states(workers, shape.dim);
+  Moments states(pool, shape.dim);
+  std::vector<KvCache> caches;
   for (size_t done = 0; done < plan.tokens; on_progress(std::min(done, plan.tokens), plan.tokens)) {
-    std::vector<Extension> batch;
-    for (size_t i = 0; i < count; ++i) {
-      const auto tokens = exchanges[i].tokens();
-      caches[i].Rewind(tokens.first(tokens.size() - 1));
-      batch.push_back({&caches[i], tokens.subspan(caches[i].size(), 1)});
-    }
-    transformer.Forward(batch);
-    transformer.Logits({0, batch.size()}, [&](size_t i, std::span<const float> logits) {
+    ContinueTogether(transformer, caches, exchanges, [&](size_t i, std::span<const float> logits) {
       Exchange& exchange = exchanges[i];
-      if (caches[i].size() < exchange.tokens().size()) return;
       if (exchange.is_reply()) {
-        const auto likeliest = LogProbabilities(workers.kernels, logits, 0, 4);
+        const auto likeliest = LogProbabilities(pool.kernels(), logits, 0, 4);
         CountPhrases(exchange.tokens(), std::span(likeliest).subspan(1), counts);
         if (plan.rank > 0) states.Add(transformer.rows(MatrixInput::kClassifier)[i]);
         ++done;
@@ -360,7 +344,7 @@ std::vector<std::byte> LearnAcceleration(const LoadedModel& loaded, RunOptions o
 
   std::vector<std::byte> matrices;
   if (plan.rank > 0) {
-    matrices = FitShortlist(workers, loaded.model.checkpoint().classifier, states, plan.rank,
+    matrices = FitShortlist(pool, loaded.model.checkpoint().classifier, states, plan.rank,
                             [&] { on_progress(plan.tokens, plan.tokens); });
   }
   return WriteAcceleration(plan.rank, kListRows, matrices, ChoosePhrases(counts, plan.phrases));

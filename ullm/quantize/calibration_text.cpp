@@ -1,5 +1,4 @@
-#include "ullm/quantize/calibration_text.h"
-
+// The text to calibrate on: excerpts, or what the model writes.
 #include <algorithm>
 #include <array>
 #include <optional>
@@ -8,6 +7,7 @@
 #include "ullm/chat/template.h"
 #include "ullm/generate/sampler.h"
 #include "ullm/model/transformer.h"
+#include "ullm/quantize/calibration.h"
 
 namespace ullm {
 namespace {
@@ -61,9 +61,9 @@ std::optional<ChatTemplate> TemplateOf(const Tokenizer& tokenizer) {
   try {
     static const Request kPlainRequest;
     ChatTemplate chat(tokenizer, kPlainRequest);
-    const Message question = {std::string(kUserRole), "Hi"};
+    const Message question = {kUserRole, "Hi"};
     chat.Check();
-    chat.Render(std::vector{question, {std::string(kAssistantRole), ""}, question});
+    chat.Render(std::vector{question, {kAssistantRole, ""}, question});
     return chat;
   } catch (const Error&) {
     return std::nullopt;
@@ -83,9 +83,7 @@ class Author {
     AddPrompt();
   }
 
-  // Decides the token at `position`, unless a prompt has.
-  void Continue(size_t position, std::span<const float> logits) {
-    if (position < tokens_.size()) return;
+  void Continue(std::span<const float> logits) {
     const Token token = sampler_.Sample(logits);
     tokens_.push_back(token);
     if (tokenizer_->IsEnd(token)) AddPrompt();
@@ -101,15 +99,13 @@ class Author {
           tokenizer_->vocabulary(), tokenizer_->Encode(kOpenings[prompt_ % kOpenings.size()]));
       tokens_.insert(tokens_.end(), opening.begin(), opening.end());
     } else {
-      const Message request = {std::string(kUserRole),
-                               std::string(kRequests[prompt_ % kRequests.size()])};
+      const Message request = {kUserRole, std::string(kRequests[prompt_ % kRequests.size()])};
       TokenSequence added = template_->Render({&request, 1}).tokens;
       if (!tokens_.empty()) {
         // The reply stays as it was read, and the template's own ending takes its end token's
         // place.
         const TokenSequence two =
-            template_->Render(std::vector{request, {std::string(kAssistantRole), ""}, request})
-                .tokens;
+            template_->Render(std::vector{request, {kAssistantRole, ""}, request}).tokens;
         added.assign(two.begin() + static_cast<ptrdiff_t>(SharedPrefix(added, two)), two.end());
         if (!added.empty()) tokens_.pop_back();
       }
@@ -181,9 +177,7 @@ std::vector<TokenSequence> GenerateCalibrationText(const LoadedModel& loaded,
   batch_options.context = length;
   Transformer transformer(loaded.model, batch_options);
   const RunPlan& plan = transformer.plan();
-  // Sequences are written side by side, so that they share each pass over the weights.
-  const auto most = static_cast<size_t>(
-      std::clamp<uint64_t>(kMostSideBySideKvBytes / plan.kv_bytes, 1, kSmallestBatch));
+  const size_t most = CountTogether(plan, count);
 
   std::vector<TokenSequence> sequences;
   std::vector<KvCache> caches;
@@ -197,16 +191,9 @@ std::vector<TokenSequence> GenerateCalibrationText(const LoadedModel& loaded,
                            *plan.kernels);
     }
     for (KvCache& cache : caches) cache.Truncate(0);
-    while (caches.size() < authors.size()) caches.push_back(transformer.NewCache());
-    std::vector<Extension> batch(authors.size());
     for (size_t position = 1; position < length; ++position) {
-      for (size_t i = 0; i < authors.size(); ++i) {
-        batch[i] = {&caches[i], std::span(authors[i].tokens()).subspan(position - 1, 1)};
-      }
-      transformer.Forward(batch);
-      transformer.Logits({0, batch.size()}, [&](size_t i, std::span<const float> logits) {
-        authors[i].Continue(position, logits);
-      });
+      ContinueTogether(transformer, caches, authors,
+                       [&](size_t i, auto logits) { authors[i].Continue(logits); });
       if (on_progress) {
         on_progress(sequences.size() * length + authors.size() * position, count * length);
       }

@@ -1,9 +1,8 @@
-#include "ullm/quantize/calibrator.h"
-
+// Quantises a model layer by layer, for the inputs that a text gives it.
 #include <algorithm>
 #include <utility>
 
-#include "ullm/formats/gguf/write.h"
+#include "ullm/quantize/calibration.h"
 #include "ullm/tensor/encode.h"
 
 namespace ullm {
@@ -17,39 +16,15 @@ constexpr uint64_t kRoundingCost = 1500;
 constexpr size_t kFirstTokenWeight = 16;
 
 MatrixInput InputOf(Role role) {
-  switch (role) {
-    case Role::kConvInput:
-    case Role::kQuery:
-    case Role::kKey:
-    case Role::kValue:
-      return MatrixInput::kQueryKeyValue;
-    case Role::kConvOutput:
-    case Role::kOutput:
-      return MatrixInput::kOutput;
-    case Role::kGate:
-    case Role::kUp:
-      return MatrixInput::kGateUp;
-    case Role::kDown:
-      return MatrixInput::kDown;
-    default:
-      return MatrixInput::kClassifier;
-  }
+  if (!IsInLayer(role)) return MatrixInput::kClassifier;
+  if (role == Role::kOutput || role == Role::kConvOutput) return MatrixInput::kOutput;
+  if (role == Role::kDown) return MatrixInput::kDown;
+  return role > Role::kOutput ? MatrixInput::kGateUp : MatrixInput::kQueryKeyValue;
 }
 
 size_t StageOf(TensorId id, const Shape& shape) {
   if (!IsInLayer(id.role)) return 2 * shape.layers;
   return 2 * id.layer + (id.role > Role::kOutput ? 1 : 0);
-}
-
-uint64_t ValuesIn(const Matrix& matrix) { return uint64_t{matrix.rows} * matrix.columns; }
-
-// The weights that a token is multiplied by in a stage. The last stage only observes.
-uint64_t WeightsInStage(const Checkpoint& checkpoint, size_t stage) {
-  if (stage / 2 == checkpoint.layers.size()) return 0;
-  const LayerWeights& layer = checkpoint.layers[stage / 2];
-  if (stage % 2 == 1) return ValuesIn(layer.gate) + ValuesIn(layer.up) + ValuesIn(layer.down);
-  if (layer.config.convolution) return ValuesIn(layer.conv_input) + ValuesIn(layer.conv_output);
-  return ValuesIn(layer.query) + 2 * ValuesIn(layer.key) + ValuesIn(layer.output);
 }
 
 RunOptions ForCalibration(RunOptions options) {
@@ -91,7 +66,7 @@ Calibrator::Calibrator(const Model& model, const RunOptions& options,
   const Checkpoint& checkpoint = model.checkpoint();
   for (const TensorId id : Order(checkpoint)) {
     const uint64_t uses = IsInLayer(id.role) ? tokens_ : 0;
-    work_total_ += ValuesIn(WeightsOf(checkpoint, id)) * (uses + kRoundingCost);
+    work_total_ += checkpoint[id].values() * (uses + kRoundingCost);
   }
 }
 
@@ -99,16 +74,16 @@ QuantizedMatrix Calibrator::Quantize(TensorId id, TensorType type, size_t step) 
   const Checkpoint& checkpoint = model_.checkpoint();
   while (stages_run_ <= StageOf(id, checkpoint.shape)) RunStage();
 
-  const Matrix& source = WeightsOf(checkpoint, id);
+  const Matrix& source = checkpoint[id];
   const uint64_t row_cost = source.columns * kRoundingCost;
   const auto quantize = [&](const Feedback& feedback) {
-    return QuantizeWithFeedback(workers(), source, feedback, type, step,
+    return QuantizeWithFeedback(transformer_.pool(), source, feedback, type, step,
                                 [&](uint64_t rows, uint64_t) { Report(rows * row_cost); });
   };
   // An embedding that is only looked up has no input, so all its columns count the same.
   QuantizedMatrix result =
       id.role == Role::kEmbedding && !checkpoint.tied()
-          ? quantize(Feedback(workers(), Covariance(workers(), source.columns)))
+          ? quantize(Feedback(transformer_.pool(), Covariance(transformer_.pool(), source.columns)))
           : quantize(feedback_.at(InputOf(id.role)));
   work_done_ += result.matrix.rows * row_cost;
   return result;
@@ -129,9 +104,9 @@ void Calibrator::RunStage() {
       const Activations& rows = transformer_.rows(input);
       if (rows.width() % Feedback::kPanel != 0) continue;  // No quantised type fits such rows.
       Covariance& covariance =
-          covariances.try_emplace(input, workers(), rows.width()).first->second;
-      covariance.Add(rows, count);
-      for (size_t i = 1; first == 0 && i < kFirstTokenWeight; ++i) covariance.Add(rows, 1);
+          covariances.try_emplace(input, transformer_.pool(), rows.width()).first->second;
+      covariance.Add({rows[0], count, rows.stride()});
+      for (size_t i = 1; first == 0 && i < kFirstTokenWeight; ++i) covariance.Add({rows[0], 1, 0});
     }
   };
   // A new cache for each stage, so that only one layer's pages are ever in memory.
@@ -139,15 +114,21 @@ void Calibrator::RunStage() {
   // The transformer counts the embedding as a stage, and here it is part of the first.
   ForwardOptions options = {.stages = {stage == 0 ? 0 : stage + 1, stage + 2},
                             .residual = residual_.data()};
+  uint64_t weights = 0;  // That a token is multiplied by. The last stage only observes.
+  for (const TensorId id : Order(checkpoint)) {
+    if (IsInLayer(id.role) && StageOf(id, checkpoint.shape) == stage) {
+      weights += checkpoint[id].values();
+    }
+  }
   for (const TokenSequence& sequence : text_) {
     RunStages(transformer_, cache, sequence, options, observe);
     options.residual += sequence.size() * checkpoint.shape.dim;
-    work_done_ += WeightsInStage(checkpoint, stage) * sequence.size();
+    work_done_ += weights * sequence.size();
     Report(0);
   }
   for (auto& [input, covariance] : covariances) {
     covariance.Flush();
-    feedback_.try_emplace(input, workers(), covariance);
+    feedback_.try_emplace(input, transformer_.pool(), covariance);
   }
 }
 

@@ -1,11 +1,9 @@
-#include "ullm/quantize/choose_types.h"
-
+// Chooses each matrix's type, for the least loss within a size.
 #include <algorithm>
 #include <array>
 #include <limits>
 
-#include "ullm/formats/gguf/write.h"
-#include "ullm/quantize/calibrator.h"
+#include "ullm/quantize/calibration.h"
 #include "ullm/quantize/perplexity.h"
 #include "ullm/tensor/encode.h"
 #include "ullm/tensor/type.h"
@@ -48,7 +46,7 @@ class Probe {
     stage_ = stage;
 
     const Checkpoint& original = transformer_.model().checkpoint();
-    WeightsOf(weights_, id) = replacement;
+    weights_[id] = replacement;
     if (original.tied()) weights_.classifier = weights_.embedding;
     double sum = 0;
     size_t count = 0;
@@ -62,7 +60,7 @@ class Probe {
         ++count;
       });
     }
-    WeightsOf(weights_, id) = WeightsOf(original, id);
+    weights_[id] = original[id];
     return sum / static_cast<double>(count);
   }
 
@@ -117,40 +115,6 @@ uint64_t SmallestBytes(std::span<const MatrixOptions> matrices) {
 
 }  // namespace
 
-void MeasureLosses(const Model& model, const RunOptions& options,
-                   std::span<const TokenSequence> text, std::span<MatrixOptions> matrices,
-                   const WorkProgress& on_progress) {
-  // Every other sequence calibrates, and the passages come from the rest.
-  std::array<std::vector<TokenSequence>, 2> halves;
-  for (size_t i = 0; i < text.size(); ++i) halves[i % 2].push_back(text[i]);
-
-  // Probes get shorter with each layer, so the early layers are more than their share of the work.
-  constexpr uint64_t kWhole = 1 << 20;
-  Calibrator calibrator(model, options, halves[0], [&](uint64_t done, uint64_t total) {
-    const double share = static_cast<double>(done) / static_cast<double>(total);
-    if (on_progress) {
-      on_progress(static_cast<uint64_t>(share * (1.2 - 0.2 * share) * kWhole), kWhole);
-    }
-  });
-  Probe probe(calibrator.transformer(), halves[text.size() > 2 ? 1 : 0]);
-
-  for (auto& [id, choices] : matrices) {
-    const Matrix& source = WeightsOf(model.checkpoint(), id);
-    if (source.columns % GridOf(kProbeType)->block() != 0) continue;
-    const double divergence = probe.Divergence(id, calibrator.Quantize(id, kProbeType).matrix);
-    const auto error_of = [&, id = id](TensorType type) {
-      return calibrator.Quantize(id, type, DivideUp(source.rows, kSampledRows) | 1).loss;
-    };
-    const double probe_error = error_of(kProbeType);
-    for (TypeOption& option : choices) {
-      if (GridOf(option.type) == nullptr || option.type == source.type || probe_error == 0) {
-        continue;
-      }
-      option.loss = divergence * error_of(option.type) / probe_error;
-    }
-  }
-}
-
 TensorType FitToRows(TensorType type, size_t columns) {
   const size_t block = InfoOf(type).block_values;
   if (columns % block == 0 || block == InfoOf(kQ8_0).block_values) return type;
@@ -198,13 +162,13 @@ std::vector<size_t> ChooseWithin(std::span<const MatrixOptions> matrices, uint64
 SizeFitter::SizeFitter(const Model& model, ByteOrder order,
                        std::optional<TensorType> embedding_type)
     : model_(model), order_(order) {
-  const size_t alignment = gguf::PlanConversion(model.checkpoint(), {}).alignment;
+  const size_t alignment = gguf::PlanConversion(model.checkpoint(), order).alignment;
   for (const TensorId id : Calibrator::Order(model.checkpoint())) {
-    const Matrix& matrix = WeightsOf(model.checkpoint(), id);
+    const Matrix& matrix = model.checkpoint()[id];
     matrices_.push_back({id, {}});
     for (const TensorType type :
          TypesFor(matrix, IsInLayer(id.role) ? std::nullopt : embedding_type)) {
-      const uint64_t bytes = StorageBytes(type, uint64_t{matrix.rows} * matrix.columns);
+      const uint64_t bytes = StorageBytes(type, matrix.values());
       matrices_.back().options.push_back({type, bytes + -bytes % alignment});
     }
   }
@@ -221,9 +185,40 @@ void SizeFitter::SetLimit(uint64_t file_bytes, int64_t extra) {
   matrix_bytes_ = file_bytes - smallest + SmallestBytes(matrices_);
 }
 
+// Each matrix in turn is quantised to four bits, with the rest of the model intact, and the KL
+// divergence is measured on a few passages. The divergence is proportional to the squared error of
+// the matrix's output, so each type's error on a sample of the rows then gives that type's.
 gguf::Plan SizeFitter::Fit(const RunOptions& options, std::span<const TokenSequence> text,
                            const WorkProgress& on_progress) {
-  MeasureLosses(model_, options, text, matrices_, on_progress);
+  // Every other sequence calibrates, and the passages come from the rest.
+  std::array<std::vector<TokenSequence>, 2> halves;
+  for (size_t i = 0; i < text.size(); ++i) halves[i % 2].push_back(text[i]);
+
+  // Probes get shorter with each layer, so the early layers are more than their share of the work.
+  constexpr uint64_t kWhole = 1 << 20;
+  Calibrator calibrator(model_, options, halves[0], [&](uint64_t done, uint64_t total) {
+    const double share = static_cast<double>(done) / static_cast<double>(total);
+    if (on_progress) {
+      on_progress(static_cast<uint64_t>(share * (1.2 - 0.2 * share) * kWhole), kWhole);
+    }
+  });
+  Probe probe(calibrator.transformer(), halves[text.size() > 2 ? 1 : 0]);
+
+  for (auto& [id, choices] : matrices_) {
+    const Matrix& source = model_.checkpoint()[id];
+    if (source.columns % GridOf(kProbeType)->block() != 0) continue;
+    const double divergence = probe.Divergence(id, calibrator.Quantize(id, kProbeType).matrix);
+    const auto error_of = [&, id = id](TensorType type) {
+      return calibrator.Quantize(id, type, DivideUp(source.rows, kSampledRows) | 1).loss;
+    };
+    const double probe_error = error_of(kProbeType);
+    for (TypeOption& option : choices) {
+      if (GridOf(option.type) == nullptr || option.type == source.type || probe_error == 0) {
+        continue;
+      }
+      option.loss = divergence * error_of(option.type) / probe_error;
+    }
+  }
   return PlanWith(ChooseWithin(matrices_, matrix_bytes_));
 }
 
@@ -232,7 +227,7 @@ gguf::Plan SizeFitter::PlanWith(std::span<const size_t> choices) const {
     const auto matrix = std::ranges::find(matrices_, id, &MatrixOptions::id);
     return matrix->options[choices[static_cast<size_t>(matrix - matrices_.begin())]].type;
   };
-  return gguf::PlanConversion(model_.checkpoint(), {std::nullopt, order_, choose});
+  return gguf::PlanConversion(model_.checkpoint(), order_, choose);
 }
 
 }  // namespace ullm

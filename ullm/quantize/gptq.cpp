@@ -1,15 +1,12 @@
 #include "ullm/quantize/gptq.h"
 
-#include <algorithm>
 #include <array>
 #include <cmath>
 #include <numeric>
 #include <utility>
-#include <vector>
 
 #include "ullm/base/error.h"
 #include "ullm/tensor/encode.h"
-#include "ullm/tensor/type.h"
 
 namespace ullm {
 namespace {
@@ -48,7 +45,7 @@ float TypicalVariance(std::vector<float> variances) {
 
 // Replaces the lower triangle of `matrix` with C, where matrix = C C^T. No pivot can be below
 // `least_pivot` in exact arithmetic, so it bounds the effect of rounding.
-void Cholesky(const Workers& workers, const Activations& matrix, float least_pivot) {
+void Cholesky(const ThreadPool& pool, const Activations& matrix, float least_pivot) {
   const size_t size = matrix.width();
   const Buffer<float> panel(uint64_t{kPanel} * size);
   for (size_t first = 0; first < size; first += kPanel) {
@@ -57,8 +54,8 @@ void Cholesky(const Workers& workers, const Activations& matrix, float least_piv
     }
     const auto solve = [&](Share share, size_t top) {
       alignas(16) std::array<float, kPanel * kPanel> known;
-      workers.Multiply(share, {matrix[top], kPanel, matrix.stride()}, {panel.data(), kPanel, first},
-                       known.data(), kPanel);
+      MultiplyRows(pool, share, {matrix[top], kPanel, matrix.stride()},
+                   {panel.data(), kPanel, first}, known.data(), kPanel);
       for (size_t i = 0; i < kPanel; ++i) {
         float* row = matrix[top + i] + first;
         for (size_t j = 0; j < kPanel && first + j <= top + i; ++j) {
@@ -70,7 +67,7 @@ void Cholesky(const Workers& workers, const Activations& matrix, float least_piv
       }
     };
     solve({0, 1}, first);
-    workers.pool.ParallelFor(uint64_t{size - first} * (first + kPanel) * kPanel, [&](Share share) {
+    pool.ParallelFor(uint64_t{size - first} * (first + kPanel) * kPanel, [&](Share share) {
       const Range mine = share.Slice({0, (size - first) / kPanel - 1});
       for (size_t below = mine.begin; below < mine.end; ++below) {
         solve(share, first + (below + 1) * kPanel);
@@ -79,7 +76,6 @@ void Cholesky(const Workers& workers, const Activations& matrix, float least_piv
   }
 }
 
-constexpr size_t kTileRows = Workers::kTileRows;
 static_assert(kPanel == kLargestGroup);
 
 // One thread's rows. They go through the panels together, so that feedback is a matrix product.
@@ -104,10 +100,10 @@ class RowRounder {
   }
 
   // Rounds a row for each of `losses`, and adds its loss there.
-  void Round(const Workers& workers, Share share, std::span<float> losses) {
+  void Round(const ThreadPool& pool, Share share, std::span<float> losses) {
     for (size_t first = 0; first < values_.width(); first += kPanel) {
-      workers.Multiply(share, {errors_[0], losses.size(), errors_.stride()},
-                       feedback_.BeforePanel(first), carried_[0], carried_.stride());
+      MultiplyRows(pool, share, {errors_[0], losses.size(), errors_.stride()},
+                   feedback_.BeforePanel(first), carried_[0], carried_.stride());
       for (size_t row = 0; row < losses.size(); ++row) losses[row] += RoundPanel(row, first);
     }
   }
@@ -151,8 +147,8 @@ class RowRounder {
 
 }  // namespace
 
-void Workers::Multiply(Share share, FloatRows left, FloatRows right, float* out,
-                       size_t out_stride) const {
+void MultiplyRows(const ThreadPool& pool, Share share, FloatRows left, FloatRows right, float* out,
+                  size_t out_stride) {
   if (right.stride == 0) {
     for (size_t i = 0; i < left.count; ++i) std::fill_n(out + i * out_stride, right.count, 0.0F);
     return;
@@ -160,27 +156,25 @@ void Workers::Multiply(Share share, FloatRows left, FloatRows right, float* out,
   const Matrix matrix = {.data = reinterpret_cast<const std::byte*>(right.data),
                          .rows = right.count,
                          .columns = right.stride};
-  ullm::Multiply(kernels, {.matrix = &matrix,
-                           .first_row = 0,
-                           .end_row = right.count,
-                           .tokens = left.count,
-                           .input = reinterpret_cast<const std::byte*>(left.data),
-                           .input_stride = left.stride * sizeof(float),
-                           .output = out,
-                           .output_stride = out_stride,
-                           .scratch = pool.scratch(share),
-                           .cache_line = platform::Features().cache_line});
+  pool.Multiply({.matrix = &matrix,
+                 .end_row = right.count,
+                 .tokens = left.count,
+                 .input = reinterpret_cast<const std::byte*>(left.data),
+                 .input_stride = left.stride * sizeof(float),
+                 .output = out,
+                 .output_stride = out_stride},
+                share);
 }
 
-Covariance::Covariance(const Workers& workers, size_t width)
-    : workers_(workers), sums_(width, width), pending_(uint64_t{width} * kPending) {}
+Covariance::Covariance(const ThreadPool& pool, size_t width)
+    : pool_(pool), sums_(width, width), pending_(uint64_t{width} * kPending) {}
 
-void Covariance::Add(const Activations& inputs, size_t count) {
-  for (size_t first = 0; first < count;) {
-    const size_t taken = std::min(count - first, kPending - waiting_);
+void Covariance::Add(FloatRows inputs) {
+  for (size_t first = 0; first < inputs.count;) {
+    const size_t taken = std::min(inputs.count - first, kPending - waiting_);
     for (size_t i = 0; i < width(); ++i) {
       float* column = pending_.data() + i * kPending + waiting_;
-      for (size_t t = 0; t < taken; ++t) column[t] = inputs[first + t][i];
+      for (size_t t = 0; t < taken; ++t) column[t] = inputs.data[(first + t) * inputs.stride + i];
     }
     first += taken;
     waiting_ += taken;
@@ -196,18 +190,18 @@ void Covariance::Flush() {
   for (size_t i = 0; i < width(); ++i) {
     std::fill_n(columns(i, 1).data + waiting_, kPending - waiting_, 0.0F);
   }
-  workers_.pool.ParallelFor(uint64_t{width()} * width() * kPending / 2, [&](Share share) {
-    alignas(16) std::array<float, Workers::kTileRows * kTileColumns> tile;
+  pool_.ParallelFor(uint64_t{width()} * width() * kPending / 2, [&](Share share) {
+    alignas(16) std::array<float, kTileRows * kTileColumns> tile;
     size_t index = 0;
     for (size_t j = 0; j < width(); j += kTileColumns) {
-      for (size_t i = j; i < width(); i += Workers::kTileRows) {
+      for (size_t i = j; i < width(); i += kTileRows) {
         if (index++ % share.count != share.index) continue;
-        const FloatRows left = columns(i, Workers::kTileRows);
+        const FloatRows left = columns(i, kTileRows);
         const FloatRows right = columns(j, kTileColumns);
-        workers_.Multiply(share, left, right, tile.data(), kTileColumns);
+        MultiplyRows(pool_, share, left, right, tile.data(), kTileColumns);
         for (size_t row = 0; row < left.count; ++row) {
           float* sums = sums_[i + row] + j;
-          workers_.kernels.add(sums, &tile[row * kTileColumns], right.count, sums);
+          pool_.kernels().add_scaled(sums, &tile[row * kTileColumns], 1, right.count, sums);
         }
       }
     }
@@ -219,7 +213,7 @@ void Covariance::Flush() {
   }
 }
 
-Feedback::Feedback(const Workers& workers, const Covariance& covariance)
+Feedback::Feedback(const ThreadPool& pool, const Covariance& covariance)
     : weights_(covariance.width()),
       within_(covariance.width() * kPanel),
       before_(uint64_t{covariance.width()} * covariance.width() / 2) {
@@ -246,7 +240,7 @@ Feedback::Feedback(const Workers& workers, const Covariance& covariance)
     }
     factor[i][i] += kOwnDamping * factor[i][i] + damping;
   }
-  Cholesky(workers, factor, damping);
+  Cholesky(pool, factor, damping);
 
   for (size_t j = 0; j < size; ++j) {
     const float pivot = factor[last - j][last - j];
@@ -264,7 +258,7 @@ FloatRows Feedback::BeforePanel(size_t first) const {
   return {before_.data() + (first * first - first * kPanel) / 2, kPanel, first};
 }
 
-QuantizedMatrix QuantizeWithFeedback(const Workers& workers, const Matrix& source,
+QuantizedMatrix QuantizeWithFeedback(const ThreadPool& pool, const Matrix& source,
                                      const Feedback& feedback, TensorType type, size_t step,
                                      const WorkProgress& on_rows) {
   Matrix matrix = {.type = type, .rows = DivideUp(source.rows, step), .columns = source.columns};
@@ -272,19 +266,19 @@ QuantizedMatrix QuantizeWithFeedback(const Workers& workers, const Matrix& sourc
   matrix.data = storage.data();
   std::vector<float> losses(matrix.rows);
 
-  const auto threads = static_cast<size_t>(workers.pool.threads());
+  const auto threads = static_cast<size_t>(pool.threads());
   std::vector<RowRounder> rounders;
   while (rounders.size() < threads) rounders.emplace_back(feedback, *GridOf(type));
 
   for (size_t done = 0; done < matrix.rows;) {
     const size_t count = std::min(matrix.rows - done, 2 * threads * kTileRows);
-    workers.pool.ParallelFor(uint64_t{count} * matrix.columns * kPanel * kPanel, [&](Share share) {
+    pool.ParallelFor(uint64_t{count} * matrix.columns * kPanel * kPanel, [&](Share share) {
       RowRounder& rounder = rounders[share.index];
       const Range mine = share.Slice({0, count}, kTileRows);
       for (size_t top = done + mine.begin; top < done + mine.end; top += kTileRows) {
         const size_t rows = std::min(kTileRows, matrix.rows - top);
         for (size_t row = 0; row < rows; ++row) rounder.Load(row, source, (top + row) * step);
-        rounder.Round(workers, share, std::span(losses).subspan(top, rows));
+        rounder.Round(pool, share, std::span(losses).subspan(top, rows));
         for (size_t row = 0; row < rows; ++row) {
           rounder.Store(row, matrix, storage.data() + (top + row) * RowBytes(matrix));
         }

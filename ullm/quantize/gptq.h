@@ -23,27 +23,22 @@ struct FloatRows {
   size_t stride;
 };
 
-// The threads and kernels that calibration's linear algebra runs on.
-struct Workers {
-  // Rows in a tile: a multiple of the tokens that each set of kernels multiplies at once.
-  static constexpr size_t kTileRows = 48;
+// Rows in a tile: a multiple of the tokens that each set of kernels multiplies at once.
+inline constexpr size_t kTileRows = 48;
 
-  const ThreadPool& pool;
-  const Kernels& kernels;
-
-  // out[i * out_stride + j] = left[i] . right[j], on the calling thread. The rows of `right` are
-  // contiguous, so its stride, a multiple of kRowGroup, is the length of the dot products.
-  void Multiply(Share share, FloatRows left, FloatRows right, float* out, size_t out_stride) const;
-};
+// out[i * out_stride + j] = left[i] . right[j], on the calling thread. The rows of `right` are
+// contiguous, so its stride, a multiple of kRowGroup, is the length of the dot products.
+void MultiplyRows(const ThreadPool& pool, Share share, FloatRows left, FloatRows right, float* out,
+                  size_t out_stride);
 
 // The sum of x x^T over the inputs x of a matrix: GPTQ's Hessian. The mean is not subtracted.
 class Covariance {
  public:
   // `width` is a multiple of kRowGroup.
-  Covariance(const Workers& workers, size_t width);
+  Covariance(const ThreadPool& pool, size_t width);
 
-  // Adds the first `count` of `inputs`. One that is not finite is an Error, here or in Flush.
-  void Add(const Activations& inputs, size_t count);
+  // An input that is not finite is an Error, here or in Flush.
+  void Add(FloatRows inputs);
 
   // Call it after the last Add.
   void Flush();
@@ -53,7 +48,7 @@ class Covariance {
   size_t samples() const { return samples_; }
 
  private:
-  Workers workers_;
+  const ThreadPool& pool_;
   Activations sums_;       // The lower triangle.
   Buffer<float> pending_;  // Inputs not yet in the sums, transposed.
   size_t waiting_ = 0;     // How many of those there are.
@@ -71,7 +66,7 @@ class Feedback {
   static constexpr size_t kPanel = 32;
 
   // Any covariance will do: one that is singular or empty is damped until it is not.
-  Feedback(const Workers& workers, const Covariance& covariance);
+  Feedback(const ThreadPool& pool, const Covariance& covariance);
 
   // The columns in rounding order. Each run of 16, and each panel, is a run in the matrix too.
   const std::vector<uint32_t>& order() const { return order_; }
@@ -98,7 +93,7 @@ struct QuantizedMatrix {
 
 // Quantises every `step`th row of `source`, whose values must be finite. `type` must have a Grid,
 // and blocks that divide the rows. The result does not depend on the number of threads.
-QuantizedMatrix QuantizeWithFeedback(const Workers& workers, const Matrix& source,
+QuantizedMatrix QuantizeWithFeedback(const ThreadPool& pool, const Matrix& source,
                                      const Feedback& feedback, TensorType type, size_t step = 1,
                                      const WorkProgress& on_rows = {});
 

@@ -65,9 +65,6 @@ Perplexity MeasurePerplexity(Transformer& transformer, std::span<const Token> to
                              Transformer* original = nullptr,
                              const PerplexityProgress& on_progress = {});
 
-// Fails unless each token means the same to both models.
-void RequireSameVocabulary(const Model& model, const Model& original);
-
 }  // namespace ullm
 
 #endif  // ULLM_QUANTIZE_PERPLEXITY_H_

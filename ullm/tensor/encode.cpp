@@ -1,13 +1,10 @@
 #include "ullm/tensor/encode.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <numeric>
 
-#include "ullm/tensor/half.h"
 #include "ullm/tensor/layout.h"
-#include "ullm/tensor/type.h"
 
 namespace ullm {
 namespace {

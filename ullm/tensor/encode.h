@@ -4,6 +4,7 @@
 #define ULLM_TENSOR_ENCODE_H_
 
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <span>
 
@@ -77,6 +78,29 @@ BlockCodes StartBlock(const Grid& grid, std::span<const float> values);
 // Rounds the group at several scales, and keeps the result of least loss in `codes`. Writes each
 // value's error, and returns the loss.
 float RoundGroup(const Grid& grid, const Group& group, BlockCodes& codes, float* errors);
+
+// Halves are made in integer arithmetic, so that no CPU's rounding mode has a say.
+// Drops the low `bits` bits, to the nearest value, and to the even one on a tie.
+constexpr uint32_t RoundOff(uint32_t value, uint32_t bits) {
+  return (value + (1U << (bits - 1)) - 1 + (value >> bits & 1)) >> bits;
+}
+
+constexpr uint16_t FloatToHalf(float value) {
+  const auto bits = std::bit_cast<uint32_t>(value);
+  const uint32_t magnitude = bits & 0x7fffffff;
+  const uint32_t exponent = magnitude >> 23;
+  uint32_t half = 0;
+  if (magnitude > 0x7f800000) {
+    half = 0x7e00;
+  } else if (exponent > 127 + 15) {
+    half = 0x7c00;
+  } else if (exponent >= 127 - 14) {
+    half = RoundOff(magnitude - ((127 - 15) << 23), 13);
+  } else if (exponent >= 127 - 25) {
+    half = RoundOff((magnitude & 0x7fffff) | 0x800000, 126 - exponent);
+  }
+  return static_cast<uint16_t>((bits >> 16 & 0x8000) | half);
+}
 
 }  // namespace ullm
 

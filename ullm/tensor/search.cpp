@@ -3,8 +3,7 @@
 #include <cmath>
 
 #include "ullm/tensor/encode.h"
-#include "ullm/tensor/half.h"
-#include "ullm/tensor/layout.h"
+#include "ullm/tensor/unpack.h"
 
 namespace ullm {
 namespace {
@@ -27,7 +26,7 @@ float NearestInteger(float value, Grid::Bounds bounds) {
 }
 
 float NearestHalf(float value) {
-  return HalfToFloat(FloatToHalf(Clamp(value, -kLargestHalf, kLargestHalf)));
+  return WidenHalf(FloatToHalf(Clamp(value, -kLargestHalf, kLargestHalf)));
 }
 
 // The nearest IQ4 level to x is at index 2x + 256, rounded down: midpoints are multiples of 1/2.

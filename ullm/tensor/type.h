@@ -35,6 +35,8 @@ enum class TensorType : uint8_t {
 
 inline constexpr size_t kTensorTypeCount = static_cast<size_t>(TensorType::kInt8) + 1;
 
+constexpr bool IsQuantized(TensorType type) { return type > TensorType::kBf16; }
+
 // A multi-byte number inside a block. A width of 0 marks an unused entry.
 struct BlockField {
   uint8_t offset = 0;
@@ -80,6 +82,8 @@ struct Matrix {
   // kInt8 only: an F32 scale for every `group` values. Groups run on from one row into the next.
   const std::byte* scales = nullptr;
   size_t group = 0;
+
+  uint64_t values() const { return uint64_t{rows} * columns; }
 };
 
 size_t RowBytes(const Matrix& matrix);

@@ -8,7 +8,7 @@
 #include <queue>
 #include <utility>
 
-#include "ullm/base/format.h"
+#include "ullm/base/error.h"
 #include "ullm/base/utf8.h"
 #include "ullm/text/unicode.h"
 

@@ -75,8 +75,7 @@ class Scanner {
   }
 
   bool HasThreeDigits(size_t at) const {
-    const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
-    return std::ranges::count_if(text_.substr(at, 3), is_digit) == 3;
+    return std::ranges::count_if(text_.substr(at, 3), IsDigit) == 3;
   }
 
   template <class Test>

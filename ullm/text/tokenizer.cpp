@@ -22,19 +22,35 @@ Tokenizer::Tokenizer(const Vocabulary& vocabulary)
     : pieces_(vocabulary), merges_(vocabulary.merges) {}
 
 std::vector<Token> Tokenizer::Encode(std::string_view text, bool starts_text) const {
-  return EncodeAround(pieces_.added(), {pieces_, {}}, text, {}, starts_text, kNoToken);
+  return EncodeSpecial(
+      text, [](size_t) { return false; }, {}, starts_text ? kNoToken : kOrdinaryToken);
 }
 
-// Cuts `text` at its `added` tokens, and gives what lies between them to BPE. `trusted` says for
-// each byte whether it is; empty means that none is. `previous` is an added token before the text.
-std::vector<Token> Tokenizer::EncodeAround(const TokenMatcher& added, const TextPieces& pieces,
-                                           std::string_view text, const std::vector<bool>& trusted,
-                                           bool starts_text, Token previous) const {
+// Cuts `text` at its added tokens, and gives what lies between them to BPE.
+std::vector<Token> Tokenizer::EncodeSpecial(std::string_view text,
+                                            const std::function<bool(size_t)>& trusted,
+                                            std::span<const std::string> markers,
+                                            Token after) const {
+  // Some files list a marker as an ordinary piece. It is still matched whole.
+  std::optional<TokenMatcher> extended;
+  std::vector<Token> marker_tokens;
+  for (const std::string_view marker : markers) {
+    const Token token = FindMarker(pieces_, marker);
+    if (token == kNoToken) continue;
+    marker_tokens.push_back(token);
+    if (pieces_.added().Contains(marker)) continue;
+    if (!extended) extended = pieces_.added();
+    extended->Insert({marker, token});
+  }
+  const TokenMatcher& added = extended ? *extended : pieces_.added();
+  const TextPieces pieces = {pieces_, marker_tokens};
   const auto allowed = [&](const Match& match) {
     size_t at = match.begin;
-    while (at < match.end && at < trusted.size() && trusted[at]) ++at;
+    while (at < match.end && (!trusted || trusted(at))) ++at;
     return at == match.end || pieces.Allows(match.token);
   };
+  bool starts_text = after == kNoToken;
+  Token previous = Has(after) && added.Contains(pieces_[after].text) ? after : kNoToken;
   std::vector<Token> tokens;
   for (size_t at = 0; at < text.size();) {
     const Match match = added.Find(text, at, allowed);
@@ -54,33 +70,6 @@ std::vector<Token> Tokenizer::EncodeAround(const TokenMatcher& added, const Text
     at = match.end;
   }
   return tokens;
-}
-
-std::vector<Token> Tokenizer::EncodeSegments(std::span<const Segment> segments,
-                                             std::span<const std::string_view> markers,
-                                             Token after) const {
-  std::string text;
-  std::vector<bool> trusted;
-  for (const Segment& segment : segments) {
-    text += segment.text;
-    trusted.resize(text.size(), segment.trusted);
-  }
-
-  // Some files list a marker as an ordinary piece. It is still matched whole.
-  std::optional<TokenMatcher> extended;
-  std::vector<Token> marker_tokens;
-  for (const std::string_view marker : markers) {
-    const Token token = FindMarker(pieces_, marker);
-    if (token == kNoToken) continue;
-    marker_tokens.push_back(token);
-    if (pieces_.added().Contains(marker)) continue;
-    if (!extended) extended = pieces_.added();
-    extended->Insert({marker, token});
-  }
-  const TokenMatcher& added = extended ? *extended : pieces_.added();
-  const bool after_added = Has(after) && added.Contains(pieces_[after].text);
-  return EncodeAround(added, {pieces_, marker_tokens}, text, trusted, after == kNoToken,
-                      after_added ? after : kNoToken);
 }
 
 bool Tokenizer::FarExceeds(std::string_view text, size_t limit) const {

@@ -11,11 +11,7 @@
 
 namespace ullm {
 
-// A part of a rendered conversation.
-struct Segment {
-  std::string_view text;
-  bool trusted = false;  // It is the template's own text, so it may spell control tokens.
-};
+inline constexpr Token kOrdinaryToken = INT32_MAX;  // Stands for any that is not special.
 
 // Text to tokens and back. Immutable, so threads may share one. `vocabulary` must outlive it.
 class Tokenizer {
@@ -26,12 +22,13 @@ class Tokenizer {
   // SentencePiece puts a space before the text only if it `starts_text`.
   std::vector<Token> Encode(std::string_view text, bool starts_text = true) const;
 
-  // The ids that transformers gives for the segments joined, except that only trusted text becomes
-  // a control token or one of `markers`. A marker that is not a piece is ordinary text. The
-  // segments continue a text that ended with the token `after`, if one is given. No BOS is added.
-  std::vector<Token> EncodeSegments(std::span<const Segment> segments,
-                                    std::span<const std::string_view> markers = {},
-                                    Token after = kNoToken) const;
+  // The ids that transformers gives, without BOS. If `trusted` is given, only bytes at offsets that
+  // it accepts become a control token or one of `markers`. A marker that is not a piece is ordinary
+  // text. It continues a text that ended with the token `after`, if one is given.
+  std::vector<Token> EncodeSpecial(std::string_view text,
+                                   const std::function<bool(size_t)>& trusted = {},
+                                   std::span<const std::string> markers = {},
+                                   Token after = kNoToken) const;
 
   // Whether `text` has far more than `limit` tokens. The time taken depends on `limit` and not on
   // the text's length. False says nothing: encode the text to count it.
@@ -56,9 +53,6 @@ class Tokenizer {
   const Vocabulary& vocabulary() const { return pieces_.vocabulary(); }
 
  private:
-  std::vector<Token> EncodeAround(const TokenMatcher& added, const TextPieces& pieces,
-                                  std::string_view text, const std::vector<bool>& trusted,
-                                  bool starts_text, Token previous) const;
   bool Has(Token token) const;
 
   PieceTable pieces_;

@@ -1,8 +1,5 @@
 #include "ullm/text/vocabulary.h"
 
-#include <array>
-#include <charconv>
-
 #include "ullm/base/utf8.h"
 
 namespace ullm {
@@ -29,6 +26,21 @@ constexpr auto kByteOfCharacter = [] {
 
 }  // namespace
 
+void RequireSameVocabulary(const Vocabulary& ours, const Vocabulary& theirs, size_t spare) {
+  const size_t shared = std::min(ours.pieces.size(), theirs.pieces.size());
+  if (std::max(ours.pieces.size(), theirs.pieces.size()) - shared > spare) {
+    Fail(Fault::kUnsupported, "its vocabulary differs: {} tokens against {}", ours.pieces.size(),
+         theirs.pieces.size());
+  }
+  for (size_t i = 0; i < shared; ++i) {
+    const Piece& a = ours.pieces[i];
+    const Piece& b = theirs.pieces[i];
+    if (a.kind != PieceKind::kNormal || b.kind != PieceKind::kNormal || a.text == b.text) continue;
+    Fail(Fault::kUnsupported, "its vocabulary differs: token {} is {} against {}", i, Quote(a.text),
+         Quote(b.text));
+  }
+}
+
 std::string DecodeSentencePiece(std::string_view piece) {
   std::string text;
   while (!piece.empty()) {
@@ -41,9 +53,7 @@ std::string DecodeSentencePiece(std::string_view piece) {
 
 std::optional<char> ParseBytePiece(std::string_view piece) {
   if (piece.size() != 6 || !piece.starts_with("<0x") || !piece.ends_with('>')) return std::nullopt;
-  uint8_t byte = 0;
-  if (std::from_chars(&piece[3], &piece[5], byte, 16).ptr != &piece[5]) return std::nullopt;
-  return static_cast<char>(byte);
+  return ParseNumber<uint8_t>(piece.substr(3, 2), 16);
 }
 
 std::string SpellByteLevel(std::string_view bytes) {

@@ -89,6 +89,10 @@ struct Vocabulary {
   std::vector<std::shared_ptr<const void>> owners;  // Keeps the views above alive.
 };
 
+// An Error unless the ordinary pieces agree, and the sizes differ by at most `spare`. Formats and
+// fine-tunes differ in how they spell the rest.
+void RequireSameVocabulary(const Vocabulary& ours, const Vocabulary& theirs, size_t spare);
+
 // `piece` with its U+2581 turned back into spaces.
 std::string DecodeSentencePiece(std::string_view piece);
 

@@ -75,7 +75,7 @@
 #ifndef __powerpc64__
         .long   0                       // mq
 #endif
-        .long   0xffffffff              // vrsave: see kAllVectorRegisters in kernel/mach.cpp
+        .long   0xffffffff              // vrsave: see kAllVectorRegisters in kernel.cpp
 .Lcommands_end:
 
 // r1 points at argc, and is aligned only to a word. Calls StartProgram(r1) on a first frame.

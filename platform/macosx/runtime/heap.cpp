@@ -8,7 +8,7 @@
 #include <new>
 #include <utility>
 
-#include "platform/macosx/kernel.h"
+#include "platform/macosx/darwin.h"
 
 namespace ullm::platform {
 namespace {
@@ -116,7 +116,7 @@ void Release(Label label) {
     if (--slab->blocks_in_use > 0 || (shelf == slab && slab->next == nullptr)) return;
     slab->Unlink();
   }
-  Call(Bsd::kMunmap, slab, slab->size);
+  munmap(slab, slab->size);
 }
 
 }  // namespace

@@ -11,7 +11,6 @@
 #include <exception>
 
 #include "platform/macosx/kernel.h"
-#include "platform/macosx/runtime/runtime.h"
 
 using ullm::platform::Panic;
 

@@ -43,9 +43,6 @@ void CopyDownwards(Byte* to, const Byte* from, size_t size) {
   for (; size >= kStride; size -= kStride) {
     MoveWords<kWordsAtOnce>(to + size - kStride, from + size - kStride);
   }
-  for (; size >= sizeof(Word); size -= sizeof(Word)) {
-    MoveWords<1>(to + size - sizeof(Word), from + size - sizeof(Word));
-  }
   for (; size > 0; --size) to[size - 1] = from[size - 1];
 }
 

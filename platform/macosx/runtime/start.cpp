@@ -5,9 +5,8 @@
 #include <new>
 #include <span>
 
-#include "platform/common/system.h"
+#include "platform/macosx/darwin.h"
 #include "platform/macosx/kernel.h"
-#include "platform/macosx/runtime/runtime.h"
 
 // C++ forbids calling main by its name.
 int ProgramMain(int argc, char** argv) asm("main");
@@ -95,10 +94,10 @@ int __cxa_atexit(void (*function)(void*), void* object, void* /*library*/) noexc
 [[noreturn]] void StartProgram(EntryStack* stack) {
   char** argv = stack->argv;
   environment = argv + stack->argc + 1;
-  std::byte* storage = AllocatePages(ThreadStorageSize());
-  if (storage == nullptr) Panic({"there is no memory to start in"});
+  auto* storage = static_cast<std::byte*>(__builtin_alloca(ThreadStorageSize()));
+  std::memset(storage, 0, ThreadStorageSize());
   SetThreadPointer(PrepareThreadStorage(storage));
-  ExitAtOnce(RunProgram(stack->argc, argv));
+  _exit(RunProgram(stack->argc, argv));
 }
 
 }  // extern "C"

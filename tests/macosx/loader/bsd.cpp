@@ -51,13 +51,6 @@ Outcome Read(Registers r) {
   return Transfer(read, r);
 }
 
-template <class Function>
-Outcome TransferAt(Function function, Registers r) {
-  return Transfer(
-      [&](int file, char* bytes, size_t size) { return function(file, bytes, size, Offset(r, 6)); },
-      r);
-}
-
 Outcome Open(Registers r) {
   constexpr std::pair<Word, int> kFlags[] = {{1, O_WRONLY},    {2, O_RDWR},      {8, O_APPEND},
                                              {0x200, O_CREAT}, {0x400, O_TRUNC}, {0x800, O_EXCL}};
@@ -201,9 +194,7 @@ Outcome Perform(Registers r) {
     case 131: return From(flock(Int(r[3]), Int(r[4])));
     case 134: return From(shutdown(Int(r[3]), Int(r[4])));
     case 136: return From(mkdir(Pointer(r[3]), r[4]));
-    case 153: return TransferAt(pread, r);
-    case 154: return TransferAt(pwrite, r);
-    case 188: return Stat(stat, Pointer(r[3]), r[4]);
+            case 188: return Stat(stat, Pointer(r[3]), r[4]);
     case 189: return Stat(fstat, Int(r[3]), r[4]);
     case 196: return ListEntries(r);
     case 197: return Map(r);

@@ -8,10 +8,8 @@
 
 #include "tools/console/console.h"
 #include "tools/ullm/commands/commands.h"
-#include "tools/ullm/common/options.h"
-#include "tools/ullm/common/output.h"
+#include "tools/ullm/common/common.h"
 #include "ullm/model/random_checkpoint.h"
-#include "ullm/tensor/random.h"
 #include "ullm/tensor/type.h"
 
 namespace ullm::cli {
@@ -60,8 +58,12 @@ class ModelTimer {
       };
       result["prompt"] = Speed(length(workload_.prompts),
                                [&](Tokens tokens) { transformer_.Eval(cache_, tokens); });
-      result["generation"] =
-          Speed(length(workload_.generations), [&](Tokens tokens) { Generate(tokens); });
+      // One token at a time, each chosen greedily from the logits before it, as `run` does.
+      result["generation"] = Speed(length(workload_.generations), [&](Tokens tokens) {
+        for (Token token = tokens.front(); !tokens.empty(); tokens = tokens.subspan(1)) {
+          token = Likeliest(transformer_.Eval(cache_, {&token, 1}));
+        }
+      });
       results.push_back(result);
     }
   }
@@ -73,24 +75,11 @@ class ModelTimer {
   size_t room() const { return cache_.context() - workload_.depth; }
 
   std::vector<Token> RandomTokens(size_t count) const {
-    Noise noise(count);
-    std::vector<Token> tokens(count);
-    for (Token& token : tokens) {
-      token = static_cast<Token>(noise.Below(transformer_.model().shape().vocab));
-    }
-    return tokens;
+    return MakeRandomTokens(transformer_.model().shape(), count, count);
   }
 
   Token Likeliest(std::span<const float> logits) const {
     return static_cast<Token>(transformer_.kernels().argmax(logits.data(), logits.size()));
-  }
-
-  // One token at a time, each chosen greedily from the logits before it, as `run` does.
-  void Generate(Tokens tokens) {
-    Token token = tokens.front();
-    for (size_t i = 0; i < tokens.size(); ++i) {
-      token = Likeliest(transformer_.Eval(cache_, {&token, 1}));
-    }
   }
 
   // The seconds of each repetition.
@@ -203,9 +192,10 @@ std::string Conditions(const json::Value& report, const json::Value& result,
 }
 
 Baseline ReadBaseline(const std::string& path) {
-  json::Value reports = json::ReadFile(path);
-  if (!reports.is_array()) reports = json::Value::array({reports});
+  const Blob file = LoadFile(path);
   return InFile(path, [&] {
+    json::Value reports = json::Parse(file.bytes);
+    if (!reports.is_array()) reports = json::Value::array({reports});
     Baseline saved;
     ForEachSpeed(reports, [&](json::Value& report, json::Value& result, const char* test) {
       saved.emplace(Conditions(report, result, test), SpeedOf(result, test));
@@ -312,9 +302,7 @@ std::vector<RunOptions> ListTrials(const Arguments& arguments, const RunOptions&
   for (const Kernels* kernels : AvailableKernels()) {
     if (typed.kernels != nullptr && kernels != typed.kernels) continue;
     for (const int threads : thread_counts) {
-      trials.push_back(typed);
-      trials.back().threads = threads;
-      trials.back().kernels = kernels;
+      trials.push_back({typed.context, threads, kernels, typed.kv});
     }
   }
   return trials;

@@ -3,9 +3,8 @@
 #ifndef TOOLS_ULLM_COMMANDS_COMMANDS_H_
 #define TOOLS_ULLM_COMMANDS_COMMANDS_H_
 
-#include <functional>
-
 #include "tools/console/options.h"
+#include "ullm/base/json.h"
 
 namespace ullm::cli {
 
@@ -25,10 +24,18 @@ Command BenchCommand();
 Command SelftestCommand();
 Command ReportCommand();
 
-// The self-test. It tells `judge` of each check, which has passed if `error` is at most `limit`.
-using Judge =
-    std::function<void(std::string_view set, const std::string& what, double error, double limit)>;
-void CheckKernels(const Judge& judge);
+// The self-test: the count "passed", and a list of "failures". If `shown`, each check is printed.
+json::Value CheckKernels(bool shown);
+
+// spellings.cpp: what users of llama2.c, llama.cpp, ollama and the original ullm type.
+std::span<const Alias> OptionAliases();
+
+// What to use in place of another program's command. Empty if `word` is not one.
+std::string_view AdviceForCommand(std::string_view word);
+
+// Each returns our words, the command first, for a command line that has no command.
+std::vector<std::string> FromLlama2c(Words words);       // MODEL [-m generate|chat] [flags]
+std::vector<std::string> FromOriginalUllm(Words words);  // -c MODEL -t TOKENIZER -p PROMPT
 
 }  // namespace ullm::cli
 

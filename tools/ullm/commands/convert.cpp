@@ -7,15 +7,11 @@
 
 #include "tools/console/console.h"
 #include "tools/ullm/commands/commands.h"
-#include "tools/ullm/common/input.h"
-#include "tools/ullm/common/options.h"
+#include "tools/ullm/common/common.h"
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
 #include "ullm/formats/gguf/model.h"
-#include "ullm/formats/gguf/write.h"
-#include "ullm/quantize/accelerate.h"
-#include "ullm/quantize/calibrator.h"
-#include "ullm/quantize/choose_types.h"
+#include "ullm/quantize/calibration.h"
 #include "ullm/tensor/encode.h"
 #include "ullm/tensor/type.h"
 
@@ -63,10 +59,6 @@ struct Conversion {
   bool changes_types() const { return type || embedding_type || size; }
 };
 
-bool IsQuantized(std::optional<TensorType> type) {
-  return type && (InfoOf(*type).block_values > 1 || type == TensorType::kInt8);
-}
-
 std::optional<TensorType> ReadType(const Arguments& arguments, const Option& option) {
   const auto name = arguments.Text(option);
   if (!name) return std::nullopt;
@@ -107,7 +99,8 @@ Conversion ReadConversion(const Arguments& arguments) {
                     .value_or(kDefaultAccelerationTokens),
       .engine = ReadRunOptions(arguments)};
   if (job.size && !job.calibration) job.calibration = kSelf;
-  if (job.calibration && !job.size && !IsQuantized(job.type) && !IsQuantized(job.embedding_type)) {
+  if (job.calibration && !job.size && !IsQuantized(job.type.value_or(TensorType::kF32)) &&
+      !IsQuantized(job.embedding_type.value_or(TensorType::kF32))) {
     Fail(Fault::kArgument, "--calibrate needs --size or a quantised --type, such as iq4_nl");
   }
   if (arguments.Has(kCalibrationTokens) && !job.calibration) {
@@ -134,16 +127,14 @@ void RefuseToLoseInput(const Conversion& job, const Checkpoint& checkpoint) {
 
 // The plan for --type and --embedding-type.
 gguf::Plan PlanAskedTypes(const Conversion& job, const Checkpoint& checkpoint) {
-  gguf::ConvertOptions options = {job.type, job.order};
-  if (job.embedding_type || (job.type && FitToRows(*job.type, 1) != job.type)) {
-    options.choose_type = [&](TensorId id) {
-      const Matrix& source = WeightsOf(checkpoint, id);
-      const TensorType usual = gguf::DefaultType(id.role, source.type, job.type);
-      return FitToRows(IsInLayer(id.role) ? usual : job.embedding_type.value_or(usual),
-                       source.columns);
-    };
-  }
-  return gguf::PlanConversion(checkpoint, options);
+  if (!job.changes_types()) return gguf::PlanConversion(checkpoint, job.order);
+  // The logits come straight from the classifier, so no later layer averages its error away.
+  auto outer = job.type && IsQuantized(*job.type) ? TensorType::kQ8_0 : job.type;
+  if (job.embedding_type) outer = job.embedding_type;
+  return gguf::PlanConversion(checkpoint, job.order, [&](TensorId id) {
+    const auto asked = IsInLayer(id.role) ? job.type : outer;
+    return asked ? FitToRows(*asked, checkpoint[id].columns) : checkpoint[id].type;
+  });
 }
 
 void WarnOfRequantizing(const gguf::Plan& plan) {
@@ -182,28 +173,24 @@ std::string DescribeTypes(const gguf::Plan& plan) {
   uint64_t total = 0;
   for (const gguf::PlannedTensor& tensor : plan.tensors) {
     if (!tensor.id || IsVector(tensor.id->role)) continue;
-    const uint64_t values = uint64_t{tensor.source.rows} * tensor.source.columns;
+    const uint64_t values = tensor.source.values();
     counts[tensor.type] += values;
     total += values;
   }
-  std::string text;
-  for (const auto& [type, count] : counts) {
-    text += Format("{}{} {:.1f}%", text.empty() ? "" : ", ", InfoOf(type).name,
-                   100 * static_cast<double>(count) / static_cast<double>(total));
-  }
-  return text;
+  return Joined(counts, ", ", [&](const auto& each) {
+    return Format("{} {:.1f}%", InfoOf(each.first).name,
+                  100 * static_cast<double>(each.second) / static_cast<double>(total));
+  });
 }
 
-// Runs work(on_progress) with a progress line. Ctrl-C is an Error there, which removes the output.
-template <class Work>
-auto WithProgress(const Conversion& job, const std::string& label, const Work& work) {
-  Progress progress(label);
-  return work([&](uint64_t done, uint64_t total) {
-    progress.Update(done, total);
+// Starts a line of progress. Ctrl-C is an Error there, which removes the output.
+WorkProgress ShowProgress(const Conversion& job, const std::string& label) {
+  return [&job, progress = std::make_shared<Progress>(label)](uint64_t done, uint64_t total) {
+    progress->Update(done, total);
     if (platform::TakeInterrupt()) {
       Fail(Fault::kIo, "{}: interrupted; nothing was written", job.output);
     }
-  });
+  };
 }
 
 // Each weight is read once, so keeping it resident would only push other programs out of memory.
@@ -233,8 +220,8 @@ uint64_t WriteAccelerated(const Conversion& job, const AccelerationPlan& plan, B
   const Blob blob = {file, nullptr};
   const LoadedModel converted(gguf::ReadCheckpoint({&blob, 1}));
   const std::vector<std::byte> tables = LearnAcceleration(converted, job.engine, plan, on_progress);
-  const gguf::Plan accelerated = gguf::PlanConversion(converted.model.checkpoint(),
-                                                      {std::nullopt, job.order, nullptr, tables});
+  const gguf::Plan accelerated =
+      gguf::PlanConversion(converted.model.checkpoint(), job.order, {}, tables);
   gguf::Write(accelerated, [&](Bytes piece) { output.Write(piece); });
   return gguf::SizeOf(accelerated);
 }
@@ -274,19 +261,17 @@ void WriteConversion(const Conversion& job, const Checkpoint& checkpoint,
   platform::CatchInterrupts();
   OutputFile output(job.output);
 
-  auto step = [steps = 1 + int{self} + int{fitter.has_value()} + int{accelerates},
-               number = 0](std::string_view label) mutable {
-    return steps == 1 ? std::string(label) : Format("{} (step {} of {})", label, ++number, steps);
+  auto step = [&, steps = 1 + int{self} + int{fitter.has_value()} + int{accelerates},
+               number = 0](const std::string& label) mutable {
+    return ShowProgress(job,
+                        steps == 1 ? label : Format("{} (step {} of {})", label, ++number, steps));
   };
   if (self) {
-    text = WithProgress(job, step("Writing calibration text"), [&](const WorkProgress& progress) {
-      return GenerateCalibrationText(*loaded, job.engine, job.tokens, progress);
-    });
+    text =
+        GenerateCalibrationText(*loaded, job.engine, job.tokens, step("Writing calibration text"));
   }
   if (fitter) {
-    plan = WithProgress(job, step("Measuring each tensor"), [&](const WorkProgress& progress) {
-      return fitter->Fit(job.engine, text, progress);
-    });
+    plan = fitter->Fit(job.engine, text, step("Measuring each tensor"));
     PrintStatus("Chose " + DescribeTypes(plan));
   }
 
@@ -296,16 +281,13 @@ void WriteConversion(const Conversion& job, const Checkpoint& checkpoint,
     if (!accelerates) return output.Write(piece);
     end = std::ranges::copy(piece, end).out;
   };
-  WithProgress(job, step(loaded != nullptr ? "Calibrating" : "Converting"),
-               [&](const WorkProgress& progress) {
-                 if (loaded == nullptr) return WritePlain(plan, checkpoint, sink, progress);
-                 WriteCalibrated(loaded->model, job.engine, text, plan, sink, progress);
-               });
+  if (loaded == nullptr) WritePlain(plan, checkpoint, sink, step("Converting"));
+  if (loaded != nullptr) {
+    WriteCalibrated(loaded->model, job.engine, text, plan, sink, step("Calibrating"));
+  }
   if (accelerates) {
     EvictWeights(checkpoint);
-    size = WithProgress(job, step("Learning from its replies"), [&](const WorkProgress& progress) {
-      return WriteAccelerated(job, tables, memory.span(), output, progress);
-    });
+    size = WriteAccelerated(job, tables, memory.span(), output, step("Learning from its replies"));
     if (tables.rank == 0) {
       PrintNotice("a shortlist does not suit this model, so it has only guesses");
     }
@@ -327,9 +309,9 @@ void Convert(const Arguments& arguments) {
     const LoadedModel loaded(std::move(checkpoint));
     WriteConversion(job, loaded.model.checkpoint(), &loaded);
   } catch (const Error& error) {
+    // A bad weight is the input's fault.
     if (error.fault() != Fault::kNumeric) throw;
-    Fail(error.fault(), "{}: {}", job.input,
-         error.what());  // A bad weight is the input's fault.
+    Fail(error.fault(), "{}: {}", job.input, error.what());
   }
 }
 

@@ -5,20 +5,13 @@
 
 #include "tools/console/console.h"
 #include "tools/ullm/commands/commands.h"
-#include "tools/ullm/common/options.h"
-#include "tools/ullm/common/output.h"
-#include "ullm/base/format.h"
+#include "tools/ullm/common/common.h"
+#include "ullm/base/error.h"
 #include "ullm/base/json.h"
 #include "ullm/tensor/type.h"
 
 namespace ullm::cli {
 namespace {
-
-struct Costs : WeightStats {
-  RunPlan plan;
-
-  uint64_t memory() const { return total.bytes + plan.kv_bytes + plan.scratch_bytes; }
-};
 
 std::string_view AlgorithmName(const Vocabulary& vocabulary) {
   return vocabulary.algorithm == Algorithm::kSentencePiece ? "SentencePiece" : "byte-level BPE";
@@ -27,41 +20,26 @@ std::string_view AlgorithmName(const Vocabulary& vocabulary) {
 // The double that prints as `value` does: 1e-05, and not 9.999999747378752e-06.
 json::Value Shortest(float value) { return json::Parse(AsBytes(Format("{}", value))); }
 
-// The layers that differ from Llama's.
-struct LayerCounts {
-  size_t window = 0;  // In tokens.
-  size_t convolutions = 0;
-  size_t windowed = 0;
-  size_t local_rope = 0;
-  size_t no_rope = 0;
-};
-
-LayerCounts CountLayers(const Checkpoint& checkpoint) {
-  LayerCounts counts;
-  for (const LayerWeights& layer : checkpoint.layers) {
-    const auto [rope, window, convolution] = layer.config;
-    if (convolution) ++counts.convolutions;
-    if (window != 0) counts.window = window;
-    if (window != 0) ++counts.windowed;
-    if (rope == LayerRope::kLocal) ++counts.local_rope;
-    if (rope == LayerRope::kNone) ++counts.no_rope;
-  }
-  return counts;
+template <class T>
+size_t CountLayers(const Checkpoint& checkpoint, T LayerConfig::*member, T value) {
+  return std::ranges::count(checkpoint.layers, value,
+                            [&](const LayerWeights& layer) { return layer.config.*member; });
 }
 
-json::Value DescribeAsJson(const Checkpoint& checkpoint, const Costs& costs) {
+json::Value Describe(const Checkpoint& checkpoint, const WeightStats& stats, const RunPlan& plan) {
   const Shape& shape = checkpoint.shape;
   const Vocabulary& vocabulary = checkpoint.vocabulary;
-  const LayerCounts layers = CountLayers(checkpoint);
+  const size_t widest = checkpoint.widest_window();
   json::Value types;
-  for (const TypeStats& counts : costs.types) {
+  for (const TypeStats& counts : stats.types) {
     types[std::string(InfoOf(counts.type).name)] = {
         {"tensors", counts.tensors}, {"parameters", counts.weights}, {"bytes", counts.bytes}};
   }
   const json::Value tokenizer = {{"algorithm", AlgorithmName(vocabulary)},
                                  {"tokens", vocabulary.pieces.size()},
                                  {"chat_template", !vocabulary.chat_template.empty()}};
-  const json::Value window = {{"tokens", layers.window}, {"layers", layers.windowed}};
+  const json::Value window = {{"tokens", widest},
+                              {"layers", CountLayers(checkpoint, &LayerConfig::window, widest)}};
   const Acceleration& tables = checkpoint.acceleration;
   const json::Value acceleration = {{"bytes", tables.bytes},
                                     {"shortlist_rank", tables.rank()},
@@ -72,7 +50,7 @@ json::Value DescribeAsJson(const Checkpoint& checkpoint, const Costs& costs) {
       {"architecture", checkpoint.architecture},
       {"format", checkpoint.format},
       {"byte_order", NameOf(checkpoint.order)},
-      {"parameters", costs.total.weights},
+      {"parameters", stats.total.weights},
       {"shape",
        {{"dim", shape.dim},
         {"hidden", shape.hidden},
@@ -83,27 +61,28 @@ json::Value DescribeAsJson(const Checkpoint& checkpoint, const Costs& costs) {
         {"vocab", shape.vocab},
         {"context", shape.context},
         {"tied", checkpoint.tied()}}},
-      {"convolution_layers", layers.convolutions},
-      {"window", layers.windowed == 0 ? json::Value() : window},
+      {"convolution_layers", CountLayers(checkpoint, &LayerConfig::convolution, true)},
+      {"window", widest == 0 ? json::Value() : window},
       {"rope",
        {{"base", Shortest(checkpoint.rope.base)},
         {"linear_factor", Shortest(checkpoint.rope.linear_factor)},
         {"scaled_by_frequency", !checkpoint.rope.divisors.empty()},
-        {"local_base",
-         layers.local_rope == 0 ? json::Value() : Shortest(checkpoint.local_rope.base)},
-        {"layers_without", layers.no_rope}}},
+        {"local_base", CountLayers(checkpoint, &LayerConfig::rope, LayerRope::kLocal) == 0
+                           ? json::Value()
+                           : Shortest(checkpoint.local_rope.base)},
+        {"layers_without", CountLayers(checkpoint, &LayerConfig::rope, LayerRope::kNone)}}},
       {"norm_epsilon", Shortest(checkpoint.norm_epsilon)},
       {"tokenizer", vocabulary.pieces.empty() ? json::Value() : tokenizer},
       {"types", types},
-      {"bytes_per_token", costs.token_bytes},
+      {"bytes_per_token", stats.token_bytes},
       {"acceleration", tables.bytes == 0 ? json::Value() : acceleration},
       {"memory",
-       {{"context", costs.plan.context},
-        {"kv", NameOf(costs.plan.kv)},
-        {"weight_bytes", costs.total.bytes},
-        {"kv_bytes", costs.plan.kv_bytes},
-        {"scratch_bytes", costs.plan.scratch_bytes},
-        {"total_bytes", costs.memory()}}},
+       {{"context", plan.context},
+        {"kv", NameOf(plan.kv)},
+        {"weight_bytes", stats.total.bytes},
+        {"kv_bytes", plan.kv_bytes},
+        {"scratch_bytes", plan.scratch_bytes},
+        {"total_bytes", stats.total.bytes + plan.kv_bytes + plan.scratch_bytes}}},
   };
 }
 
@@ -121,38 +100,40 @@ std::string DescribeTokenizer(const Checkpoint& checkpoint) {
   return checkpoint.tokenizer_path.empty() ? text : text + ", from " + checkpoint.tokenizer_path;
 }
 
-std::string DescribeAsText(const Checkpoint& checkpoint, const Costs& costs) {
+std::string DescribeAsText(const Checkpoint& checkpoint, const WeightStats& stats,
+                           const RunPlan& plan) {
+  json::Value facts = Describe(checkpoint, stats, plan);
   const Shape& shape = checkpoint.shape;
   std::string text;
   const auto line = [&](std::string_view label, const std::string& value) {
     text += Format("{:12}{}\n", label, value);
   };
-  line("Name", costs.name);
+  line("Name", stats.name);
   if (checkpoint.architecture != "llama") line("Family", std::string(checkpoint.architecture));
   line("Format", Format("{}, {}-endian", checkpoint.format, NameOf(checkpoint.order)));
-  line("Parameters", Format("{:.2f} million", static_cast<double>(costs.total.weights) / 1e6));
+  line("Parameters", Format("{:.2f} million", static_cast<double>(stats.total.weights) / 1e6));
   line("Shape",
        Format("{} layers, width {}, hidden width {}", shape.layers, shape.dim, shape.hidden));
   line("Attention", Format("{} heads of {}, {} KV heads, context {}", shape.heads, shape.head_size,
                            shape.kv_heads, shape.context));
-  const LayerCounts layers = CountLayers(checkpoint);
-  const auto in_layers = [&](size_t count, const std::string& what) {
-    if (count != 0) line("", Format("{} in {} of the layers", what, count));
+  const auto in_layers = [&](const json::Value& count, const std::string& what) {
+    if (count > 0) line("", Format("{} in {} of the layers", what, json::Dump(count)));
   };
-  in_layers(layers.convolutions, "a convolution in its place");
-  in_layers(layers.windowed, Format("a window of {} tokens", layers.window));
+  in_layers(facts["convolution_layers"], "a convolution in its place");
+  in_layers(facts["window"]["layers"], Format("a window of {} tokens", checkpoint.widest_window()));
   line("RoPE", DescribeRope(checkpoint.rope));
-  in_layers(layers.local_rope, DescribeRope(checkpoint.local_rope));
-  in_layers(layers.no_rope, "none");
+  in_layers(CountLayers(checkpoint, &LayerConfig::rope, LayerRope::kLocal),
+            DescribeRope(checkpoint.local_rope));
+  in_layers(facts["rope"]["layers_without"], "none");
   line("Vocabulary",
        Format("{}, with {} classifier", shape.vocab, checkpoint.tied() ? "a tied" : "a separate"));
   line("Tokenizer", DescribeTokenizer(checkpoint));
-  for (const TypeStats& counts : costs.types) {
-    line(&counts == costs.types.data() ? "Types" : "",
-         Format("{:7}{:>9} in {} tensor{}", InfoOf(counts.type).name, FormatBytes(counts.bytes),
-                counts.tensors, counts.tensors == 1 ? "" : "s"));
+  for (const TypeStats& counts : stats.types) {
+    line(&counts == stats.types.data() ? "Types" : "",
+         Format("{:7}{:>9} in {}", InfoOf(counts.type).name, FormatBytes(counts.bytes),
+                Count(counts.tensors, "tensor")));
   }
-  line("Per token", Format("{} of weights read", FormatBytes(costs.token_bytes)));
+  line("Per token", Format("{} of weights read", FormatBytes(stats.token_bytes)));
   const Acceleration& tables = checkpoint.acceleration;
   if (tables.rank() > 0) {
     const uint64_t bytes = tables.bytes - tables.phrases.size() +
@@ -162,10 +143,10 @@ std::string DescribeAsText(const Checkpoint& checkpoint, const Costs& costs) {
                              FormatBytes(StorageBytes(checkpoint.classifier))));
   }
   if (tables.phrase_count() > 0) line("Phrases", Format("{} to guess from", tables.phrase_count()));
-  line("Memory", Format("{} at a context of {}", FormatBytes(costs.memory()), costs.plan.context));
-  line("", Format("{} weights + {} {} KV cache + {} scratch", FormatBytes(costs.total.bytes),
-                  FormatBytes(costs.plan.kv_bytes), NameOf(costs.plan.kv),
-                  FormatBytes(costs.plan.scratch_bytes)));
+  line("Memory",
+       Format("{} at a context of {}", FormatBytes(facts["memory"]["total_bytes"]), plan.context));
+  line("", Format("{} weights + {} {} KV cache + {} scratch", FormatBytes(stats.total.bytes),
+                  FormatBytes(plan.kv_bytes), NameOf(plan.kv), FormatBytes(plan.scratch_bytes)));
   return text;
 }
 
@@ -175,9 +156,10 @@ void Info(const Arguments& arguments) {
   load.needs_vocabulary = false;
   load.tie_equal_classifier = true;
   const Checkpoint checkpoint = OpenCheckpoint(arguments.operands()[0], load);
-  const Costs costs = {CountWeights(checkpoint), PlanRun(checkpoint, options)};
-  Print(arguments.Has(kJson) ? json::Dump(DescribeAsJson(checkpoint, costs), 2) + "\n"
-                             : DescribeAsText(checkpoint, costs));
+  const WeightStats stats = CountWeights(checkpoint);
+  const RunPlan plan = PlanRun(checkpoint, options);
+  if (!arguments.Has(kJson)) return Print(DescribeAsText(checkpoint, stats, plan));
+  Print(json::Dump(Describe(checkpoint, stats, plan), 2) + "\n");
 }
 
 }  // namespace

@@ -9,12 +9,10 @@
 
 #include "tools/console/console.h"
 #include "tools/ullm/commands/commands.h"
-#include "tools/ullm/common/input.h"
-#include "tools/ullm/common/options.h"
-#include "tools/ullm/common/output.h"
+#include "tools/ullm/common/common.h"
 #include "ullm/base/error.h"
 #include "ullm/base/json.h"
-#include "ullm/chat/prompt.h"
+#include "ullm/chat/template.h"
 #include "ullm/engine/engine.h"
 
 namespace ullm::cli {
@@ -37,7 +35,13 @@ struct Original {
                             .threads = compared.threads(),
                             .kernels = &compared.kernels(),
                             .kv = std::nullopt}) {
-    InFile(path, [&] { RequireSameVocabulary(compared.model(), model); });
+    if (const size_t rows = compared.model().shape().vocab; model.shape().vocab != rows) {
+      Fail(Fault::kMalformed, "{}: it has {} tokens, and the model to compare with it has {}", path,
+           model.shape().vocab, rows);
+    }
+    InFile(path, [&] {
+      RequireSameVocabulary(model.vocabulary(), compared.model().vocabulary(), SIZE_MAX);
+    });
   }
 
   Model model;

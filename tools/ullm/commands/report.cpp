@@ -1,14 +1,12 @@
 // ullm report: all that we want to know of a real machine, beside what the cost model predicts.
 
-#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "tools/console/console.h"
 #include "tools/ullm/commands/bench.h"
 #include "tools/ullm/commands/commands.h"
 #include "tools/ullm/commands/vector_loops.h"
-#include "tools/ullm/common/options.h"
-#include "tools/ullm/common/output.h"
+#include "tools/ullm/common/common.h"
 #include "ullm/generate/draft.h"
 #include "ullm/tensor/type.h"
 
@@ -35,16 +33,6 @@ json::Value Row(std::string_view name, double seconds, std::optional<double> clo
   return {{"name", name},
           {"seconds", seconds},
           {"predicted_seconds", clock && cycles > 0 ? json::Value(cycles / *clock) : nullptr}};
-}
-
-json::Value SelftestResults() {
-  int passed = 0;
-  json::Value failures = json::Value::array();
-  CheckKernels([&](std::string_view set, const std::string& what, double error, double limit) {
-    if (error <= limit) ++passed;
-    if (error > limit) failures.push_back(Format("{}: {}: error {:.0e}", set, what, error));
-  });
-  return {{"passed", passed}, {"failures", failures}};
 }
 
 // As many as there is time for, which may be none.
@@ -166,7 +154,7 @@ void Report(const Arguments& arguments) {
 
   // Shown at once, so that there is something to send if what follows crashes.
   PrintStatus(Format("{}: testing the kernels, then timing them", Version("ullm")));
-  const json::Value selftest = SelftestResults();
+  const json::Value selftest = CheckKernels(/*shown=*/false);
   const size_t repetitions = RepetitionsFor(*model, MemoryTimer().Best(1));
   if (repetitions == 0 && !paths.empty()) {
     PrintNotice("that model is too slow here for a short report, so a smaller one stands in");

@@ -6,9 +6,7 @@
 
 #include "tools/console/console.h"
 #include "tools/ullm/commands/commands.h"
-#include "tools/ullm/common/input.h"
-#include "tools/ullm/common/options.h"
-#include "tools/ullm/common/output.h"
+#include "tools/ullm/common/common.h"
 #include "ullm/base/error.h"
 #include "ullm/base/utf8.h"
 
@@ -85,8 +83,8 @@ void Run(const Arguments& arguments) {
 
   const auto generation = engine.Start(request);
   std::string text;
-  for (PromptProgress progress; generation->unread() > 0; text = generation->Next().text) {
-    progress.Update(*generation);
+  for (std::optional<Progress> progress; generation->unread() > 0; text = generation->Next().text) {
+    ShowReading(*generation, progress);
   }
   cache.Save();  // Now too, because Ctrl-C or a closed pipe may end the run.
   if (echoes) Print(PrintableText(engine.tokenizer().Decode(prompt, /*starts_text=*/true)));

@@ -1,8 +1,8 @@
 // ullm selftest: shows, on the machine itself, that every kernel set computes what it should.
 
 #include <algorithm>
-#include <array>
 #include <cmath>
+#include <nlohmann/json.hpp>
 #include <string>
 #include <vector>
 
@@ -11,13 +11,16 @@
 #include "ullm/model/matmul.h"
 #include "ullm/model/random_checkpoint.h"
 #include "ullm/model/transformer.h"
-#include "ullm/tensor/random.h"
 #include "ullm/tensor/type.h"
 
 namespace ullm::cli {
 namespace {
 
 using Numbers = std::vector<float>;
+
+// Hears of each check, which has passed if `error` is at most `limit`.
+using Judge =
+    std::function<void(std::string_view set, const std::string& what, double error, double limit)>;
 
 // The largest difference, as a share of the largest expected number. NaN counts as infinite.
 double Disagreement(const Numbers& actual, const Numbers& expected) {
@@ -35,12 +38,11 @@ constexpr size_t kTokens = 5, kRows = 35, kColumns = 512;
 
 Numbers Multiply(const Kernels& kernels, const Matrix& matrix, const Activations& inputs,
                  size_t batch) {
-  const ThreadPool pool(1, ProductScratchBytes(kColumns));
-  MatMul matmul(kernels, pool, kTokens, kColumns);
+  const ThreadPool pool(kernels, 1, ProductScratchBytes(kColumns));
+  MatMul matmul(pool, kTokens, kColumns);
   const Activations outputs(kTokens, kRows);
-  const std::array<Projection, 1> projection = {{{&matrix, &outputs}}};
   for (size_t t = 0; t < kTokens; t += batch) {
-    matmul.Project(inputs, {t, t + batch}, projection, t, [](Range) {});
+    matmul.Project(inputs, {t, t + batch}, {{&matrix, &outputs}}, t);
   }
   Numbers all;
   for (size_t t = 0; t < kTokens; ++t) all.insert(all.end(), outputs[t], outputs[t] + kRows);
@@ -66,12 +68,10 @@ Numbers MultiplyInDoubles(const Matrix& matrix, const Activations& inputs) {
 Numbers RunModel(const Model& model, const Kernels& kernels, KvType kv, int threads) {
   Transformer transformer(model, {.threads = threads, .kernels = &kernels, .kv = kv});
   KvCache cache = transformer.NewCache();
-  Noise noise(1);
   Numbers all;
   for (const size_t count : {37, 1, 1, 1}) {
-    std::vector<Token> tokens(count);
-    for (Token& token : tokens) token = static_cast<Token>(noise.Below(model.shape().vocab));
-    const std::span<const float> logits = transformer.Eval(cache, tokens);
+    const auto logits =
+        transformer.Eval(cache, MakeRandomTokens(model.shape(), count, cache.size()));
     all.insert(all.end(), logits.begin(), logits.end());
 
     Numbers shares(logits.size());
@@ -159,14 +159,9 @@ void CheckModel(const Judge& judge, Activation activation, KvType kv) {
 void Selftest(const Arguments& /*arguments*/) {
   Print(Format("{} on {}, {}\n", Version("ullm"), platform::CpuName(), platform::SystemName()));
   Print(Format("{:7} {:7} {:54} {}\n", "", "kernels", "check", "error"));
-  int passed = 0;
-  int failed = 0;
-  CheckKernels([&](std::string_view set, const std::string& what, double error, double limit) {
-    ++(error <= limit ? passed : failed);
-    Print(Format("{:7} {:7} {:54} {:.0e}\n", error <= limit ? "ok" : "FAILED", set, what, error));
-  });
-  Print(Format("{} passed, {} failed\n", passed, failed));
-  if (failed == 0) return;
+  const json::Value tally = CheckKernels(/*shown=*/true);
+  Print(Format("{} passed, {} failed\n", tally["passed"].get<int>(), tally["failures"].size()));
+  if (tally["failures"].empty()) return;
   Fail(Fault::kNumeric,
        "the self-test failed; please report its output, and meanwhile choose a set that passed "
        "with --kernels");
@@ -174,11 +169,21 @@ void Selftest(const Arguments& /*arguments*/) {
 
 }  // namespace
 
-void CheckKernels(const Judge& judge) {
+json::Value CheckKernels(bool shown) {
+  int passed = 0;
+  std::vector<std::string> failures;
+  const Judge judge = [&](std::string_view set, const std::string& what, double error,
+                          double limit) {
+    const bool ok = error <= limit;
+    if (ok) ++passed;
+    if (!ok) failures.push_back(Format("{}: {}: error {:.0e}", set, what, error));
+    if (shown) Print(Format("{:7} {:7} {:54} {:.0e}\n", ok ? "ok" : "FAILED", set, what, error));
+  };
   CheckProducts(judge);
   CheckModel(judge, Activation::kSilu, KvType::kF32);
   CheckModel(judge, Activation::kGeluTanh, KvType::kF32);
   CheckModel(judge, Activation::kSilu, KvType::kQ8);
+  return {{"passed", passed}, {"failures", failures}};
 }
 
 Command SelftestCommand() {

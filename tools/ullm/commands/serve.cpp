@@ -7,10 +7,9 @@
 #include "tools/console/console.h"
 #include "tools/server/server.h"
 #include "tools/ullm/commands/commands.h"
-#include "tools/ullm/common/options.h"
-#include "tools/ullm/common/output.h"
+#include "tools/ullm/common/common.h"
 #include "ullm/base/error.h"
-#include "ullm/chat/transcript.h"
+#include "ullm/chat/request.h"
 
 namespace ullm::cli {
 namespace {
@@ -105,6 +104,7 @@ void Serve(const Arguments& arguments) {
 
   Engine engine(OpenModel(path, ReadLoadOptions(arguments)), run_options, draft, cache_bytes);
   CheckChatOptions(engine, options.defaults.chat);
+  PromptCache(engine, options.prompt_cache).Load();
   NoteShortfalls(engine.transformer(), run_options);
   const std::string details = Format("{}; {} of {} tokens", DescribeEngine(engine.transformer()),
                                      Count(engine.most_caches(), "cache"), engine.context());

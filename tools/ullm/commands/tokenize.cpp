@@ -6,11 +6,11 @@
 #include "platform/platform.h"
 #include "tools/console/console.h"
 #include "tools/ullm/commands/commands.h"
-#include "tools/ullm/common/options.h"
+#include "tools/ullm/common/common.h"
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
+#include "ullm/chat/request.h"
 #include "ullm/chat/template.h"
-#include "ullm/chat/transcript.h"
 #include "ullm/formats/load.h"
 #include "ullm/text/tokenizer.h"
 
@@ -40,9 +40,9 @@ std::vector<Token> EncodeText(const Tokenizer& tokenizer, const Arguments& argum
   const auto path = arguments.Text(kTextFile);
   const Blob file = path ? LoadFile(*path) : Blob();
   const std::string typed = arguments.Text(kText).value_or("");
-  const Segment text = {path ? AsText(file.bytes) : typed, /*trusted=*/true};
+  const std::string_view text = path ? AsText(file.bytes) : typed;
   std::vector<Token> tokens =
-      arguments.Has(kSpecial) ? tokenizer.EncodeSegments({&text, 1}) : tokenizer.Encode(text.text);
+      arguments.Has(kSpecial) ? tokenizer.EncodeSpecial(text) : tokenizer.Encode(text);
   const Vocabulary& vocabulary = tokenizer.vocabulary();
   const bool has_bos = !tokens.empty() && tokens.front() == vocabulary.bos;
   if (vocabulary.add_bos && vocabulary.bos != kNoToken && !has_bos && !arguments.Has(kNoBos)) {
@@ -54,7 +54,7 @@ std::vector<Token> EncodeText(const Tokenizer& tokenizer, const Arguments& argum
 std::vector<Token> EncodeChat(const Tokenizer& tokenizer, const Arguments& arguments) {
   const Request request = {.chat = ReadChatOptions(arguments), .date = platform::UnixSeconds()};
   const auto path = arguments.Text(kTextFile);
-  const Message message = {std::string(kUserRole), arguments.Text(kText).value_or("")};
+  const Message message = {kUserRole, arguments.Text(kText).value_or("")};
   const std::vector<Message> messages =
       path ? LoadTranscript(*path).messages : std::vector{message};
   return ChatTemplate(tokenizer, request).Render(messages).tokens;
@@ -64,15 +64,13 @@ void Tokenize(const Arguments& arguments) {
   CheckOptions(arguments);
   const std::string& path = arguments.operands()[0];
   const Vocabulary vocabulary = LoadVocabulary(path);
-  PrintWarnings(path, vocabulary);
+  for (const std::string& warning : vocabulary.warnings) {
+    PrintNotice(Format("{}: {}", path, warning));
+  }
   const Tokenizer tokenizer = InFile(path, [&] { return Tokenizer(vocabulary); });
   const std::vector<Token> tokens =
       arguments.Has(kChat) ? EncodeChat(tokenizer, arguments) : EncodeText(tokenizer, arguments);
-  std::string line;
-  for (const Token token : tokens) {
-    line.append(line.empty() ? "" : " ").append(std::to_string(token));
-  }
-  Print(line + '\n');
+  Print(Joined(tokens, " ") + '\n');
 }
 
 }  // namespace

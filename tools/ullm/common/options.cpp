@@ -1,8 +1,7 @@
-#include "tools/ullm/common/options.h"
-
+// The options that several commands share.
 #include "platform/platform.h"
 #include "tools/console/console.h"
-#include "tools/ullm/common/output.h"
+#include "tools/ullm/common/common.h"
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
 #include "ullm/chat/template.h"
@@ -11,37 +10,36 @@ namespace ullm::cli {
 namespace {
 
 constexpr Option kTemperature = {"-t", "--temperature", "T", "0 takes the likeliest token"};
-constexpr Option kTopK = {"", "--top-k", "N", "keep the N likeliest; 0 is off"};
 constexpr Option kTopP = {"-p", "--top-p", "P", "keep P of the probability; 1 is off"};
-constexpr Option kMinP = {"", "--min-p", "P", "drop those under P times the best"};
-constexpr Option kRepeatPenalty = {"", "--repeat-penalty", "X", "on the last 64 tokens; 1 is off"};
-constexpr Option kFrequencyPenalty = {"", "--frequency-penalty", "X",
-                                      "for each earlier use of a token"};
-constexpr Option kPresencePenalty = {"", "--presence-penalty", "X", "the same, once for any use"};
 constexpr Option kSeed = {"-s", "--seed", "N", "default: from the clock"};
 constexpr Option kStop = {"", "--stop", "TEXT", "stop before TEXT; may be given several times"};
 
-template <class Value>
-Option WithDefault(Option option, Value value) {
-  option.fallback = static_cast<float>(value);
-  return option;
+// Calls visit(option, member, least, most) for each option of sampling that has a default.
+void ForEachSetting(auto& sampling, const auto& visit) {
+  constexpr float kAny = std::numeric_limits<float>::max();
+  visit(kTemperature, sampling.temperature, 0, kAny);
+  visit({"", "--top-k", "N", "keep the N likeliest; 0 is off"}, sampling.top_k, 0, kAny);
+  visit(kTopP, sampling.top_p, 0, 1);
+  visit({"", "--min-p", "P", "drop those under P times the best"}, sampling.min_p, 0, 1);
+  visit({"", "--repeat-penalty", "X", "on the last 64 tokens; 1 is off"}, sampling.repeat_penalty,
+        0.01F, kAny);
+  visit({"", "--frequency-penalty", "X", "for each earlier use of a token"},
+        sampling.frequency_penalty, -2, 2);
+  visit({"", "--presence-penalty", "X", "the same, once for any use"}, sampling.presence_penalty,
+        -2, 2);
 }
 
 // In llama.cpp, -p is the prompt and -t is the thread count.
 void CheckLlamaCppHabits(const Arguments& arguments) {
-  if (arguments.Spelling(kTopP) == kTopP.letter) {
-    const std::string value = arguments.Text(kTopP).value_or("");
-    if (value.find_first_not_of("0123456789.,eE+-") != std::string::npos) {
-      Fail(Fault::kArgument, "-p is top-p, a number from 0 to 1, not {}; a prompt goes after -i",
-           Quote(value));
-    }
+  const std::string top_p = arguments.Text(kTopP).value_or("");
+  if (arguments.HasLetter(kTopP) &&
+      top_p.find_first_not_of("0123456789.,eE+-") != std::string::npos) {
+    Fail(Fault::kArgument, "-p is top-p, a number from 0 to 1, not {}; a prompt goes after -i",
+         Quote(top_p));
   }
-  if (arguments.Spelling(kTemperature) == kTemperature.letter) {
-    const std::string value = arguments.Text(kTemperature).value_or("");
-    if (value.find_first_not_of("0123456789") == std::string::npos &&
-        arguments.Real(kTemperature, 0) >= 2) {
-      PrintNotice(Format("-t {0} sets the temperature; for threads, use --threads {0}", value));
-    }
+  const auto count = ParseNumber<uint64_t>(arguments.Text(kTemperature).value_or(""));
+  if (arguments.HasLetter(kTemperature) && count >= 2U) {
+    PrintNotice(Format("-t {0} sets the temperature; for threads, use --threads {0}", *count));
   }
 }
 
@@ -63,17 +61,10 @@ RunOptions ReadRunOptions(const Arguments& arguments) {
   return options;
 }
 
-void PrintWarnings(const std::string& path, const Vocabulary& vocabulary) {
-  for (const std::string& warning : vocabulary.warnings) {
-    PrintNotice(Format("{}: {}", path, warning));
-  }
-}
-
 Checkpoint OpenCheckpoint(const std::string& path, const LoadOptions& options) {
   ExitIfFileShrinks(path);
   Checkpoint checkpoint = LoadCheckpoint(path, options);
   for (const std::string& warning : checkpoint.warnings) PrintNotice(warning);
-  PrintWarnings(path, checkpoint.vocabulary);
   return checkpoint;
 }
 
@@ -157,28 +148,24 @@ void CheckChatOptions(const Engine& engine, const ChatOptions& options) {
 }
 
 OptionGroup SamplingOptions(const SamplerOptions& defaults) {
-  return {"Sampling",
-          {WithDefault(kTemperature, defaults.temperature), WithDefault(kTopK, defaults.top_k),
-           WithDefault(kTopP, defaults.top_p), WithDefault(kMinP, defaults.min_p),
-           WithDefault(kRepeatPenalty, defaults.repeat_penalty),
-           WithDefault(kFrequencyPenalty, defaults.frequency_penalty),
-           WithDefault(kPresencePenalty, defaults.presence_penalty), kSeed, kStop}};
+  OptionGroup group = {"Sampling", {}};
+  ForEachSetting(defaults, [&](const Option& option, auto value, float, float) {
+    group.options.emplace_back(option).fallback = static_cast<float>(value);
+  });
+  group.options.insert(group.options.end(), {kSeed, kStop});
+  return group;
 }
 
-SamplerOptions ReadSamplerOptions(const Arguments& arguments, const SamplerOptions& defaults) {
+SamplerOptions ReadSamplerOptions(const Arguments& arguments, SamplerOptions sampling) {
   CheckLlamaCppHabits(arguments);
-  return {
-      .repeat_penalty = arguments.Real(kRepeatPenalty, 0.01F).value_or(defaults.repeat_penalty),
-      .frequency_penalty =
-          arguments.Real(kFrequencyPenalty, -2, 2).value_or(defaults.frequency_penalty),
-      .presence_penalty =
-          arguments.Real(kPresencePenalty, -2, 2).value_or(defaults.presence_penalty),
-      .temperature = arguments.Real(kTemperature, 0).value_or(defaults.temperature),
-      .top_k = arguments.Whole<size_t>(kTopK).value_or(defaults.top_k),
-      .top_p = arguments.Real(kTopP, 0, 1).value_or(defaults.top_p),
-      .min_p = arguments.Real(kMinP, 0, 1).value_or(defaults.min_p),
-      .seed = arguments.Whole<uint64_t>(kSeed).value_or(defaults.seed),
-  };
+  ForEachSetting(sampling, [&]<class T>(const Option& option, T& value, float least, float most) {
+    if constexpr (std::is_integral_v<T>) value = arguments.Whole<T>(option).value_or(value);
+    if constexpr (!std::is_integral_v<T>) {
+      value = arguments.Real(option, least, most).value_or(value);
+    }
+  });
+  sampling.seed = arguments.Whole<uint64_t>(kSeed).value_or(sampling.seed);
+  return sampling;
 }
 
 StopRules ReadStopRules(const Arguments& arguments, StopRules defaults) {

@@ -1,7 +1,6 @@
 // Jinja's operators, filters, tests and functions, and Python's methods, in one table.
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include "ullm/base/error.h"
@@ -208,10 +207,7 @@ std::optional<double> ToNumber(const Value& value) {
   if (value.is_number() || value.type == kUndefined) return value.AsFloat();
   if (!value.is_string()) return std::nullopt;
   const Text text = Strip(value.text(), Ends::kBoth);
-  const std::string_view digits = text.view().substr(text.view().starts_with('+') ? 1 : 0);
-  double number = 0;
-  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number);
-  return end == digits.end() && error == std::errc() ? std::optional(number) : std::nullopt;
+  return ParseNumber<double>(text.view().substr(text.view().starts_with('+') ? 1 : 0));
 }
 
 Value ToInt(Arguments a) {

@@ -27,8 +27,7 @@ constexpr std::string_view kOperators[][8] = {{"or"},
 constexpr size_t kNotLevel = 2;
 constexpr size_t kComparisonLevel = 3;
 
-bool IsDigit(char c) { return c >= '0' && c <= '9'; }
-bool IsWordByte(char c) { return IsDigit(c) || c == '_' || ((c | 32) >= 'a' && (c | 32) <= 'z'); }
+bool IsWordByte(char c) { return IsDigit(c) || c == '_' || IsLetter(c); }
 
 // Recursive descent on the characters. Within a tag, `rest_` never starts with white space.
 class Parser {
@@ -463,10 +462,8 @@ class Parser {
     if (const size_t at = kLetters.find(letter); at != std::string_view::npos) {
       text += "\\'\"\a\b\f\n\r\t\v"[at];
     } else if (digits != 0) {
-      const std::string_view hex = Take(digits);
-      uint32_t code = 0;
-      const bool is_hex = std::from_chars(hex.begin(), hex.end(), code, 16).ptr == hex.end();
-      if (!is_hex || code > 0x10FFFF || code >> 11 == 0x1B) Refuse("a string has a bad escape");
+      const uint32_t code = ParseNumber<uint32_t>(Take(digits), 16).value_or(UINT32_MAX);
+      if (code > 0x10FFFF || code >> 11 == 0x1B) Refuse("a string has a bad escape");
       AppendUtf8(code, text);
     } else if (letter != '\n') {
       text += escape;
@@ -485,13 +482,6 @@ class Parser {
 }  // namespace
 
 // Jinja reads CR LF and CR as LF, and drops one final newline.
-Node Parse(std::string_view source) {
-  std::string text;
-  for (size_t at = 0; at < source.size(); ++at) {
-    if (!source.substr(at).starts_with("\r\n")) text += source[at] == '\r' ? '\n' : source[at];
-  }
-  if (text.ends_with('\n')) text.pop_back();
-  return Parser(text).Template();
-}
+Node Parse(std::string_view source) { return Parser(WithPlainLineEnds(source)).Template(); }
 
 }  // namespace ullm::jinja

@@ -1,10 +1,10 @@
-#include "ullm/chat/jinja/text.h"
-
+// A template's strings.
 #include <algorithm>
 #include <chrono>
 
 #include "ullm/base/error.h"
 #include "ullm/base/utf8.h"
+#include "ullm/chat/jinja/jinja.h"
 #include "ullm/text/unicode.h"
 
 namespace ullm::jinja {
@@ -137,12 +137,11 @@ Text ChangeCase(const Text& text, Case wanted) {
   bool in_word = false;
   for (size_t at = 0; at < text.size(); ++at) {
     char c = text.view()[at];
-    const bool is_letter = (c | 0x20) >= 'a' && (c | 0x20) <= 'z';
     const bool upper = wanted == Case::kUpper || (wanted == Case::kCapitalized && at == 0) ||
                        (wanted == Case::kTitle && !in_word);
-    if (is_letter) c = static_cast<char>(upper ? c & ~0x20 : c | 0x20);
+    if (IsLetter(c)) c = static_cast<char>(upper ? c & ~0x20 : c | 0x20);
     changed.Append(std::string{c}, text.trusted(at));
-    in_word = is_letter || (c & 0x80) != 0;
+    in_word = IsLetter(c) || (c & 0x80) != 0;
   }
   return changed;
 }

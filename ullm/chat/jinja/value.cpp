@@ -1,11 +1,11 @@
-#include "ullm/chat/jinja/value.h"
-
+// A template's values, which behave as Python's do.
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <numeric>
 
 #include "ullm/base/error.h"
+#include "ullm/chat/jinja/jinja.h"
 
 namespace ullm::jinja {
 namespace {

@@ -30,23 +30,10 @@ size_t WidthOf(ValueType type) {
 }
 
 // The types that ggml has and ullm lacks, so that a refusal can name them.
-constexpr auto kOtherTypes = std::to_array<std::pair<uint32_t, std::string_view>>({{9, "Q8_1"},
-                                                                                   {15, "Q8_K"},
-                                                                                   {16, "IQ2_XXS"},
-                                                                                   {17, "IQ2_XS"},
-                                                                                   {18, "IQ3_XXS"},
-                                                                                   {19, "IQ1_S"},
-                                                                                   {21, "IQ3_S"},
-                                                                                   {22, "IQ2_S"},
-                                                                                   {24, "I8"},
-                                                                                   {25, "I16"},
-                                                                                   {26, "I32"},
-                                                                                   {27, "I64"},
-                                                                                   {28, "F64"},
-                                                                                   {29, "IQ1_M"},
-                                                                                   {34, "TQ1_0"},
-                                                                                   {35, "TQ2_0"},
-                                                                                   {39, "MXFP4"}});
+constexpr std::pair<uint32_t, std::string_view> kOtherTypes[] = {
+    {9, "Q8_1"},   {15, "Q8_K"},  {16, "IQ2_XXS"}, {17, "IQ2_XS"}, {18, "IQ3_XXS"}, {19, "IQ1_S"},
+    {21, "IQ3_S"}, {22, "IQ2_S"}, {24, "I8"},      {25, "I16"},    {26, "I32"},     {27, "I64"},
+    {28, "F64"},   {29, "IQ1_M"}, {34, "TQ1_0"},   {35, "TQ2_0"},  {39, "MXFP4"}};
 
 // The magic is the same in both orders, but the version is a small number.
 ByteOrder OrderOf(Bytes file) {
@@ -58,8 +45,7 @@ ByteOrder OrderOf(Bytes file) {
 std::string_view ReadName(Reader& reader) {
   const size_t size = RequireAtMost("bytes in a name", reader.Read<uint64_t>(), kMaxNameBytes);
   if (size == 0) {
-    Fail(Fault::kMalformed, "the name before offset {} is empty; download it again",
-         reader.offset());
+    FailCorrupt("the name before offset {} is empty", reader.offset());
   }
   return reader.TakeText(size);
 }
@@ -67,8 +53,7 @@ std::string_view ReadName(Reader& reader) {
 ValueType ReadValueType(Reader& reader, std::string_view key) {
   const auto id = reader.Read<uint32_t>();
   if (id > static_cast<uint32_t>(kF64)) {
-    Fail(Fault::kMalformed, "the key {} has the unknown value type {}; download it again",
-         Quote(key), id);
+    FailCorrupt("the key {} has the unknown value type {}", Quote(key), id);
   }
   return static_cast<ValueType>(id);
 }
@@ -120,42 +105,33 @@ const TypeInfo& ReadTensorType(Reader& reader, std::string_view tensor) {
   const auto* other = std::ranges::find(kOtherTypes, id, [](auto type) { return type.first; });
   Fail(Fault::kUnsupported,
        "the tensor {} has the type {}, which ullm cannot run; download a Q4_0, Q4_K_M or Q8_0 file",
-       Quote(tensor), other == kOtherTypes.end() ? Format("{}", id) : std::string(other->second));
+       Quote(tensor),
+       other == std::end(kOtherTypes) ? Format("{}", id) : std::string(other->second));
 }
 
-// A tensor without its data. `begin` and `end` are offsets into the file's data section.
-struct Record {
-  StoredTensor tensor;
-  uint64_t begin;
-  uint64_t end;
-};
-
-Record ReadRecord(Reader& reader, size_t alignment) {
+// A tensor without its data, and that data's offset in the file's data section.
+std::pair<StoredTensor, uint64_t> ReadRecord(Reader& reader, size_t alignment) {
   StoredTensor tensor;
   tensor.name = ReadName(reader);
   tensor.extents.resize(RequireAtMost("dimensions in a tensor", reader.Read<uint32_t>(), kMaxRank));
-  uint64_t values = 1;
   for (uint64_t& extent : tensor.extents) {
     extent = RequireAtMost("values along a tensor", reader.Read<uint64_t>(),
                            std::numeric_limits<int32_t>::max());
-    values = CheckedMultiply(values, extent);
   }
   std::ranges::reverse(tensor.extents);  // The file has the fastest first.
   const TypeInfo& info = ReadTensorType(reader, tensor.name);
   tensor.type = info.type;
   const uint64_t columns = tensor.extents.empty() ? 1 : tensor.extents.back();
   if (columns % info.block_values != 0) {
-    Fail(Fault::kMalformed,
-         "the tensor {} has rows of {} values, which are not whole {} blocks; download it again",
-         Quote(tensor.name), columns, info.name);
+    FailCorrupt("the tensor {} has rows of {} values, which are not whole {} blocks",
+                Quote(tensor.name), columns, info.name);
   }
   const auto begin = reader.Read<uint64_t>();
   if (begin % alignment != 0) {
-    Fail(Fault::kMalformed,
-         "the tensor {} has the offset {}, which is no multiple of {}; download it again",
-         Quote(tensor.name), begin, alignment);
+    FailCorrupt("the tensor {} has the offset {}, which is no multiple of {}", Quote(tensor.name),
+                begin, alignment);
   }
-  return {std::move(tensor), begin, CheckedAdd(begin, StorageBytes(info.type, values))};
+  return {std::move(tensor), begin};
 }
 
 }  // namespace
@@ -177,7 +153,7 @@ Container::Container(Bytes file) : file_(file), after_keys_(file, OrderOf(file))
   std::ranges::sort(sorted, {}, &Entry::key);
   const auto twin = std::ranges::adjacent_find(sorted, {}, &Entry::key);
   if (twin != sorted.end()) {
-    Fail(Fault::kMalformed, "the key {} is repeated; download it again", Quote(twin->key));
+    FailCorrupt("the key {} is repeated", Quote(twin->key));
   }
 }
 
@@ -185,9 +161,7 @@ size_t Container::alignment() const {
   const int64_t claimed = FindInteger(key::kAlignment).value_or(kDefaultAlignment);
   const auto alignment = static_cast<uint64_t>(claimed);
   if (!std::has_single_bit(alignment) || alignment > kMaxAlignment) {
-    Fail(Fault::kMalformed,
-         "its alignment is {}, but must be a power of two up to {}; download it again", claimed,
-         kMaxAlignment);
+    FailCorrupt("its alignment is {}, but must be a power of two up to {}", claimed, kMaxAlignment);
   }
   return static_cast<size_t>(alignment);
 }
@@ -253,11 +227,11 @@ const Entry* Container::FindArray(std::string_view key, ValueType type) const {
 std::vector<StoredTensor> Container::ReadTensors(std::span<const Bytes> later_parts) const {
   const size_t step = alignment();
   Reader reader = after_keys_;
-  std::vector<Record> records;
+  std::vector<std::pair<StoredTensor, uint64_t>> records;
   uint64_t data_size = 0;
   for (uint64_t i = 0; i < tensor_count_; ++i) {
-    records.push_back(ReadRecord(reader, step));
-    data_size = std::max(data_size, records.back().end);
+    const auto& [tensor, begin] = records.emplace_back(ReadRecord(reader, step));
+    data_size = std::max(data_size, CheckedAdd(begin, tensor.bytes()));
   }
   const size_t start = RoundUp(reader.offset(), step);
   const uint64_t end = CheckedAdd(start, data_size);
@@ -265,11 +239,9 @@ std::vector<StoredTensor> Container::ReadTensors(std::span<const Bytes> later_pa
   if (end > file_.size()) RefuseSize(CheckedAdd(end, step - 1) / step * step, file_.size());
 
   std::vector<StoredTensor> tensors;
-  tensors.reserve(records.size());
-  for (Record& record : records) {
-    record.tensor.data = file_.subspan(start + static_cast<size_t>(record.begin),
-                                       static_cast<size_t>(record.end - record.begin));
-    tensors.push_back(std::move(record.tensor));
+  for (auto& [tensor, begin] : records) {
+    tensor.data = file_.subspan(CheckedSize(start + begin), CheckedSize(tensor.bytes()));
+    tensors.push_back(std::move(tensor));
   }
   for (const Bytes part : later_parts) {
     std::ranges::move(Container(part).ReadTensors(), std::back_inserter(tensors));

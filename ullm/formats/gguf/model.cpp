@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <string_view>
 #include <utility>
@@ -40,13 +39,6 @@ constexpr std::string_view kRopeScaling = ".rope.scaling.type";
 constexpr std::string_view kRopeFactor = ".rope.scaling.factor";
 constexpr std::string_view kGraniteUsesRope = ".rope.scaling.finetuned";
 
-// Makes whole keys.
-struct Keys {
-  std::string_view architecture;
-
-  std::string operator[](std::string_view end) const { return Format("{}{}", architecture, end); }
-};
-
 // A size, which some converters repeat for each layer, with 0 for a layer that lacks the part.
 std::optional<int64_t> FindSize(const Container& file, const std::string& key, bool may_lack) {
   std::vector<int64_t> sizes = file.FindIntegers(key);
@@ -60,12 +52,13 @@ std::optional<int64_t> FindSize(const Container& file, const std::string& key, b
 
 Shape ReadShape(const Container& file, const Architecture& architecture,
                 const TensorIndex& tensors) {
-  const Keys keys = {architecture.gguf};
   const bool lfm2 = architecture.has_convolutions();
   const auto find = [&](std::string_view end) {
-    return FindSize(file, keys[end], lfm2 && end == kKvHeads);
+    return FindSize(file, architecture.Key(end), lfm2 && end == kKvHeads);
   };
-  const auto count = [&](std::string_view end) { return Required(find(end), keys[end]); };
+  const auto count = [&](std::string_view end) {
+    return Required(find(end), architecture.Key(end));
+  };
   const auto rows = [&](Role role) {
     const std::vector<uint64_t>& extents = tensors.Get(NameOf({role}, Naming::kGguf)).extents;
     return static_cast<int64_t>(extents.size() < 2 ? 1 : extents[extents.size() - 2]);
@@ -91,23 +84,24 @@ Shape ReadShape(const Container& file, const Architecture& architecture,
   return shape;
 }
 
-float ReadLinearFactor(const Container& file, Keys keys) {
-  const std::string_view scaling = file.FindString(keys[kRopeScaling]).value_or("linear");
+float ReadLinearFactor(const Container& file, const Architecture& architecture) {
+  const std::string_view scaling =
+      file.FindString(architecture.Key(kRopeScaling)).value_or("linear");
   if (scaling == "none") return 1;
   if (scaling != "linear") RefuseUnsupported(Format("the RoPE scaling {}", Quote(scaling)));
-  const double factor = file.FindNumber(keys[kRopeFactor])
-                            .value_or(file.FindNumber(keys[".rope.scale_linear"]).value_or(0));
+  const double factor =
+      file.FindNumber(architecture.Key(kRopeFactor))
+          .value_or(file.FindNumber(architecture.Key(".rope.scale_linear")).value_or(0));
   return factor == 0 ? 1 : ValidRopeFactor(factor);  // To llama.cpp, 0 means none.
 }
 
 void ReadRopes(const Container& file, const Architecture& architecture, const TensorIndex& tensors,
                Checkpoint& checkpoint) {
-  const Keys keys = {architecture.gguf};
   Rope& rope = checkpoint.rope;
   rope.pairing = checkpoint.local_rope.pairing = architecture.gguf_pairing;
-  rope.base = ValidRopeBase(file.FindNumber(keys[kRopeBase]).value_or(rope.base));
-  rope.linear_factor = ReadLinearFactor(file, keys);
-  if (file.FindNumber(keys[".rope.scaling.attn_factor"]).value_or(1) != 1) {
+  rope.base = ValidRopeBase(file.FindNumber(architecture.Key(kRopeBase)).value_or(rope.base));
+  rope.linear_factor = ReadLinearFactor(file, architecture);
+  if (file.FindNumber(architecture.Key(".rope.scaling.attn_factor")).value_or(1) != 1) {
     RefuseUnsupported("a RoPE attn_factor");
   }
   if (const StoredTensor* tensor = tensors.Find(kRopeDivisorsTensor)) {
@@ -117,8 +111,8 @@ void ReadRopes(const Container& file, const Architecture& architecture, const Te
     for (const float divisor : rope.divisors) ValidRopeFactor(divisor);
   }
   if (architecture.local_rope_base != 0) {
-    checkpoint.local_rope.base =
-        ValidRopeBase(file.FindNumber(keys[kLocalRopeBase]).value_or(architecture.local_rope_base));
+    checkpoint.local_rope.base = ValidRopeBase(
+        file.FindNumber(architecture.Key(kLocalRopeBase)).value_or(architecture.local_rope_base));
   }
 }
 
@@ -127,7 +121,7 @@ Scales ReadScales(const Container& file, const Architecture& architecture, const
   if (architecture.gemma_scales) return {std::sqrt(static_cast<float>(shape.dim)), implied};
   if (!architecture.granite_scales) return {};
   const auto scale = [&](std::string_view end, float usual) {
-    const std::string key = Keys{architecture.gguf}[end];
+    const std::string key = architecture.Key(end);
     const double value = file.FindNumber(key).value_or(0);
     return value == 0 ? usual : ValidScale(key, value);
   };
@@ -146,23 +140,23 @@ LayerRope ImpliedRope(const Architecture& architecture, bool uses_rope, size_t l
 
 // The pattern is a flag for each layer, or the period of the layers that have no window.
 void ReadLayers(const Container& file, const Architecture& architecture, Checkpoint& checkpoint) {
-  const Keys keys = {architecture.gguf};
   const size_t layers = checkpoint.shape.layers;
-  const size_t window = ValidLength(keys[kWindow], file.FindInteger(keys[kWindow]).value_or(0));
+  const size_t window = ValidLength(architecture.Key(kWindow),
+                                    file.FindInteger(architecture.Key(kWindow)).value_or(0));
   const auto for_each_layer = [&](std::string_view end) {
-    std::vector<int64_t> list = file.FindIntegers(keys[end]);
+    std::vector<int64_t> list = file.FindIntegers(architecture.Key(end));
     if (list.size() > 1 && list.size() != layers) {
-      Fail(Fault::kMalformed, "its {} lists {} layers, but it has {}; download it again", keys[end],
-           list.size(), layers);
+      FailCorrupt("its {} lists {} layers, but it has {}", architecture.Key(end), list.size(),
+                  layers);
     }
     return list;
   };
   const std::vector<int64_t> pattern = for_each_layer(kWindowPattern);
   const std::vector<int64_t> kv_heads = for_each_layer(kKvHeads);
-  const size_t period =
-      pattern.empty() ? architecture.global_period : ValidLength(keys[kWindowPattern], pattern[0]);
+  const size_t period = pattern.empty() ? architecture.global_period
+                                        : ValidLength(architecture.Key(kWindowPattern), pattern[0]);
   const bool uses_rope =
-      !architecture.granite_scales || file.FindBoolean(keys[kGraniteUsesRope]) != false;
+      !architecture.granite_scales || file.FindBoolean(architecture.Key(kGraniteUsesRope)) != false;
   for (size_t layer = 0; layer < layers; ++layer) {
     const bool windowed =
         window != 0 && (pattern.size() > 1 ? pattern[layer] != 0 : !IsEveryNth(layer, period));
@@ -175,28 +169,26 @@ void ReadLayers(const Container& file, const Architecture& architecture, Checkpo
 
 // Refuses a model that ullm cannot run, by the name of its architecture or of what it uses.
 const Architecture& ReadArchitecture(const Container& file) {
-  const Keys keys = {Required(file.FindString(key::kArchitecture), key::kArchitecture)};
+  const std::string name(Required(file.FindString(key::kArchitecture), key::kArchitecture));
   // A Granite 4 that has only attention layers is called "granite", yet keeps Mamba's keys.
-  if (file.FindInteger(keys[".ssm.state_size"]) && keys.architecture != "granite") {
+  if (file.FindInteger(name + ".ssm.state_size") && name != "granite") {
     RefuseUnsupported(kMambaLayers);
   }
-  if (file.FindInteger(keys[".expert_count"]).value_or(0) != 0) RefuseUnsupported(kExperts);
-  const Architecture& architecture = ArchitectureOfGguf(keys.architecture);
-  if (file.FindBoolean(keys[".attention.causal"]) == false) RefuseUnsupported(kNonCausalAttention);
-  if (file.FindNumber(keys[".final_logit_softcapping"]).value_or(0) != 0) {
-    RefuseUnsupported(Format("soft capping ({})", keys[".final_logit_softcapping"]));
+  if (file.FindInteger(name + ".expert_count").value_or(0) != 0) RefuseUnsupported(kExperts);
+  const Architecture& architecture = ArchitectureOfGguf(name);
+  if (file.FindBoolean(name + ".attention.causal") == false) RefuseUnsupported(kNonCausalAttention);
+  if (file.FindNumber(name + ".final_logit_softcapping").value_or(0) != 0) {
+    RefuseUnsupported(Format("soft capping ({})", name + ".final_logit_softcapping"));
   }
   return architecture;
 }
 
 void WriteWindows(const Checkpoint& checkpoint, const Architecture& architecture,
                   Metadata& metadata) {
-  const Keys keys = {architecture.gguf};
   const std::vector<LayerWeights>& layers = checkpoint.layers;
-  size_t window = 0;
-  for (const LayerWeights& layer : layers) window = std::max(window, layer.config.window);
+  const size_t window = checkpoint.widest_window();
   if (window == 0) return;
-  metadata.AddCount(keys[kWindow], window);
+  metadata.AddCount(architecture.Key(kWindow), window);
 
   const auto has_period = [&](size_t period) {
     for (size_t i = 0; i < layers.size(); ++i) {
@@ -207,15 +199,15 @@ void WriteWindows(const Checkpoint& checkpoint, const Architecture& architecture
   if (has_period(architecture.global_period)) return;
   // Older versions of llama.cpp read only a period.
   for (size_t period = 0; period <= layers.size(); ++period) {
-    if (has_period(period)) return metadata.AddCount(keys[kWindowPattern], period);
+    if (has_period(period)) return metadata.AddCount(architecture.Key(kWindowPattern), period);
   }
-  Writer& flags = metadata.AddArray(keys[kWindowPattern], ValueType::kBool, layers.size());
+  Writer& flags =
+      metadata.AddArray(architecture.Key(kWindowPattern), ValueType::kBool, layers.size());
   for (const LayerWeights& layer : layers) flags.Write<uint8_t>(layer.config.window != 0 ? 1 : 0);
 }
 
 void WriteRopes(const Checkpoint& checkpoint, const Architecture& architecture,
                 Metadata& metadata) {
-  const Keys keys = {architecture.gguf};
   const bool uses_rope =
       !architecture.granite_scales || checkpoint.layers.front().config.rope != LayerRope::kNone;
   const Rope& local = checkpoint.local_rope;
@@ -229,14 +221,15 @@ void WriteRopes(const Checkpoint& checkpoint, const Architecture& architecture,
            checkpoint.path, layer);
     }
   }
-  metadata.AddCount(keys[kRopeSize], checkpoint.shape.head_size);
-  metadata.AddNumber(keys[kRopeBase], checkpoint.rope.base);
+  metadata.AddCount(architecture.Key(kRopeSize), checkpoint.shape.head_size);
+  metadata.AddNumber(architecture.Key(kRopeBase), checkpoint.rope.base);
   if (checkpoint.rope.linear_factor != 1) {
-    metadata.AddString(keys[kRopeScaling], "linear");
-    metadata.AddNumber(keys[kRopeFactor], checkpoint.rope.linear_factor);
+    metadata.AddString(architecture.Key(kRopeScaling), "linear");
+    metadata.AddNumber(architecture.Key(kRopeFactor), checkpoint.rope.linear_factor);
   }
-  if (architecture.local_rope_base != 0) metadata.AddNumber(keys[kLocalRopeBase], local.base);
-  if (!uses_rope) metadata.AddBoolean(keys[kGraniteUsesRope], false);
+  if (architecture.local_rope_base != 0)
+    metadata.AddNumber(architecture.Key(kLocalRopeBase), local.base);
+  if (!uses_rope) metadata.AddBoolean(architecture.Key(kGraniteUsesRope), false);
 }
 
 // Whether a tensor that has no Role would change the logits in llama.cpp. Others are harmless.
@@ -256,37 +249,36 @@ std::string Suffix(size_t number, size_t count) {
 
 void WriteSettings(const Checkpoint& checkpoint, Metadata& metadata) {
   const Architecture& architecture = ArchitectureOfGguf(checkpoint.architecture);
-  const Keys keys = {architecture.gguf};
   const Shape& shape = checkpoint.shape;
   metadata.AddString(key::kArchitecture, architecture.gguf);
   if (!checkpoint.name.empty()) metadata.AddString(key::kName, checkpoint.name);
   if (!checkpoint.license.empty()) metadata.AddString(key::kLicense, checkpoint.license);
-  metadata.AddCount(keys[kContext], shape.context);
-  metadata.AddCount(keys[kDim], shape.dim);
-  metadata.AddCount(keys[kHidden], shape.hidden);
-  metadata.AddCount(keys[kLayers], shape.layers);
-  metadata.AddCount(keys[kVocab], shape.vocab);
-  metadata.AddCount(keys[kHeads], shape.heads);
+  metadata.AddCount(architecture.Key(kContext), shape.context);
+  metadata.AddCount(architecture.Key(kDim), shape.dim);
+  metadata.AddCount(architecture.Key(kHidden), shape.hidden);
+  metadata.AddCount(architecture.Key(kLayers), shape.layers);
+  metadata.AddCount(architecture.Key(kVocab), shape.vocab);
+  metadata.AddCount(architecture.Key(kHeads), shape.heads);
   if (architecture.has_convolutions()) {
-    metadata.AddCount(keys[kTaps], kConvTaps);
-    Writer& counts = metadata.AddArray(keys[kKvHeads], ValueType::kI32, shape.layers);
+    metadata.AddCount(architecture.Key(kTaps), kConvTaps);
+    Writer& counts = metadata.AddArray(architecture.Key(kKvHeads), ValueType::kI32, shape.layers);
     for (const LayerWeights& layer : checkpoint.layers) {
       counts.Write(static_cast<int32_t>(layer.config.convolution ? 0 : shape.kv_heads));
     }
   } else {
-    metadata.AddCount(keys[kKvHeads], shape.kv_heads);
+    metadata.AddCount(architecture.Key(kKvHeads), shape.kv_heads);
   }
-  metadata.AddCount(keys[kKeySize], shape.head_size);
-  metadata.AddCount(keys[kValueSize], shape.head_size);
-  metadata.AddNumber(keys[kEpsilon], checkpoint.norm_epsilon);
+  metadata.AddCount(architecture.Key(kKeySize), shape.head_size);
+  metadata.AddCount(architecture.Key(kValueSize), shape.head_size);
+  metadata.AddNumber(architecture.Key(kEpsilon), checkpoint.norm_epsilon);
   WriteRopes(checkpoint, architecture, metadata);
   WriteWindows(checkpoint, architecture, metadata);
   if (architecture.granite_scales) {
     const Scales& scales = checkpoint.scales;
-    metadata.AddNumber(keys[kEmbeddingScale], scales.embedding);
-    if (scales.attention) metadata.AddNumber(keys[kAttentionScale], *scales.attention);
-    metadata.AddNumber(keys[kResidualScale], scales.residual);
-    metadata.AddNumber(keys[kLogitScale], scales.logit_divisor);
+    metadata.AddNumber(architecture.Key(kEmbeddingScale), scales.embedding);
+    if (scales.attention) metadata.AddNumber(architecture.Key(kAttentionScale), *scales.attention);
+    metadata.AddNumber(architecture.Key(kResidualScale), scales.residual);
+    metadata.AddNumber(architecture.Key(kLogitScale), scales.logit_divisor);
   }
 }
 
@@ -316,7 +308,6 @@ Checkpoint ReadCheckpoint(std::span<const Blob> parts, bool with_vocabulary) {
   }
   const TensorIndex tensors(std::move(stored));
 
-  const Keys keys = {architecture.gguf};
   checkpoint.format = Format("GGUF v{}", file.version());
   checkpoint.name = file.FindString(key::kName).value_or("");
   checkpoint.architecture = architecture.gguf;
@@ -325,7 +316,8 @@ Checkpoint ReadCheckpoint(std::span<const Blob> parts, bool with_vocabulary) {
   ReadRopes(file, architecture, tensors, checkpoint);
   checkpoint.activation = architecture.activation;
   checkpoint.scales = ReadScales(file, architecture, checkpoint.shape);
-  checkpoint.norm_epsilon = ValidEpsilon(Required(file.FindNumber(keys[kEpsilon]), keys[kEpsilon]));
+  checkpoint.norm_epsilon = ValidEpsilon(
+      Required(file.FindNumber(architecture.Key(kEpsilon)), architecture.Key(kEpsilon)));
   ReadLayers(file, architecture, checkpoint);
 
   const bool tied = tensors.Find(NameOf({Role::kClassifier}, Naming::kGguf)) == nullptr;
@@ -353,10 +345,8 @@ std::vector<std::string> PartPaths(const std::string& path) {
   if (path.size() < suffix_size) return {path};
   const std::string stem = path.substr(0, path.size() - suffix_size);
   const std::string_view suffix = std::string_view{path}.substr(stem.size());
-  size_t number = 0;
-  size_t count = 0;
-  std::from_chars(&suffix[1], &suffix.back(), number);
-  std::from_chars(&suffix[std::string_view("-00001-of-").size()], &suffix.back(), count);
+  const size_t number = ParseNumber<size_t>(suffix.substr(1, 5)).value_or(0);
+  const size_t count = ParseNumber<size_t>(suffix.substr(10, 5)).value_or(0);
   if (suffix != Suffix(number, count) || number < 1 || number > count || count > kMaxParts) {
     return {path};
   }
@@ -375,7 +365,7 @@ void RequirePart(Bytes part, size_t index, Bytes first) {
   if (container.FindInteger(key::kSplitIndex) != static_cast<int64_t>(index) ||
       !agrees(key::kSplitCount) || !agrees(key::kSplitTensors) ||
       container.order() != head.order()) {
-    Fail(Fault::kMalformed, "it is not part {} of this split GGUF; download it again", index + 1);
+    FailCorrupt("it is not part {} of this split GGUF", index + 1);
   }
   container.ReadTensors();
 }

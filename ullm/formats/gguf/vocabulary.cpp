@@ -51,11 +51,12 @@ constexpr std::string_view kPrefixAfterAddedKey = "tokenizer.ullm.prefix_after_a
 constexpr std::string_view kPrefixBeforeSpaceKey = "tokenizer.ullm.prefix_before_space";
 constexpr std::string_view kFlagsKey = "tokenizer.ullm.token_flags";  // A byte for each token.
 
-enum PieceFlag : uint8_t { kLstrip = 1, kRstrip = 2, kNormalized = 4 };
+constexpr std::array kPieceFlags = {&Piece::lstrip, &Piece::rstrip,
+                                    &Piece::normalized};  // From bit 0.
 
 uint8_t FlagsOf(const Piece& piece) {
-  return static_cast<uint8_t>((piece.lstrip ? kLstrip : 0) | (piece.rstrip ? kRstrip : 0) |
-                              (piece.normalized ? kNormalized : 0));
+  return static_cast<uint8_t>(int{piece.lstrip} | int{piece.rstrip} << 1 |
+                              int{piece.normalized} << 2);
 }
 
 // llama.cpp's converter spells an added token as it is typed. One with U+2581 is SentencePiece's.
@@ -102,8 +103,7 @@ const std::byte* FindColumn(const Container& file, std::string_view key, ValueTy
   const Entry* column = file.FindArray(key, type);
   if (column == nullptr) return nullptr;
   if (column->count != pieces) {
-    Fail(Fault::kMalformed, "it has {} tokens, but {} entries in {}; download it again", pieces,
-         column->count, Quote(key));
+    FailCorrupt("it has {} tokens, but {} entries in {}", pieces, column->count, Quote(key));
   }
   return column->elements.data();
 }
@@ -128,10 +128,9 @@ std::vector<Piece> ReadPieces(const Container& file, const Entry& texts, Algorit
   }
   if (const std::byte* column = FindColumn(file, kFlagsKey, ValueType::kU8, texts.count)) {
     for (Piece& piece : pieces) {
-      const auto flags = static_cast<uint8_t>(*column++);
-      piece.lstrip = (flags & kLstrip) != 0;
-      piece.rstrip = (flags & kRstrip) != 0;
-      piece.normalized = (flags & kNormalized) != 0;
+      for (int flags = static_cast<uint8_t>(*column++); const auto flag : kPieceFlags) {
+        piece.*flag = std::exchange(flags, flags / 2) % 2 != 0;
+      }
     }
   }
   return pieces;
@@ -237,7 +236,8 @@ void WritePieces(const Vocabulary& vocabulary, size_t rows, Metadata& metadata) 
   for (size_t row = 0; row < rows; ++row) kinds.Write(static_cast<int32_t>(at(row).kind));
 
   const auto has_usual_flags = [&](const Piece& piece) {
-    return FlagsOf(piece) == (LooksNormalized(piece, vocabulary.algorithm) ? kNormalized : 0);
+    return FlagsOf(piece) ==
+           FlagsOf({.text = {}, .normalized = LooksNormalized(piece, vocabulary.algorithm)});
   };
   if (std::ranges::all_of(pieces, has_usual_flags)) return;
   Writer& flags = metadata.AddArray(kFlagsKey, ValueType::kU8, rows);

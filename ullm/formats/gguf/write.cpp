@@ -1,5 +1,4 @@
-#include "ullm/formats/gguf/write.h"
-
+// Plans and writes a GGUF.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -9,7 +8,6 @@
 #include "ullm/base/error.h"
 #include "ullm/formats/gguf/model.h"
 #include "ullm/tensor/encode.h"
-#include "ullm/tensor/half.h"
 #include "ullm/tensor/layout.h"
 #include "ullm/tensor/type.h"
 
@@ -36,7 +34,7 @@ void AdjustGains(const Checkpoint& checkpoint, const Architecture& architecture,
 }
 
 PlannedTensor PlanWeights(const Checkpoint& checkpoint, TensorId id, TensorType type) {
-  const Matrix& source = WeightsOf(checkpoint, id);
+  const Matrix& source = checkpoint[id];
   const Architecture& architecture = ArchitectureOfGguf(checkpoint.architecture);
   PlannedTensor tensor = {.name = NameOf(id, Naming::kGguf, architecture.tensors),
                           .extents = {source.rows, source.columns},
@@ -71,18 +69,16 @@ struct Weights {
   TensorType main_type = TensorType::kF32;
 };
 
-Weights PlanAllWeights(const Checkpoint& checkpoint, const ConvertOptions& options) {
+Weights PlanAllWeights(const Checkpoint& checkpoint, const ChooseType& choose) {
   Weights weights;
   std::array<uint64_t, kTensorTypeCount> values = {};
   for (const TensorId id : TensorsOf(checkpoint)) {
-    const Matrix& source = WeightsOf(checkpoint, id);
+    const Matrix& source = checkpoint[id];
     TensorType type = TensorType::kF32;  // llama.cpp takes no other for a vector.
-    if (!IsVector(id.role)) {
-      type = options.choose_type ? options.choose_type(id)
-                                 : DefaultType(id.role, source.type, options.type);
-      if (IsInLayer(id.role)) {
-        values[static_cast<size_t>(type)] += uint64_t{source.rows} * source.columns;
-      }
+    if (!IsVector(id.role)) type = choose ? choose(id) : source.type;
+    if (type == TensorType::kInt8) type = TensorType::kQ8_0;
+    if (!IsVector(id.role) && IsInLayer(id.role)) {
+      values[static_cast<size_t>(type)] += source.values();
     }
     weights.tensors.push_back(PlanWeights(checkpoint, id, type));
   }
@@ -100,8 +96,8 @@ void DescribeTypes(TensorType main_type, Metadata& metadata) {
   metadata.AddCount(key::kQuantizationVersion, kQuantizationVersion);
 }
 
-void PlanAfresh(const Checkpoint& checkpoint, const ConvertOptions& options, Plan& plan) {
-  const Weights weights = PlanAllWeights(checkpoint, options);
+void PlanAfresh(const Checkpoint& checkpoint, const ChooseType& choose, Plan& plan) {
+  const Weights weights = PlanAllWeights(checkpoint, choose);
   WriteSettings(checkpoint, plan.metadata);
   DescribeTypes(weights.main_type, plan.metadata);
   WriteVocabulary(checkpoint.vocabulary, checkpoint.shape.vocab, plan.metadata);
@@ -137,12 +133,11 @@ void CopyKeys(const Container& source, const Checkpoint& checkpoint,
 }
 
 // Keys and tensors keep their order, known or not, so that swapping twice restores the file.
-void PlanFromGguf(const Checkpoint& checkpoint, const ConvertOptions& options, Plan& plan) {
+void PlanFromGguf(const Checkpoint& checkpoint, const ChooseType& choose, Plan& plan) {
   const Container source(checkpoint.gguf.front());
-  const Weights weights = PlanAllWeights(checkpoint, options);
-  const bool retyped = options.type || options.choose_type;
+  const Weights weights = PlanAllWeights(checkpoint, choose);
   plan.alignment = source.alignment();
-  CopyKeys(source, checkpoint, retyped ? std::optional(weights.main_type) : std::nullopt,
+  CopyKeys(source, checkpoint, choose ? std::optional(weights.main_type) : std::nullopt,
            plan.metadata);
 
   std::map<std::string_view, const PlannedTensor*> by_name;
@@ -151,14 +146,10 @@ void PlanFromGguf(const Checkpoint& checkpoint, const ConvertOptions& options, P
     const auto found = by_name.find(stored.name);
     PlannedTensor copy = PlanCopy(std::move(stored), source.order());
     if (found != by_name.end()) {
-      if (options.choose_type) continue;
       copy.id = found->second->id;
-      if (retyped) copy = *found->second;
+      if (choose) copy = *found->second;
     }
     plan.tensors.push_back(std::move(copy));
-  }
-  if (options.choose_type) {
-    plan.tensors.insert(plan.tensors.end(), weights.tensors.begin(), weights.tensors.end());
   }
 }
 
@@ -166,7 +157,7 @@ constexpr uint32_t kVersion = 3;
 constexpr size_t kRunValues = 4096;  // Whole blocks of any type.
 
 uint64_t DataBytes(const PlannedTensor& tensor) {
-  return StorageBytes(tensor.type, uint64_t{tensor.source.rows} * tensor.source.columns);
+  return StorageBytes(tensor.type, tensor.source.values());
 }
 
 size_t PaddingAfter(uint64_t size, const Plan& plan) {
@@ -247,21 +238,13 @@ void EncodeRun(const PlannedTensor& tensor, size_t row, size_t first, std::span<
 
 }  // namespace
 
-TensorType DefaultType(Role role, TensorType stored, std::optional<TensorType> asked) {
-  if (!asked) return stored == TensorType::kInt8 ? TensorType::kQ8_0 : stored;
-  // The logits come straight from the classifier, so no later layer averages its error away.
-  return !IsInLayer(role) && InfoOf(*asked).block_values > 1 ? TensorType::kQ8_0 : *asked;
-}
-
-Plan PlanConversion(const Checkpoint& checkpoint, const ConvertOptions& options) {
-  if (options.type && EncoderOf(*options.type) == nullptr) {
-    Fail(Fault::kArgument, "ullm reads {}, but cannot write it", InfoOf(*options.type).name);
-  }
-  Plan plan = {options.order, kDefaultAlignment, Metadata(options.order), {}};
-  if (const Bytes tables = options.acceleration; !tables.empty()) {
+Plan PlanConversion(const Checkpoint& checkpoint, ByteOrder order, const ChooseType& choose,
+                    Bytes tables) {
+  Plan plan = {order, kDefaultAlignment, Metadata(order), {}};
+  if (!tables.empty()) {
     plan.metadata.AddArray(key::kAcceleration, ValueType::kU8, tables.size()).Append(tables);
   }
-  (checkpoint.gguf.empty() ? PlanAfresh : PlanFromGguf)(checkpoint, options, plan);
+  (checkpoint.gguf.empty() ? PlanAfresh : PlanFromGguf)(checkpoint, choose, plan);
   return plan;
 }
 

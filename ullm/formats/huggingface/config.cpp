@@ -187,8 +187,7 @@ const Value& OfLayer(const Value& config, std::string_view key, size_t layer) {
   const Value& list = FindArray(config, key);
   if (list.is_null()) return list;
   if (layer >= list.size()) {
-    Fail(Fault::kMalformed, "its {} lists only {} of its layers; download it again", key,
-         list.size());
+    FailCorrupt("its {} lists only {} of its layers", key, list.size());
   }
   return list.at(layer);
 }

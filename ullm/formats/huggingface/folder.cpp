@@ -10,7 +10,6 @@
 #include "ullm/base/bytes.h"
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
-#include "ullm/base/format.h"
 #include "ullm/base/utf8.h"
 #include "ullm/formats/checks.h"
 #include "ullm/formats/gguf/model.h"
@@ -20,52 +19,38 @@
 namespace ullm::huggingface {
 namespace {
 
-struct Entry {
-  const std::string& name;
-  const json::Value& fields;
-};
-
-[[noreturn]] void RefuseField(const Entry& entry, std::string_view field) {
-  Fail(Fault::kMalformed, "the tensor {} has an impossible {}, {}; download it again",
-       Quote(entry.name), field, Quote(json::Dump(json::Member(entry.fields, field))));
-}
-
-std::vector<uint64_t> ReadSizes(const Entry& entry, std::string_view field) {
-  const json::Value& array = json::Member(entry.fields, field);
-  if (!array.is_array()) RefuseField(entry, field);
-  std::vector<uint64_t> sizes;
-  for (const json::Value& element : array) {
-    const int64_t size = json::AsInteger(element).value_or(-1);
-    if (size < 0) RefuseField(entry, field);
-    sizes.push_back(static_cast<uint64_t>(size));
+// Offsets count from `start`. This raises `end` to the tensor's, and has no data if that is too
+// far.
+StoredTensor ReadTensor(const std::string& name, const json::Value& fields, Bytes file,
+                        size_t start, uint64_t& end) {
+  const auto sizes = [&](std::string_view field) {
+    const json::Value& array = json::Member(fields, field);
+    std::vector<uint64_t> found;
+    for (const json::Value& size : array) found.push_back(json::AsInteger(size).value_or(-1));
+    const bool is_range = found.size() == 2 && found[0] <= found[1];
+    if (!array.is_array() || (field != "shape" && !is_range) ||
+        std::ranges::any_of(found, [](uint64_t size) { return size > INT64_MAX; })) {
+      FailCorrupt("the tensor {} has an impossible {}, {}", Quote(name), field,
+                  Quote(json::Dump(array)));
+    }
+    return found;
+  };
+  const std::string_view type = json::FindString(fields, "dtype").value_or("");
+  const std::vector<uint64_t> offsets = sizes("data_offsets");
+  if (type != "F32" && type != "F16" && type != "BF16") {
+    Fail(
+        Fault::kUnsupported,
+        "the tensor {} has the type {}, which ullm cannot run; download the F32, F16 or BF16 model",
+        Quote(name), Quote(type));
   }
-  return sizes;
-}
-
-TensorType ReadType(const Entry& entry) {
-  const std::string_view name = json::FindString(entry.fields, "dtype").value_or("");
-  if (name == "F32") return TensorType::kF32;
-  if (name == "F16") return TensorType::kF16;
-  if (name == "BF16") return TensorType::kBf16;
-  Fail(Fault::kUnsupported,
-       "the tensor {} has the type {}, which ullm cannot run; download the F32, F16 or BF16 model",
-       Quote(entry.name), Quote(name));
-}
-
-// The caller has checked that the offsets lie within `data`.
-StoredTensor ReadTensor(const Entry& entry, Bytes data) {
-  const std::vector<uint64_t> offsets = ReadSizes(entry, "data_offsets");
-  if (offsets.size() != 2 || offsets[0] > offsets[1]) RefuseField(entry, "data_offsets");
-  StoredTensor tensor = {
-      entry.name, ReadSizes(entry, "shape"), ReadType(entry),
-      data.first(static_cast<size_t>(offsets[1])).subspan(static_cast<size_t>(offsets[0]))};
-  uint64_t values = 1;
-  for (const uint64_t extent : tensor.extents) values = CheckedMultiply(values, extent);
-  if (const uint64_t bytes = StorageBytes(tensor.type, values); bytes != tensor.data.size()) {
-    Fail(Fault::kMalformed, "the tensor {} has {} bytes, but its shape needs {}; download it again",
-         Quote(tensor.name), tensor.data.size(), bytes);
-  }
-  return tensor;
+  StoredTensor tensor = {name, sizes("shape"), FindType(type)->type, {}};
+  end = std::max(end, start + offsets[1]);
+  if (end > file.size()) return tensor;
+  tensor.data =
+      file.first(CheckedSize(start + offsets[1])).subspan(CheckedSize(start + offsets[0]));
+  if (tensor.bytes() == tensor.data.size()) return tensor;
+  FailCorrupt("the tensor {} has {} bytes, but its shape needs {}", Quote(name), tensor.data.size(),
+              tensor.bytes());
 }
 
 // The name that a plain causal model gives a tensor. A multimodal model adds "language_model.", and
@@ -212,10 +197,8 @@ std::string OnlyEntry(const std::string& folder, std::string_view plural,
     if (wanted(entry)) names.push_back(entry.name);
   }
   if (names.size() <= 1) return names.empty() ? folder : JoinPath(folder, names.front());
-  std::string list;
-  for (const std::string& name : names) list += (list.empty() ? "" : ", ") + PrintableText(name);
   Fail(Fault::kIo, "{}: it has {} {} ({}); give the path of one", folder, names.size(), plural,
-       list);
+       Joined(names, ", ", PrintableText));
 }
 
 bool IsSnapshot(const std::string& folder) { return BaseName(FolderOf(folder)) == kSnapshots; }
@@ -243,24 +226,16 @@ std::vector<StoredTensor> ReadSafetensors(Bytes file) {
   Reader reader(file, ByteOrder::kLittle);
   const json::Value header = json::Parse(reader.Take(reader.Read<uint64_t>()));
   if (!header.is_object()) {
-    Fail(Fault::kMalformed, "its header is not a list of tensors; download it again");
+    FailCorrupt("its header is not a list of tensors");
   }
-  std::vector<Entry> entries;
-  uint64_t size = reader.offset();
+  std::vector<StoredTensor> tensors;
+  uint64_t end = 0;
   for (const auto& [name, fields] : header.get_ref<const json::Value::object_t&>()) {
-    if (name == "__metadata__") continue;
-    for (const uint64_t offset :
-         ReadSizes(entries.emplace_back(Entry{name, fields}), "data_offsets")) {
-      size = std::max(size, reader.offset() + offset);
+    if (name != "__metadata__") {
+      tensors.push_back(ReadTensor(name, fields, file, reader.offset(), end));
     }
   }
-  if (size > file.size()) RefuseSize(size, file.size());
-
-  std::vector<StoredTensor> tensors;
-  tensors.reserve(entries.size());
-  for (const Entry& entry : entries) {
-    tensors.push_back(ReadTensor(entry, file.subspan(reader.offset())));
-  }
+  if (end > file.size()) RefuseSize(end, file.size());
   return tensors;
 }
 
@@ -306,14 +281,14 @@ Checkpoint ReadFolder(const std::string& folder, const std::string& weights,
 std::vector<std::string> ShardNames(const json::Value& index) {
   const json::Value& map = json::Member(index, "weight_map");
   if (!map.is_object() || map.empty()) {
-    Fail(Fault::kMalformed, "it has no weight_map; download it again");
+    FailCorrupt("it has no weight_map");
   }
   std::vector<std::string> names;
   for (const json::Value& shard : map) {
     const auto* name = shard.get_ptr<const std::string*>();
     if (name == nullptr || !IsPlainName(*name)) {
-      Fail(Fault::kMalformed, "the shard {} is not a file in the model's folder; download it again",
-           Quote(name == nullptr ? json::Dump(shard) : *name));
+      FailCorrupt("the shard {} is not a file in the model's folder",
+                  Quote(name == nullptr ? json::Dump(shard) : *name));
     }
     names.push_back(*name);
   }

@@ -1,6 +1,5 @@
 // A Hugging Face folder's tokenizer files, combined as transformers 5 combines them.
 
-#include <charconv>
 #include <nlohmann/json.hpp>
 #include <set>
 #include <utility>
@@ -128,8 +127,7 @@ class FolderReader {
   void ReadDecoder(const Value& config) {
     const bool prepends = from_json_ && NormalizerPrepends(vocabulary_);
     for (const auto& [key, token] : json::FindObject(config, "added_tokens_decoder").items()) {
-      Token id = kNoToken;
-      std::from_chars(key.data(), key.data() + key.size(), id);
+      const Token id = ParseNumber<Token>(key).value_or(kNoToken);
       AddToken(id, token, prepends, vocabulary_, store_);
       described_.insert(id);
     }

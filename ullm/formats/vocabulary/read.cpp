@@ -24,8 +24,7 @@ Vocabulary ReadByContent(const Blob& file) {
 
 void CheckId(std::string_view name, Token id, size_t count) {
   if (id == kNoToken || (id >= 0 && std::cmp_less(id, count))) return;
-  Fail(Fault::kMalformed, "its {} token id is {}, but it has only {} tokens; download it again",
-       name, id, count);
+  FailCorrupt("its {} token id is {}, but it has only {} tokens", name, id, count);
 }
 
 constexpr auto kBosNames = std::to_array<std::string_view>({"<s>", "<|begin_of_text|>", "<bos>"});
@@ -45,7 +44,7 @@ Vocabulary ReadTokenizer(const Blob& file) {
 
 void Validate(const Vocabulary& vocabulary) {
   const size_t count = vocabulary.pieces.size();
-  if (count == 0) Fail(Fault::kMalformed, "its vocabulary is empty; download it again");
+  if (count == 0) FailCorrupt("its vocabulary is empty");
   RequireAtMost("tokens", count, kMaxPieces);
   RequireAtMost("merges", vocabulary.merges.size(), kMaxMerges);
   RequireAtMost("bytes of chat template", vocabulary.chat_template.size(), kMaxTemplateBytes);
@@ -107,12 +106,11 @@ void AddToken(int64_t id, const json::Value& token, bool normalizer_prepends,
               Vocabulary& vocabulary, TextStore& store) {
   const auto flag = [&](std::string_view key) { return json::FindBoolean(token, key) == true; };
   const auto content = json::FindString(token, "content");
-  if (!content) Fail(Fault::kMalformed, "added token {} has no content; download it again", id);
+  if (!content) FailCorrupt("added token {} has no content", id);
   // Spare ids are few, so a small file cannot ask for a large array.
   constexpr int64_t kMaxSpareIds = 65536;
   if (std::cmp_greater(id, vocabulary.pieces.size() + kMaxSpareIds)) {
-    Fail(Fault::kMalformed, "added token {} lies far beyond the {} others; download it again", id,
-         vocabulary.pieces.size());
+    FailCorrupt("added token {} lies far beyond the {} others", id, vocabulary.pieces.size());
   }
 
   Piece& piece = PieceAt(id, vocabulary);

@@ -57,7 +57,7 @@ class TextStore {
 
 inline PieceKind ToPieceKind(uint64_t id) {
   if (id >= 1 && id <= static_cast<uint64_t>(PieceKind::kByte)) return static_cast<PieceKind>(id);
-  Fail(Fault::kMalformed, "it has the unknown token type {}; download it again", id);
+  FailCorrupt("it has the unknown token type {}", id);
 }
 
 // The piece with this id. If the vocabulary must grow to hold it, the new pieces are unused.

@@ -46,11 +46,9 @@ std::string_view RegexOf(const Value& step) {
 }
 
 [[noreturn]] void RefuseSteps(std::string_view stage, Steps steps) {
-  std::string names;
-  for (const Value& step : steps) {
-    names.append(names.empty() ? "" : " + ").append(TypeOf(step));
-    if (!RegexOf(step).empty()) names.append(" ").append(RegexOf(step));
-  }
+  const std::string names = Joined(steps, " + ", [](const Value& step) {
+    return Format("{}{}{}", TypeOf(step), RegexOf(step).empty() ? "" : " ", RegexOf(step));
+  });
   RefuseFeature(steps.empty() ? Format("no {}", stage) : Format("the {} {}", stage, Quote(names)));
 }
 

@@ -37,7 +37,7 @@ struct Field {
 };
 
 [[noreturn]] void FailDamaged(std::string_view cause) {
-  Fail(Fault::kMalformed, "it is cut short or damaged: {}; download it again", cause);
+  FailCorrupt("it is cut short or damaged: {}", cause);
 }
 
 template <class Visit>

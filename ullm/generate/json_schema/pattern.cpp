@@ -1,5 +1,4 @@
-#include "ullm/generate/json_schema/pattern.h"
-
+// Regular expressions as a Dfa.
 #include <algorithm>
 #include <charconv>
 #include <optional>
@@ -7,6 +6,7 @@
 
 #include "ullm/base/error.h"
 #include "ullm/base/utf8.h"
+#include "ullm/generate/json_schema/json_grammar.h"
 
 namespace ullm {
 namespace {

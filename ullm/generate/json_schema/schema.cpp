@@ -1,5 +1,4 @@
-#include "ullm/generate/json_schema/schema.h"
-
+// Compiles a JSON schema to a grammar.
 #include <algorithm>
 #include <bit>
 #include <list>
@@ -8,6 +7,8 @@
 #include <set>
 
 #include "ullm/base/error.h"
+#include "ullm/base/utf8.h"
+#include "ullm/generate/constraint.h"
 #include "ullm/generate/json_schema/json_grammar.h"
 
 namespace ullm {
@@ -384,8 +385,7 @@ class Compiler {
     }
     if (value.is_string()) {
       const auto& text = value.get_ref<const std::string&>();
-      const auto begins_character = [](char byte) { return (byte & 0xC0) != 0x80; };
-      return spec.length.Contains(std::ranges::count_if(text, begins_character)) &&
+      return spec.length.Contains(CountCharacters(text)) &&
              all_of(spec.patterns, [&](const Pattern& p) { return Matches(p.text, text); });
     }
     if (!value.is_structured()) return true;
@@ -576,8 +576,7 @@ class Compiler {
 
 bool IsName(std::string_view text) {
   return !text.empty() && all_of(text, [](char c) {
-    return c == '_' || c == '-' || c == '.' || (c >= '0' && c <= '9') ||
-           ((c | ' ') >= 'a' && (c | ' ') <= 'z');
+    return c == '_' || c == '-' || c == '.' || IsDigit(c) || IsLetter(c);
   });
 }
 

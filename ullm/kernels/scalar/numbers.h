@@ -142,10 +142,6 @@ inline void AddScaled(const float* left, const float* right, float scale, size_t
   for (size_t i = 0; i < count; ++i) out[i] = left[i] + scale * right[i];
 }
 
-inline void Add(const float* left, const float* right, size_t count, float* out) {
-  for (size_t i = 0; i < count; ++i) out[i] = left[i] + right[i];
-}
-
 inline void Softmax(const float* values, size_t count, float scale, float* out) {
   const float max = values[Argmax(values, count)];
   for (size_t i = 0; i < count; ++i) out[i] = Exp((values[i] - max) * scale);

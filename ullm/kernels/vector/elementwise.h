@@ -112,10 +112,6 @@ void Zip(const float* left, const float* right, size_t count, float* out, Combin
   Zip(out, out, count, out, [&](F32 x, F32) { return Times(x, factor); });
 }
 
-[[gnu::flatten]] inline void Add(const float* left, const float* right, size_t count, float* out) {
-  Zip(left, right, count, out, kPlus);
-}
-
 [[gnu::flatten]] inline void AddScaled(const float* left, const float* right, float scale,
                                        size_t count, float* out) {
   const F32 scales = Floats(scale);

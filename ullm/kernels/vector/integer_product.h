@@ -268,12 +268,17 @@ void MultiplyBatch(const Product& product, RowRange range) {
   const size_t steps =
       matrix.columns / Type::kScheme.group * ((product.tokens + Tile::kTokens - 1) / Tile::kTokens);
   const size_t prefetch_step = (Tile::kQuads * row_bytes + steps - 1) / steps;
+  // A few tokens wait for memory. Narrow tiles then take turns with it often enough to keep it
+  // busy.
+  const size_t width = product.tokens <= 3 && matrix.columns > Tile::kMostColumns
+                           ? Min(512, Tile::kMostColumns)
+                           : Tile::kMostColumns;
   for (size_t row = range.first; row < range.end; row += Tile::kQuads) {
     const Rows next(matrix, matrix.data + (row + Tile::kQuads) * row_bytes,
                     range.spacing * row_bytes);
     Tile tile = {product, row, range.spacing, 0, 0, next, prefetch_step};
-    for (; tile.first_column < matrix.columns; tile.first_column += Tile::kMostColumns) {
-      tile.columns = Min(Tile::kMostColumns, matrix.columns - tile.first_column);
+    for (; tile.first_column < matrix.columns; tile.first_column += width) {
+      tile.columns = Min(width, matrix.columns - tile.first_column);
       tile.template Unpack<Type>();
       const size_t done = tile.template Multiply<Tile::kTokens>(0);
       if (done < product.tokens) tile.template Multiply<1>(done);

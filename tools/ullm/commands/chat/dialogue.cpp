@@ -1,9 +1,9 @@
-#include "tools/ullm/commands/chat/dialogue.h"
-
+// A chat's two sides on standard input and output.
 #include <utility>
 
 #include "platform/platform.h"
-#include "ullm/base/format.h"
+#include "tools/ullm/commands/chat/chat.h"
+#include "ullm/base/error.h"
 #include "ullm/base/utf8.h"
 
 namespace ullm::cli {
@@ -113,10 +113,6 @@ std::optional<std::string> MessageReader::ReadLine(std::string_view prompt) {
   return line;
 }
 
-void ReplyPrinter::ShowProgress(const Generation& generation) {
-  if (interactive_ && !line_is_open_) progress_.Update(generation);
-}
-
 void ReplyPrinter::Show(const Delta& delta) {
   if (!delta.thinking.empty()) {
     is_thinking_ = true;
@@ -124,13 +120,13 @@ void ReplyPrinter::Show(const Delta& delta) {
   }
   if (delta.text.empty()) return;
   EndThinking();
-  if (mode_ != Mode::kJsonLines) Write(wrap_.Push(PrintableText(delta.text)));
+  if (!json_lines_) Write(wrap_.Push(PrintableText(delta.text)));
 }
 
 void ReplyPrinter::End(const Outcome& reply) {
-  progress_.Clear();
+  progress_.reset();
   EndThinking();
-  Write(mode_ == Mode::kJsonLines ? JsonLine(reply) : wrap_.Flush() + '\n');
+  Write(json_lines_ ? JsonLine(reply) : wrap_.Flush() + '\n');
 }
 
 void ReplyPrinter::BreakLine() {
@@ -138,13 +134,11 @@ void ReplyPrinter::BreakLine() {
   if (!interactive_) return;
   Write(wrap_.Flush());
   if (std::exchange(line_is_open_, false)) PrintStatus("");
-  RestartWrap();
+  Begin();
 }
 
-void ReplyPrinter::RestartWrap() {
-  const bool wraps =
-      mode_ == Mode::kWrapped && interactive_ && platform::IsTerminal(platform::kStandardOutput);
-  wrap_ = WordWrap(wraps ? platform::TerminalSize(platform::kStandardOutput).columns : 0);
+void ReplyPrinter::Begin() {
+  wrap_ = WordWrap(wraps_ ? platform::TerminalSize(platform::kStandardOutput).columns : 0);
 }
 
 void ReplyPrinter::Write(std::string_view text) {

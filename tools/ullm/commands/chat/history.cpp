@@ -1,11 +1,11 @@
-#include "tools/ullm/commands/chat/history.h"
-
+// What a chat keeps on disk.
 #include <algorithm>
 
 #include "tools/console/console.h"
+#include "tools/ullm/commands/chat/chat.h"
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
-#include "ullm/model/cache_file.h"
+#include "ullm/model/kv_cache.h"
 
 namespace ullm::cli {
 namespace {
@@ -30,10 +30,11 @@ std::vector<FolderEntry> NewestFirst(const std::string& folder) {
   return entries;
 }
 
-bool IsPromptCache(const std::string& path) {
-  std::string start(kCacheMagic.size(), '\0');
-  platform::Read(UniqueHandle(OpenFile(path)).get(), std::as_writable_bytes(std::span(start)));
-  return start == kCacheMagic;
+// A file that cannot be read is not ours.
+bool IsPromptCache(const std::string& path) try {
+  return AsText(LoadFile(path).bytes).starts_with(kCacheMagic);
+} catch (const Error&) {
+  return false;
 }
 
 // Whether it is what a process leaves if it is killed while saving: NAME.json.PID.part, or the
@@ -116,15 +117,12 @@ std::vector<std::string> History::TypedLines() const {
   const std::string path = JoinPath(folder_, kTypedLinesName);
   const Blob file = Exists(path) ? LoadFile(path, Access::kRead) : Blob();
   if (!AsText(file.bytes).starts_with(kTypedLinesHeader)) return {};
-  std::vector<std::string> lines(1);
-  for (const char c : AsText(file.bytes).substr(kTypedLinesHeader.size())) {
-    if (c == '\n') {
-      lines.emplace_back();
-    } else {
-      lines.back() += c == '\r' ? '\n' : c;
-    }
+  std::vector<std::string> lines;
+  std::string_view rest = AsText(file.bytes).substr(kTypedLinesHeader.size());
+  for (size_t end = 0; (end = rest.find('\n')) != std::string_view::npos;
+       rest.remove_prefix(end + 1)) {
+    std::ranges::replace(lines.emplace_back(rest.substr(0, end)), '\r', '\n');
   }
-  lines.pop_back();
   return lines;
 }
 

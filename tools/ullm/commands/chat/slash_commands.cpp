@@ -6,8 +6,8 @@
 #include "tools/console/console.h"
 #include "tools/console/editor.h"
 #include "tools/console/options.h"
-#include "tools/ullm/commands/chat/loop.h"
-#include "tools/ullm/spellings.h"
+#include "tools/ullm/commands/chat/chat.h"
+#include "tools/ullm/commands/commands.h"
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
 #include "ullm/base/utf8.h"
@@ -52,19 +52,16 @@ void DropReply(std::vector<Message>& messages, std::string_view purpose) {
 std::vector<std::pair<std::string_view, std::string>> Describe(const Request& settings) {
   const SamplerOptions& sampling = settings.sampling;
   const StopRules& stop = settings.stop;
-  std::string stops;
-  for (const std::string& text : stop.texts) stops += Quote(text) + ' ';
-  return {{"temperature", Format("{}", sampling.temperature)},
-          {"top-k", Format("{}", sampling.top_k)},
-          {"top-p", Format("{}", sampling.top_p)},
-          {"min-p", Format("{}", sampling.min_p)},
-          {"repeat-penalty", Format("{}", sampling.repeat_penalty)},
-          {"frequency-penalty", Format("{}", sampling.frequency_penalty)},
-          {"presence-penalty", Format("{}", sampling.presence_penalty)},
-          {"seed", Format("{}", sampling.seed)},
-          {"stop", stops.empty() ? "none" : stops},
-          {"max-tokens",
-           stop.max_tokens == StopRules().max_tokens ? "no limit" : Format("{}", stop.max_tokens)}};
+  std::vector<std::pair<std::string_view, std::string>> rows;
+  for (const OptionGroup group = SamplingOptions(sampling); const Option& option : group.options) {
+    if (option.fallback) rows.emplace_back(option.name.substr(2), Format("{}", *option.fallback));
+  }
+  const bool is_limited = stop.max_tokens != StopRules().max_tokens;
+  rows.insert(rows.end(),
+              {{"seed", Format("{}", sampling.seed)},
+               {"stop", stop.texts.empty() ? "none" : Joined(stop.texts, " ", Quote)},
+               {"max-tokens", is_limited ? Format("{}", stop.max_tokens) : "no limit"}});
+  return rows;
 }
 
 // The sampling options, as they would be typed.
@@ -75,15 +72,6 @@ std::string DescribeSampling(const SamplerOptions& options) {
   if (options.frequency_penalty == 0 && options.presence_penalty == 0) return text;
   return Format("{} --frequency-penalty {} --presence-penalty {}", text, options.frequency_penalty,
                 options.presence_penalty);
-}
-
-std::string SettingNames() {
-  std::string names;
-  const Syntax syntax = SettingsSyntax();
-  for (const Option& option : syntax.groups[0].options) {
-    names.append(names.empty() ? "" : ", ").append(option.name.substr(2));
-  }
-  return names;
 }
 
 }  // namespace
@@ -156,10 +144,7 @@ std::optional<std::vector<Completion>> ChatLoop::Complete(std::string_view text)
     }
   }
   if (name == "/set" && space != std::string_view::npos) {
-    const Syntax syntax = SettingsSyntax();
-    for (const Option& option : syntax.groups[0].options) {
-      offer(Format("/set {} ", option.name.substr(2)), option.name.substr(2));
-    }
+    for (const auto& [setting, value] : Describe({})) offer(Format("/set {} ", setting), setting);
   }
   return completions;
 }
@@ -246,7 +231,8 @@ void ChatLoop::Set(const std::string& setting) {
   const Syntax syntax = SettingsSyntax();
   const Option* const option = name.empty() ? nullptr : FindOption(syntax, flag, OptionAliases());
   if (!name.empty() && option == nullptr) {
-    Fail(Fault::kArgument, "unknown setting {}; /set takes {}", Quote(name), SettingNames());
+    Fail(Fault::kArgument, "unknown setting {}; /set takes {}", Quote(name),
+         Joined(Describe(request_), ", ", [](const auto& row) { return row.first; }));
   }
   if (option != nullptr && !value.empty()) {
     const std::vector words = {std::string(option->name), value};

@@ -1,29 +1,17 @@
-#include "platform/sockets.h"
-
-#include <arpa/inet.h>
-#include <fcntl.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
-#include <sys/select.h>
-#include <sys/socket.h>
-#include <unistd.h>
-
+// TCP sockets over IPv4.
 #include <algorithm>
+#include <boost/endian/conversion.hpp>
 
-#include "platform/posix/errors.h"
+#include "platform/common/posix.h"
 
 namespace ullm::platform {
 namespace {
 
-#ifdef MSG_NOSIGNAL
-constexpr int kSendFlags = MSG_NOSIGNAL;
-#else
-constexpr int kSendFlags = 0;
-#endif
+using boost::endian::native_to_big;  // Which is its own inverse.
 
-void Enable(Handle socket, int level, int option) {
+bool Enable(Handle socket, int level, int option) {
   const int on = 1;
-  setsockopt(socket, level, option, &on, sizeof on);
+  return setsockopt(socket, level, option, &on, socklen_t{sizeof on}) == 0;
 }
 
 [[noreturn]] void CloseAndThrow(Handle socket, int error) {
@@ -35,9 +23,6 @@ void Enable(Handle socket, int level, int option) {
 Handle Prepare(Handle socket) {
   if (socket >= FD_SETSIZE) CloseAndThrow(socket, EMFILE);
   if (fcntl(socket, F_SETFL, O_NONBLOCK) != 0) CloseAndThrow(socket, errno);
-#ifdef SO_NOSIGPIPE
-  Enable(socket, SOL_SOCKET, SO_NOSIGPIPE);
-#endif
   return socket;
 }
 
@@ -50,11 +35,11 @@ std::optional<size_t> Transferred(ssize_t count) {
 // SO_REUSEADDR lets a server restart while its old connections are in TIME_WAIT.
 Handle Bind(SocketAddress address) {
   const Handle bound = Prepare(Check(socket(AF_INET, SOCK_STREAM, 0)));
-  Enable(bound, SOL_SOCKET, SO_REUSEADDR);
+  if (address.port != 0) Enable(bound, SOL_SOCKET, SO_REUSEADDR);
   sockaddr_in name{};
   name.sin_family = AF_INET;
-  name.sin_port = htons(address.port);
-  name.sin_addr.s_addr = htonl(address.host);
+  name.sin_port = native_to_big(address.port);
+  name.sin_addr.s_addr = native_to_big(address.host);
   if (bind(bound, reinterpret_cast<const sockaddr*>(&name), sizeof name) != 0) {
     CloseAndThrow(bound, errno);
   }
@@ -64,10 +49,8 @@ Handle Bind(SocketAddress address) {
 }  // namespace
 
 Handle Listen(SocketAddress address) {
-#ifndef __linux__
   // With BSD's SO_REUSEADDR only the very same address conflicts, so try the one that overlaps too.
-  close(Bind({address.host == kAnyHost ? kLoopbackHost : kAnyHost, address.port}));
-#endif
+  if (kIsDarwin) close(Bind({address.host == kAnyHost ? kLoopbackHost : kAnyHost, address.port}));
   const Handle listener = Bind(address);
   if (listen(listener, SOMAXCONN) != 0) CloseAndThrow(listener, errno);
   return listener;
@@ -77,7 +60,7 @@ SocketAddress LocalAddress(Handle socket) {
   sockaddr_in name{};
   socklen_t size = sizeof name;
   Check(getsockname(socket, reinterpret_cast<sockaddr*>(&name), &size));
-  return {ntohl(name.sin_addr.s_addr), ntohs(name.sin_port)};
+  return {native_to_big(name.sin_addr.s_addr), native_to_big(name.sin_port)};
 }
 
 std::optional<Handle> Accept(Handle listener) {
@@ -86,17 +69,25 @@ std::optional<Handle> Accept(Handle listener) {
     if (errno == EMFILE || errno == ENFILE) ThrowErrno();
     return std::nullopt;  // Other errors belong to a connection that has already ended.
   }
+#ifdef ULLM_DARWIN
+  // An option fails only if the peer has reset the connection.
+  if (!Enable(socket, SOL_SOCKET, SO_NOSIGPIPE)) return Close(socket), std::nullopt;
+#endif
   Enable(socket, IPPROTO_TCP, TCP_NODELAY);
   return Prepare(socket);
 }
 
 std::optional<size_t> Receive(Handle socket, std::span<std::byte> into) {
-  const ssize_t count = recv(socket, into.data(), into.size(), 0);
+  const ssize_t count = read(socket, into.data(), into.size());
   return count == 0 && !into.empty() ? std::nullopt : Transferred(count);
 }
 
 std::optional<size_t> Send(Handle socket, std::span<const std::byte> bytes) {
-  return Transferred(send(socket, bytes.data(), bytes.size(), kSendFlags));
+#ifdef ULLM_DARWIN
+  return Transferred(write(socket, bytes.data(), bytes.size()));
+#else
+  return Transferred(send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL));
+#endif
 }
 
 void ShutdownSending(Handle socket) noexcept { shutdown(socket, SHUT_WR); }
@@ -114,7 +105,7 @@ void Poll(std::span<PollEntry> entries, double seconds) {
   }
   timeval timeout{};
   timeout.tv_sec = static_cast<time_t>(seconds);
-  timeout.tv_usec = static_cast<suseconds_t>((seconds - static_cast<double>(timeout.tv_sec)) * 1e6);
+  timeout.tv_usec = static_cast<int32_t>((seconds - static_cast<double>(timeout.tv_sec)) * 1e6);
   const int ready = select(count, &reading, &writing, nullptr, seconds < 0 ? nullptr : &timeout);
   if (ready < 0 && errno != EINTR) ThrowErrno();
   for (PollEntry& entry : entries) {

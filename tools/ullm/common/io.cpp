@@ -1,8 +1,11 @@
-#include "tools/ullm/common/output.h"
-
+// What several commands read, show and save.
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <optional>
+#include <utility>
 
+#include "tools/console/console.h"
+#include "tools/ullm/common/common.h"
 #include "ullm/base/file.h"
 #include "ullm/base/json.h"
 #include "ullm/base/utf8.h"
@@ -10,16 +13,73 @@
 namespace ullm::cli {
 namespace {
 
+FileText Clean(std::string_view bytes, std::string_view role) {
+  try {
+    return CleanText(AsBytes(bytes));
+  } catch (const Error& error) {
+    Fail(error.fault(), "cannot use it as {}: {}", role,
+         bytes.starts_with("GGUF") ? "it is a GGUF model" : error.what());
+  }
+}
+
 // An old machine takes seconds over a prompt of this length.
 constexpr size_t kLongPrompt = 32;
 
 void Add(TypeStats& counts, const Matrix& matrix) {
   ++counts.tensors;
-  counts.weights += uint64_t{matrix.rows} * matrix.columns;
+  counts.weights += matrix.values();
   counts.bytes += StorageBytes(matrix);
 }
 
 }  // namespace
+
+void WarnUnlessUtf8(std::string_view source, bool is_utf8) {
+  if (is_utf8) return;
+  PrintNotice(Format("{} is not UTF-8, so the model may misread it; give it as UTF-8", source));
+}
+
+std::string NameOfInput(const std::string& path) { return path == "-" ? "standard input" : path; }
+
+std::string ReadTextFile(const std::string& path, std::string_view role, const SizeCheck& check) {
+  const std::string name = NameOfInput(path);
+  std::optional<UniqueHandle> opened;
+  if (path != "-" && IsFolder(path)) Fail(Fault::kIo, "{}: it is a folder, not a file", path);
+  if (path != "-") opened.emplace(OpenFile(path));
+  const SizeCheck check_start = [&](std::string_view start) {
+    InFile(name, [&] {
+      const std::string text = Clean(start, role).text;
+      if (check) check(text);
+    });
+  };
+  std::string bytes;
+  while (ReadMore(opened ? opened->get() : platform::kStandardInput, name, bytes, check_start)) {
+  }
+
+  FileText file = InFile(name, [&] { return Clean(bytes, role); });
+  WarnUnlessUtf8(name, file.is_utf8);
+  if (file.text.starts_with(R"({\rtf)")) {
+    PrintNotice(
+        Format("{} is rich text (RTF), so the model will read its markup; save it as plain "
+               "text (in TextEdit, Format > Make Plain Text)",
+               name));
+  }
+  return std::move(file.text);
+}
+
+std::string ContextAdvice(const Engine& engine) {
+  const size_t most = engine.model().shape().context;
+  if (engine.context() >= most) return "this model has no more";
+  return Format("--ctx can raise it to {}", most);
+}
+
+SizeCheck FitsContext(const Engine& engine, std::string_view role) {
+  return [&engine, role](std::string_view start) {
+    const size_t context = engine.context();
+    if (!engine.tokenizer().FarExceeds(start, context)) return;
+    Fail(Fault::kContextFull, "{0} has more than {1} tokens and the context holds {1}", role,
+         context);
+  };
+}
 
 std::string Count(size_t count, std::string_view noun) {
   return Format("{} {}{}", count, noun, count == 1 ? "" : "s");
@@ -35,7 +95,7 @@ WeightStats CountWeights(const Checkpoint& checkpoint) {
   stats.name = PrintableText(checkpoint.name.substr(0, checkpoint.name.find('\n')));
   for (const TypeInfo& info : AllTypes()) stats.types.push_back({info.type});
   for (const TensorId slot : TensorsOf(checkpoint)) {
-    const Matrix& matrix = WeightsOf(checkpoint, slot);
+    const Matrix& matrix = checkpoint[slot];
     Add(stats.types[static_cast<size_t>(matrix.type)], matrix);
     Add(stats.total, matrix);
   }
@@ -49,25 +109,12 @@ WeightStats CountWeights(const Checkpoint& checkpoint) {
   return stats;
 }
 
-void PromptProgress::Update(const Generation& generation) {
+void ShowReading(const Generation& generation, std::optional<Progress>& progress) {
   const size_t unread = generation.unread();
   const size_t done = generation.outcome().prompt.tokens;
-  if (unread == 0) return Clear();
-  if (!progress_ && unread >= kLongPrompt) progress_.emplace(Format("Reading {} tokens", unread));
-  if (progress_) progress_->Update(done, done + unread);
-}
-
-std::string WithRemedy(const Error& error) {
-  switch (error.setting()) {
-    case Setting::kTokenizer:
-      return Format("{}; name the model's tokenizer with -z", error.what());
-    case Setting::kChatTemplate:
-      return Format("{}; choose another with --template", error.what());
-    case Setting::kContext:
-      return Format("{}; --ctx sets the context's size", error.what());
-    default:
-      return error.what();
-  }
+  if (unread == 0) return progress.reset();
+  if (!progress && unread >= kLongPrompt) progress.emplace(Format("Reading {} tokens", unread));
+  if (progress) progress->Update(done, done + unread);
 }
 
 std::string JsonLine(const Outcome& outcome) {
@@ -100,9 +147,9 @@ void PromptCache::Use(const Work& work) {
 
 void PromptCache::Load(std::optional<std::span<const Token>> prompt) {
   Use([&](CacheFile& file) {
-    const CacheLoad load = file.Load(engine_->cache(), prompt);
-    if (load.state == CacheState::kStale || load.state == CacheState::kDamaged) {
-      PrintNotice(Format("{}: {}, so this prompt cache will be rebuilt", path_, load.reason));
+    const std::string fault = file.Load(engine_->cache(), prompt);
+    if (!fault.empty()) {
+      PrintNotice(Format("{}: {}, so this prompt cache will be rebuilt", path_, fault));
     }
   });
 }

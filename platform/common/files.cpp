@@ -1,30 +1,27 @@
-#include <dirent.h>
-#include <fcntl.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
+// Files and folders.
 #include <algorithm>
 #include <array>
-#include <cerrno>
-#include <climits>
 #include <cstdio>
 #include <memory>
 
-#include "platform/common/system.h"
-#include "platform/platform.h"
-#include "platform/posix/errors.h"
+#include "platform/common/posix.h"
 
 namespace ullm::platform {
 namespace {
 
+// Darwin refuses to move more than INT_MAX bytes in one call.
+constexpr size_t kLargestTransfer = size_t{1} << 30;
+
 FileStatus Summarize(const struct stat& status) {
-#ifdef __APPLE__
+#ifdef ULLM_DARWIN
   const timespec& modified = status.st_mtimespec;
 #else
   const timespec& modified = status.st_mtim;
 #endif
-  return {.kind = KindOfMode(status.st_mode),
+  const unsigned type = status.st_mode & 0170000;  // These bits are the same on every Unix.
+  return {.kind = type == 0100000   ? FileKind::kRegular
+                  : type == 0040000 ? FileKind::kFolder
+                                    : FileKind::kStream,
           .size = static_cast<uint64_t>(status.st_size),
           .device = static_cast<uint64_t>(status.st_dev),
           .inode = static_cast<uint64_t>(status.st_ino),
@@ -50,7 +47,8 @@ FileStatus Status(Handle file) {
 }
 
 Handle Open(const std::string& path, OpenMode mode, Permissions permissions) {
-  constexpr std::array kFlags = {O_RDONLY, O_RDWR | O_CREAT, O_WRONLY | O_CREAT | O_EXCL};
+  constexpr std::array kFlags = {O_RDONLY, O_WRONLY | O_CREAT | O_APPEND,
+                                 O_WRONLY | O_CREAT | O_EXCL};
   int flags = kFlags[static_cast<size_t>(mode)];
 #ifdef O_CLOEXEC
   flags |= O_CLOEXEC;
@@ -60,38 +58,34 @@ Handle Open(const std::string& path, OpenMode mode, Permissions permissions) {
 
 void Close(Handle file) noexcept { close(file); }
 
-size_t Read(Handle file, std::span<std::byte> into, std::optional<uint64_t> offset) {
-  const size_t size = std::min(into.size(), kLargestTransfer);
+size_t Read(Handle file, std::span<std::byte> into) {
   while (true) {
-    const ssize_t count = offset ? pread(file, into.data(), size, static_cast<off_t>(*offset))
-                                 : read(file, into.data(), size);
+    const ssize_t count = read(file, into.data(), std::min(into.size(), kLargestTransfer));
     if (count >= 0) return static_cast<size_t>(count);
     if (errno != EINTR || interrupted != 0) ThrowErrno();
   }
 }
 
-void WriteAll(Handle file, std::span<const std::byte> bytes, std::optional<uint64_t> offset) {
-  for (size_t done = 0; done < bytes.size();) {
-    const size_t size = std::min(bytes.size() - done, kLargestTransfer);
-    const ssize_t count = offset
-                              ? pwrite(file, &bytes[done], size, static_cast<off_t>(*offset + done))
-                              : write(file, &bytes[done], size);
+void WriteAll(Handle file, std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = write(file, bytes.data(), std::min(bytes.size(), kLargestTransfer));
     if (count < 0 && errno != EINTR) ThrowErrno();
-    if (count > 0) done += static_cast<size_t>(count);
+    if (count > 0) bytes = bytes.subspan(static_cast<size_t>(count));
   }
 }
 
-void Truncate(Handle file, uint64_t size) { Check(ftruncate(file, static_cast<off_t>(size))); }
+void Truncate(Handle file, uint64_t size) { Check(ftruncate(file, static_cast<int64_t>(size))); }
 
 void Sync(Handle file) {
-#ifdef F_FULLFSYNC
+#ifdef ULLM_DARWIN
+  // fsync() leaves data in the drive's cache, but not every file system has F_FULLFSYNC.
   if (fcntl(file, F_FULLFSYNC) == 0) return;
 #endif
   // Some network file systems do not support syncing.
   if (fsync(file) != 0 && errno != EINVAL && errno != ENOTSUP) ThrowErrno();
 }
 
-bool TryLock(Handle file) { return flock(file, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; }
+bool TryLock(Handle file) { return flock(file, LOCK_EX | LOCK_NB) == 0 || errno != EAGAIN; }
 
 void CopyPermissions(const FileStatus& original, Handle file) noexcept {
   // Only root may change the owner. If the group cannot be kept, its rights go to no other group.
@@ -110,6 +104,7 @@ void CreateFolder(const std::string& path) {
   if (mkdir(path.c_str(), 0700) != 0 && errno != EEXIST) ThrowErrno();
 }
 
+#ifndef ULLM_OWN_RUNTIME
 std::vector<std::string> ListFolder(const std::string& path) {
   const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(path.c_str()), closedir);
   if (!folder) ThrowErrno();
@@ -117,9 +112,10 @@ std::vector<std::string> ListFolder(const std::string& path) {
   while (const dirent* entry = readdir(folder.get())) names.emplace_back(entry->d_name);
   return names;
 }
+#endif
 
 std::optional<std::string> ReadLink(const std::string& path) {
-  std::array<char, PATH_MAX> target{};
+  std::array<char, 4096> target{};
   const ssize_t size = readlink(path.c_str(), target.data(), target.size());
   if (size < 0) return std::nullopt;
   return std::string(target.data(), static_cast<size_t>(size));

@@ -1,12 +1,20 @@
-// The options that several commands share, and what they come to.
-#ifndef TOOLS_ULLM_COMMON_OPTIONS_H_
-#define TOOLS_ULLM_COMMON_OPTIONS_H_
+// What several commands share: options, and what they read, show and save.
+#ifndef TOOLS_ULLM_COMMON_COMMON_H_
+#define TOOLS_ULLM_COMMON_COMMON_H_
 
 #include <memory>
 #include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
 
+#include "tools/console/console.h"
 #include "tools/console/options.h"
+#include "ullm/base/error.h"
 #include "ullm/engine/engine.h"
+#include "ullm/model/kv_cache.h"
 
 namespace ullm::cli {
 
@@ -33,8 +41,6 @@ inline OptionGroup EngineOptions() {
 // Whatever was not typed, or is not among a command's options, keeps its default.
 LoadOptions ReadLoadOptions(const Arguments& arguments);
 RunOptions ReadRunOptions(const Arguments& arguments);
-
-void PrintWarnings(const std::string& path, const Vocabulary& vocabulary);
 
 // LoadCheckpoint, with its warnings printed, and a message ready in case the mapped file shrinks.
 Checkpoint OpenCheckpoint(const std::string& path, const LoadOptions& options);
@@ -83,9 +89,90 @@ inline constexpr Option kMaxTokens = {"", "--max-tokens", "N", "stop after N new
 
 // The help of each gives its value in `defaults`.
 OptionGroup SamplingOptions(const SamplerOptions& defaults);
-SamplerOptions ReadSamplerOptions(const Arguments& arguments, const SamplerOptions& defaults);
+SamplerOptions ReadSamplerOptions(const Arguments& arguments, SamplerOptions sampling);
 StopRules ReadStopRules(const Arguments& arguments, StopRules defaults = {});
+
+// Reading, showing and saving
+
+void WarnUnlessUtf8(std::string_view source, bool is_utf8);
+
+// "standard input" for "-", and otherwise the path.
+std::string NameOfInput(const std::string& path);
+
+// A text file, or standard input for "-", in UTF-8 with LF line ends. Warns about other encodings
+// and rich text. Errors name the file and its `role`. Reading stops as soon as `check` throws.
+std::string ReadTextFile(const std::string& path, std::string_view role = "the text",
+                         const SizeCheck& check = {});
+
+// How far --ctx could raise the context, for the end of a message.
+std::string ContextAdvice(const Engine& engine);
+
+// Runs `work`. If it fails because a text does not fit, adds ContextAdvice() to the message.
+template <class Work>
+auto WithContextAdvice(const Engine& engine, const Work& work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    if (error.fault() != Fault::kContextFull) throw;
+    Fail(error.fault(), "{} ({}); shorten it", error.what(), ContextAdvice(engine));
+  }
+}
+
+// Refuses a text that is far too long, before all of it is read. `role` is its name, such as "the
+// prompt". Both arguments must outlive the check.
+SizeCheck FitsContext(const Engine& engine, std::string_view role);
+
+// "1 turn", "2 turns"
+std::string Count(size_t count, std::string_view noun);
+
+// "altivec kernels, 2 threads"
+std::string DescribeEngine(const Transformer& transformer);
+
+// The counts and sizes of a model's weights.
+struct TypeStats {
+  TensorType type = TensorType::kF32;
+  size_t tensors = 0;
+  uint64_t weights = 0;
+  uint64_t bytes = 0;
+};
+
+struct WeightStats {
+  std::string name;              // Safe to print on one line.
+  std::vector<TypeStats> types;  // Largest first.
+  TypeStats total;
+  uint64_t token_bytes = 0;  // Of weights, read to generate one token.
+};
+
+WeightStats CountWeights(const Checkpoint& checkpoint);
+
+// Shows how far a long prompt has been read, in a `progress` that is empty at other times.
+void ShowReading(const Generation& generation, std::optional<Progress>& progress);
+
+// What --json prints for a reply: one line, with its newline.
+std::string JsonLine(const Outcome& outcome);
+
+// An engine's CacheFile, with notices for the user. With an empty path it does nothing.
+class PromptCache {
+ public:
+  // An `automatic` cache is one that the user did not name. A failure only turns it off.
+  // `engine` must outlive this.
+  PromptCache(Engine& engine, std::string path, bool automatic = false)
+      : engine_(&engine), path_(std::move(path)), automatic_(automatic) {}
+
+  // As CacheFile::Load().
+  void Load(std::optional<std::span<const Token>> prompt = {});
+  void Save();
+
+ private:
+  template <class Work>
+  void Use(const Work& work);
+
+  Engine* engine_;
+  std::string path_;
+  bool automatic_;
+  std::optional<CacheFile> file_;  // Made on first use, because its fingerprint takes time.
+};
 
 }  // namespace ullm::cli
 
-#endif  // TOOLS_ULLM_COMMON_OPTIONS_H_
+#endif  // TOOLS_ULLM_COMMON_COMMON_H_
