@@ -44,7 +44,7 @@ def test_it_learns_the_directions_that_the_logits_depend_on(ullm, tmp_path):
     plain, out = Gguf.of(model).write(tmp_path / "plain.gguf"), tmp_path / "out.gguf"
     ullm("convert", plain, out, *FEW, "--threads", 2)
     assert out.stat().st_size <= 1.15 * plain.stat().st_size
-    assert "6144 rows at rank 32" in ullm("info", out)
+    assert "682 rows at rank 32" in ullm("info", out)
 
     states = random.normal(size=(8, 96))
     exact = states @ (classifier - classifier.mean(0)).T

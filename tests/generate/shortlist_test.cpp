@@ -30,8 +30,8 @@ size_t CountListed(float step) {
 
 TEST(Shortlist, IsShorterTheSurerTheModelIs) {
   EXPECT_EQ(CountListed(1.0F / 1024), 768 + 1);
-  EXPECT_EQ(CountListed(1.0F / 32), 12 * 32 + 1);
-  EXPECT_EQ(CountListed(1), 768 / 6 + 1);
+  EXPECT_EQ(CountListed(1.0F / 32), 13 * 32 + 1);
+  EXPECT_EQ(CountListed(1), 768 / 8 + 1);
 }
 
 }  // namespace

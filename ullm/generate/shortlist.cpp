@@ -66,10 +66,10 @@ std::span<const Token> Shortlist::Choose(size_t row, std::span<const Token> text
   };
   // A model that is sure of itself needs few rows. The margin is in logits, and covers the error
   // of the scores as well as the reach of sampling.
-  constexpr float kMargin = 12;
+  constexpr float kMargin = 13;
   const float near = scores[kernels.argmax(scores, vocab)] - kMargin;
   const float floor =
-      std::clamp(near, score_at(tables_.list_rows), score_at(tables_.list_rows / 6));
+      std::clamp(near, score_at(tables_.list_rows), score_at(tables_.list_rows / 8));
 
   for (const Token token : text) scores[token] = floor;
   for (const auto& [token, addend] : bias) scores[token] = floor;

@@ -11,7 +11,7 @@
 namespace ullm {
 namespace {
 
-constexpr size_t kListRows = 6144;
+constexpr size_t kTokensForAListedRow = 12;
 constexpr size_t kSmallestVocabulary = 8192;
 constexpr size_t kQuestionTokens = 24;
 constexpr size_t kReplyTokens = 192;
@@ -295,10 +295,13 @@ std::vector<std::byte> FitShortlist(const ThreadPool& pool, const Matrix& classi
 
 }  // namespace
 
-AccelerationPlan PlanAcceleration(const Shape& shape, uint64_t file_bytes, size_t tokens) {
+AccelerationPlan PlanAcceleration(const Shape& shape, uint64_t file_bytes,
+                                  std::optional<size_t> asked_tokens) {
+  // A larger vocabulary has more phrases to learn.
+  const size_t tokens = asked_tokens.value_or(shape.vocab > 65536 ? 131072 : 65536);
   constexpr uint64_t kHeaderBytes = 128;  // With the GGUF's key and padding.
   constexpr uint64_t kMostPhrases = 400'000;
-  size_t rank = std::min<size_t>(256, shape.dim / 3 / 32 * 32);
+  size_t rank = std::min(shape.dim / 3, std::max<size_t>(shape.dim / 8, 192)) / 32 * 32;
   uint64_t bytes = StorageBytes(TensorType::kF32, shape.dim + shape.vocab) +
                    StorageBytes(TensorType::kF16, rank * shape.dim) +
                    StorageBytes(TensorType::kQ4_0, uint64_t{shape.vocab} * rank);
@@ -347,7 +350,8 @@ std::vector<std::byte> LearnAcceleration(const LoadedModel& loaded, RunOptions o
     matrices = FitShortlist(pool, loaded.model.checkpoint().classifier, states, plan.rank,
                             [&] { on_progress(plan.tokens, plan.tokens); });
   }
-  return WriteAcceleration(plan.rank, kListRows, matrices, ChoosePhrases(counts, plan.phrases));
+  return WriteAcceleration(plan.rank, shape.vocab / kTokensForAListedRow, matrices,
+                           ChoosePhrases(counts, plan.phrases));
 }
 
 }  // namespace ullm
