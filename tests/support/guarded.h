@@ -17,7 +17,7 @@ class Guarded {
   explicit Guarded(size_t size, size_t slack = 0) {
     const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
     const size_t inside = RoundUp(size * sizeof(T) + slack, page);
-    pages_ = Buffer<std::byte>(inside + 2 * page);
+    pages_ = Buffer<std::byte>{inside + 2 * page};
     std::byte* after = pages_.data() + page + inside;
     mprotect(pages_.data(), page, PROT_NONE);
     mprotect(after, page, PROT_NONE);

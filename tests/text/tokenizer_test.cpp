@@ -26,8 +26,9 @@ class Segments : public testing::Test {
     const std::array<std::string, 3> markers = {"<m>", "xy", "<absent>"};
     std::string text;
     std::vector<bool> trusted;
-    for (const Segment& segment : segments)
+    for (const Segment& segment : segments) {
       trusted.resize(text.append(segment.text).size(), segment.trusted);
+    }
     const auto is_trusted = [&](size_t at) -> bool { return trusted.at(at); };
     const Tokenizer tokenizer(vocabulary_);
     std::string pieces;

@@ -25,7 +25,7 @@ inline constexpr size_t kMaxBodyBytes = size_t{1} << 20;
 
 using Status = boost::beast::http::status;
 
-inline std::string ReasonPhrase(Status status) { return std::string(obsolete_reason(status)); }
+inline std::string ReasonPhrase(Status status) { return std::string{obsolete_reason(status)}; }
 
 // Headers, or the fields of a form.
 using Fields = std::map<std::string, std::string, std::less<>>;

@@ -227,8 +227,9 @@ void WriteRopes(const Checkpoint& checkpoint, const Architecture& architecture,
     metadata.AddString(architecture.Key(kRopeScaling), "linear");
     metadata.AddNumber(architecture.Key(kRopeFactor), checkpoint.rope.linear_factor);
   }
-  if (architecture.local_rope_base != 0)
+  if (architecture.local_rope_base != 0) {
     metadata.AddNumber(architecture.Key(kLocalRopeBase), local.base);
+  }
   if (!uses_rope) metadata.AddBoolean(architecture.Key(kGraniteUsesRope), false);
 }
 
