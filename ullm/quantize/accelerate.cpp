@@ -295,10 +295,7 @@ std::vector<std::byte> FitShortlist(const ThreadPool& pool, const Matrix& classi
 
 }  // namespace
 
-AccelerationPlan PlanAcceleration(const Shape& shape, uint64_t file_bytes,
-                                  std::optional<size_t> asked_tokens) {
-  // A larger vocabulary has more phrases to learn.
-  const size_t tokens = asked_tokens.value_or(shape.vocab > 65536 ? 131072 : 65536);
+AccelerationPlan PlanAcceleration(const Shape& shape, uint64_t file_bytes, size_t tokens) {
   constexpr uint64_t kHeaderBytes = 128;  // With the GGUF's key and padding.
   constexpr uint64_t kMostPhrases = 400'000;
   size_t rank = std::min(shape.dim / 3, std::max<size_t>(shape.dim / 8, 192)) / 32 * 32;

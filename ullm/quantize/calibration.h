@@ -154,6 +154,8 @@ class SizeFitter {
   uint64_t matrix_bytes_ = 0;  // What the rest of the file leaves for them.
 };
 
+inline constexpr size_t kDefaultAccelerationTokens = 65536;
+
 struct AccelerationPlan {
   size_t tokens;   // Of replies to learn from.
   size_t rank;     // 0 if a shortlist would save too little, or take too much room.
@@ -162,8 +164,7 @@ struct AccelerationPlan {
 };
 
 // Adds at most 15% to a file of `file_bytes`.
-AccelerationPlan PlanAcceleration(const Shape& shape, uint64_t file_bytes,
-                                  std::optional<size_t> asked_tokens);
+AccelerationPlan PlanAcceleration(const Shape& shape, uint64_t file_bytes, size_t tokens);
 
 // What ReadAcceleration reads. It depends on the kernels, but not on the number of threads.
 std::vector<std::byte> LearnAcceleration(const LoadedModel& loaded, RunOptions options,

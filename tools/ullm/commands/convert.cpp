@@ -39,9 +39,8 @@ constexpr Option kCalibrationTokens = {"", "--calibration-tokens", "N", "fewer a
 constexpr Option kAccelerate = {"", "--accelerate", "",
                                 "learn a shortlist and guesses from the model's own\n"
                                 "replies, for faster chat; takes minutes"};
-constexpr Option kAccelerationTokens = {
-    "", "--acceleration-tokens", "N",
-    "fewer are quicker; default: 65536, or twice that\nfor a larger vocabulary"};
+constexpr Option kAccelerationTokens = {"", "--acceleration-tokens", "N", "fewer are quicker",
+                                        kDefaultAccelerationTokens};
 
 constexpr std::string_view kSelf = "self";
 
@@ -54,8 +53,7 @@ struct Conversion {
   std::optional<uint64_t> size;
   std::optional<std::string> calibration;
   size_t tokens;
-  bool accelerates;
-  std::optional<size_t> acceleration_tokens;
+  size_t acceleration_tokens;  // 0 without --accelerate.
   RunOptions engine;
 
   bool changes_types() const { return type || embedding_type || size; }
@@ -94,9 +92,11 @@ Conversion ReadConversion(const Arguments& arguments) {
       .calibration = arguments.Text(kCalibrate),
       .tokens = arguments.Whole(kCalibrationTokens, kFewestCalibrationTokens, kMostTokens)
                     .value_or(kDefaultCalibrationTokens),
-      .accelerates = arguments.Has(kAccelerate),
       .acceleration_tokens =
-          arguments.Whole(kAccelerationTokens, kFewestCalibrationTokens, kMostTokens),
+          !arguments.Has(kAccelerate)
+              ? 0
+              : arguments.Whole(kAccelerationTokens, kFewestCalibrationTokens, kMostTokens)
+                    .value_or(kDefaultAccelerationTokens),
       .engine = ReadRunOptions(arguments)};
   if (job.size && !job.calibration) job.calibration = kSelf;
   if (job.calibration && !job.size && !IsQuantized(job.type.value_or(TensorType::kF32)) &&
@@ -106,7 +106,7 @@ Conversion ReadConversion(const Arguments& arguments) {
   if (arguments.Has(kCalibrationTokens) && !job.calibration) {
     Fail(Fault::kArgument, "--calibration-tokens needs --calibrate or --size");
   }
-  if (job.acceleration_tokens && !job.accelerates) {
+  if (arguments.Has(kAccelerationTokens) && !arguments.Has(kAccelerate)) {
     Fail(Fault::kArgument, "--acceleration-tokens needs --accelerate");
   }
   return job;
@@ -246,12 +246,12 @@ void WriteConversion(const Conversion& job, const Checkpoint& checkpoint,
   std::optional<SizeFitter> fitter;
   if (job.size) fitter.emplace(loaded->model, job.order, job.embedding_type);
   gguf::Plan plan = fitter ? fitter->Smallest() : PlanAskedTypes(job, checkpoint);
+  const bool accelerates = job.acceleration_tokens > 0;
   const size_t old_tables = checkpoint.acceleration.bytes;
   const AccelerationPlan tables =
       PlanAcceleration(checkpoint.shape, gguf::SizeOf(plan) - old_tables, job.acceleration_tokens);
   if (fitter) {
-    fitter->SetLimit(*job.size,
-                     job.accelerates ? static_cast<int64_t>(tables.bytes - old_tables) : 0);
+    fitter->SetLimit(*job.size, accelerates ? static_cast<int64_t>(tables.bytes - old_tables) : 0);
   }
   const bool self = job.calibration == kSelf;
   std::vector<TokenSequence> text;
@@ -261,7 +261,7 @@ void WriteConversion(const Conversion& job, const Checkpoint& checkpoint,
   platform::CatchInterrupts();
   OutputFile output(job.output);
 
-  auto step = [&, steps = 1 + int{self} + int{fitter.has_value()} + int{job.accelerates},
+  auto step = [&, steps = 1 + int{self} + int{fitter.has_value()} + int{accelerates},
                number = 0](const std::string& label) mutable {
     return ShowProgress(job,
                         steps == 1 ? label : Format("{} (step {} of {})", label, ++number, steps));
@@ -276,16 +276,16 @@ void WriteConversion(const Conversion& job, const Checkpoint& checkpoint,
   }
 
   uint64_t size = gguf::SizeOf(plan);
-  const Buffer<std::byte> memory = job.accelerates ? Buffer<std::byte>(size) : Buffer<std::byte>();
+  const Buffer<std::byte> memory = accelerates ? Buffer<std::byte>(size) : Buffer<std::byte>();
   const Sink sink = [&, end = memory.data()](Bytes piece) mutable {
-    if (!job.accelerates) return output.Write(piece);
+    if (!accelerates) return output.Write(piece);
     end = std::ranges::copy(piece, end).out;
   };
   if (loaded == nullptr) WritePlain(plan, checkpoint, sink, step("Converting"));
   if (loaded != nullptr) {
     WriteCalibrated(loaded->model, job.engine, text, plan, sink, step("Calibrating"));
   }
-  if (job.accelerates) {
+  if (accelerates) {
     EvictWeights(checkpoint);
     size = WriteAccelerated(job, tables, memory.span(), output, step("Learning from its replies"));
     if (tables.rank == 0) {
