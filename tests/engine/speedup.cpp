@@ -20,7 +20,10 @@ void MarkCost() { getppid(); }
 void Measure(const LoadedModel& target, const LoadedModel* draft, size_t tokens) {
   const RunOptions options = {.context = 512, .threads = 1, .kernels = nullptr, .kv = {}};
   const Checkpoint& checkpoint = target.model.checkpoint();
-  std::vector drafters = {MakePhraseDrafter(checkpoint.acceleration, checkpoint.shape.vocab)};
+  std::vector drafters = {MakePhraseDrafter({}, checkpoint.shape.vocab)};
+  if (checkpoint.acceleration.phrase_count() > 0) {
+    drafters.push_back(MakePhraseDrafter(checkpoint.acceleration, checkpoint.shape.vocab));
+  }
   if (draft != nullptr) drafters.push_back(MakeModelDrafter(draft->model, target.model, options));
   Speculator speculator(std::move(drafters), kDefaultDraftTokens, {checkpoint, /*timed=*/false});
   Transformer transformer(target.model, options);

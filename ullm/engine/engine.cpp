@@ -21,8 +21,11 @@ Speculator MakeSpeculator(const Transformer& transformer, RunOptions options,
          kMostDraftTokens);
   }
   const Checkpoint& checkpoint = transformer.model().checkpoint();
-  std::vector drafters = {MakePhraseDrafter(
-      draft.phrases ? checkpoint.acceleration : Acceleration(), checkpoint.shape.vocab)};
+  // The text alone keeps a record of its own, so that it outranks the table while it is copied.
+  std::vector drafters = {MakePhraseDrafter({}, checkpoint.shape.vocab)};
+  if (draft.phrases && checkpoint.acceleration.phrase_count() > 0) {
+    drafters.push_back(MakePhraseDrafter(checkpoint.acceleration, checkpoint.shape.vocab));
+  }
   if (draft.model != nullptr) {
     options.context = transformer.plan().context;
     drafters.push_back(MakeModelDrafter(draft.model->model, transformer.model(), options));
