@@ -133,6 +133,14 @@ TEST_F(Templates, ToolsChooseTheirOwnTemplate) {
       .role = "assistant", .content = "", .tool_calls = {{"1", "f", R"({"x":2})"}}};
   EXPECT_EQ(Shown("chat", {kTalk[1], call, {"tool", "3"}}),
             R"([{"name": "f"}]{'name': 'f', 'arguments': {'x': 2}})");
+
+  // Neither writes calls, so one that shows the tools is refused for that instead.
+  const Tokenizer tokenizer(vocabulary_);
+  for (const bool uses : {false, true}) {
+    request_.chat.source = uses ? "{{ tools or '' }}" : "{# tools #}{{ messages|length }}";
+    EXPECT_TRUE(Fails([&] { ChatTemplate(tokenizer, request_).CheckTools(); }, Fault::kUnsupported,
+                      {uses ? "cannot read" : "has no tools"}));
+  }
 }
 
 TEST_F(Templates, ASystemMessageAlwaysReachesTheModel) {
