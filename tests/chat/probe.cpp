@@ -13,6 +13,7 @@
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
 #include "ullm/chat/template.h"
+
 namespace ullm {
 namespace {
 

@@ -194,7 +194,7 @@ Outcome Perform(Registers r) {
     case 131: return From(flock(Int(r[3]), Int(r[4])));
     case 134: return From(shutdown(Int(r[3]), Int(r[4])));
     case 136: return From(mkdir(Pointer(r[3]), r[4]));
-            case 188: return Stat(stat, Pointer(r[3]), r[4]);
+    case 188: return Stat(stat, Pointer(r[3]), r[4]);
     case 189: return Stat(fstat, Int(r[3]), r[4]);
     case 196: return ListEntries(r);
     case 197: return Map(r);

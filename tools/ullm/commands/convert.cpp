@@ -281,8 +281,9 @@ void WriteConversion(const Conversion& job, const Checkpoint& checkpoint,
     if (!accelerates) return output.Write(piece);
     end = std::ranges::copy(piece, end).out;
   };
-  if (loaded == nullptr) WritePlain(plan, checkpoint, sink, step("Converting"));
-  if (loaded != nullptr) {
+  if (loaded == nullptr) {
+    WritePlain(plan, checkpoint, sink, step("Converting"));
+  } else {
     WriteCalibrated(loaded->model, job.engine, text, plan, sink, step("Calibrating"));
   }
   if (accelerates) {
