@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from support.chain import write_chain
 from support.program import ROOT
 
 
@@ -104,6 +105,14 @@ def test_a_temperature_that_looks_like_a_thread_count_says_so(ullm, sample, flag
     done = ullm.run("run", sample, flag, "-n", 2)
     assert done.returncode == 0
     assert (b"--threads" in done.stderr) == noted
+
+
+@pytest.mark.parametrize("control", ["\x1b[", "\x9b"])
+def test_a_file_name_cannot_drive_the_terminal(ullm, tmp_path, control):
+    model, out = write_chain(tmp_path, {}), tmp_path / f"a{control}2J.gguf"
+    for words in [("convert", model, out), ("run", f"{out}.missing")]:
+        errors = ullm.run(*words).stderr.decode()
+        assert "2J.gguf" in errors and control not in errors
 
 
 def test_an_error_stays_on_one_line(ullm):

@@ -195,7 +195,7 @@ def test_a_closed_or_full_output_is_a_failure(ullm, endless, command):
 
 
 def test_a_model_that_shrinks_is_a_clear_error(ullm, tmp_path):
-    model = write_chain(tmp_path, spelling(b"\nOK"))
+    model = write_chain(tmp_path, spelling(b"\nOK")).rename(tmp_path / "a\x1bb.gguf")
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     with subprocess.Popen(ullm.command("chat", model, *GREEDY), **pipes) as chat:
         chat.stdin.write(b"one\n")
@@ -204,7 +204,7 @@ def test_a_model_that_shrinks_is_a_clear_error(ullm, tmp_path):
         os.truncate(model, 0)
         _, errors = chat.communicate(b"two\n")
     assert chat.returncode == 1
-    assert f"{model}: the file shrank" in errors.decode()
+    assert f"{tmp_path}/ab.gguf: the file shrank" in errors.decode()
 
 
 def test_a_huge_context_costs_nothing_until_it_is_used(ullm, tmp_path):

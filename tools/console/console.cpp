@@ -55,7 +55,7 @@ void Print(std::string_view text) {
   }
 }
 
-void PrintStatus(std::string_view line) { PrintPrompt(Format("{}\n", line)); }
+void PrintStatus(std::string_view line) { PrintPrompt(PrintableText(line) + '\n'); }
 
 void PrintPrompt(std::string_view text) {
   ClearTransient();

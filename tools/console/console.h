@@ -16,10 +16,10 @@ namespace ullm::cli {
 // Writes to standard output, unbuffered. A closed or full one is an Error.
 void Print(std::string_view text);
 
-// Writes `line` and a newline to standard error. Failures are ignored.
+// Writes `line`, without control characters, and a newline to standard error. Failures are ignored.
 void PrintStatus(std::string_view line);
 
-// As PrintStatus, without the newline.
+// As PrintStatus, but exactly as given, so it may hold escape sequences.
 void PrintPrompt(std::string_view text);
 
 // A warning or an error: "ullm: message" on standard error, always on one line.

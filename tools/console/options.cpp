@@ -7,6 +7,7 @@
 #include "platform/platform.h"
 #include "tools/console/console.h"
 #include "ullm/base/error.h"
+#include "ullm/base/utf8.h"
 
 namespace ullm::cli {
 namespace {
@@ -167,7 +168,7 @@ void ExitIfFileShrinks(const std::string& path) {
   message = Format(
       "ullm: {}: the file shrank or became unreadable while in use; let any copy or download "
       "finish, and try again\n",
-      path);
+      PrintableText(path));
   platform::ExitOnLostMapping(message);
 }
 

@@ -106,8 +106,8 @@ void Run(const Arguments& arguments) {
     PrintNotice(Format("stopped at the end of the context, which holds {} tokens ({})",
                        engine.context(), ContextAdvice(engine)));
   }
-  PrintStatus(
-      Paint(Style::kDim, Summary(engine, request.sampling, outcome), platform::kStandardError));
+  const std::string summary = Summary(engine, request.sampling, outcome);
+  PrintPrompt(Paint(Style::kDim, summary, platform::kStandardError) + '\n');
 }
 
 }  // namespace

@@ -164,13 +164,13 @@ void ChatLoop::Run(std::string documents, const std::optional<std::string>& firs
 }
 
 void ChatLoop::Greet() {
-  Remark(Format("{}: {}, context {}", PrintableText(engine_.model().checkpoint().name),
+  Remark(Format("{}: {}, context {}", engine_.model().checkpoint().name,
                 DescribeEngine(engine_.transformer()), engine_.context()));
   Remark("/help lists commands. Ctrl-C stops a reply; Ctrl-D leaves.");
   if (const size_t turns = CountTurns(request_.messages); turns > 0) {
     Remark(Format("Continuing after {}. The last {}:\n{}", Count(turns, "turn"),
                   IsUnanswered(request_.messages) ? "message, which /retry answers" : "reply",
-                  PrintableText(request_.messages.back().content)));
+                  request_.messages.back().content));
   }
   if (reader_.editor() == nullptr || !files_.typed_lines) return;
   try {
@@ -287,7 +287,8 @@ bool ChatLoop::ReadAhead() {
 }
 
 void ChatLoop::Remark(std::string_view text) const {
-  if (reader_.interactive()) PrintStatus(Paint(Style::kDim, text, platform::kStandardError));
+  if (!reader_.interactive()) return;
+  PrintPrompt(Paint(Style::kDim, PrintableText(text), platform::kStandardError) + '\n');
 }
 
 }  // namespace ullm::cli

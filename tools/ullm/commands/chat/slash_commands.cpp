@@ -10,7 +10,6 @@
 #include "tools/ullm/commands/commands.h"
 #include "ullm/base/error.h"
 #include "ullm/base/file.h"
-#include "ullm/base/utf8.h"
 #include "ullm/chat/template.h"
 
 namespace ullm::cli {
@@ -196,9 +195,7 @@ void ChatLoop::Read(const std::string& name) {
   // Standard input carries the chat itself.
   const std::string document = ReadDocument(engine_, path == "-" ? "./-" : path);
   documents_ += document;
-  if (!document.empty()) {
-    Remark(Format("{} will go before your next message.", PrintableText(path)));
-  }
+  if (!document.empty()) Remark(Format("{} will go before your next message.", path));
 }
 
 void ChatLoop::System(const std::string& text) {
@@ -211,7 +208,7 @@ void ChatLoop::System(const std::string& text) {
   const std::string system = is_set
                                  ? request_.messages[0].content
                                  : ChatTemplate(engine_.tokenizer(), request).DefaultSystemPrompt();
-  PrintStatus(system.empty() ? "There is no system prompt." : PrintableText(system));
+  PrintStatus(system.empty() ? "There is no system prompt." : system);
 }
 
 // A setting is parsed as the option of the same name is.
@@ -261,8 +258,7 @@ void ChatLoop::Save(const std::string& name) {
   } else {
     SaveTranscript(path, AsTranscript());
   }
-  Remark(
-      Format("Saved {} in {}.", Count(CountTurns(request_.messages), "turn"), PrintableText(path)));
+  Remark(Format("Saved {} in {}.", Count(CountTurns(request_.messages), "turn"), path));
 }
 
 void ChatLoop::Load(const std::string& name) {
@@ -294,7 +290,7 @@ void ChatLoop::Stats(const std::string&) {
     PrintStatus(Format("  memory    {} at the peak", FormatBytes(peak)));
   }
   if (const std::string& path = files_.transcript.path(); !path.empty()) {
-    PrintStatus(Format("  saved in  {}", PrintableText(path)));
+    PrintStatus(Format("  saved in  {}", path));
   }
 }
 
