@@ -4,7 +4,6 @@
 #include <atomic>
 
 #include "platform/common/posix.h"
-#include "platform/platform.h"
 
 namespace ullm::platform {
 namespace {

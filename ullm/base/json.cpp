@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "ullm/base/error.h"
-#include "ullm/base/file.h"
 #include "ullm/base/utf8.h"
 
 namespace ullm::json {

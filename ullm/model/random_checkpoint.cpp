@@ -5,7 +5,6 @@
 #include <bit>
 #include <cmath>
 
-#include "ullm/base/error.h"
 #include "ullm/base/pages.h"
 #include "ullm/tensor/encode.h"
 

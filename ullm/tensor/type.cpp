@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "ullm/base/error.h"
 #include "ullm/tensor/unpack.h"
 
 namespace ullm {
