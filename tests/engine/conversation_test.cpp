@@ -1,5 +1,8 @@
 #include <gtest/gtest.h>
 
+#include <random>
+#include <set>
+
 #include "tests/support/chain_model.h"
 #include "tests/support/expect_error.h"
 #include "ullm/chat/request.h"
@@ -31,7 +34,7 @@ struct Chat {
   size_t ReadAhead(const std::string& start = "") {
     Request next = request;
     next.messages.push_back({"user", start});
-    const auto tokens = PromptStart(chain.tokenizer(), next, engine.context()).tokens;
+    const auto tokens = engine.PromptStart(next).tokens;
     size_t slices = 1;
     while (engine.ReadAhead(tokens, 8) > 0) ++slices;
     return slices;
@@ -66,6 +69,23 @@ TEST(Conversation, EvaluatesOnlyATurnsNewTokens) {
     EXPECT_EQ(second.prompt.tokens, kTurnOverhead + 3);
     EXPECT_EQ(chat.Context(), "<s>" + Turn("one") + OpenTurn("two"));
   }
+}
+
+TEST(Conversation, IsCutAsIfNoOtherHadComeBefore) {
+  std::mt19937 random(5);
+  Chat chat(256);
+  std::set<size_t> cuts;
+  for (int turn = 0; turn < 40; ++turn) {
+    // An old message changes, so the length that was counted for it is wrong.
+    std::vector<Message>& messages = chat.request.messages;
+    if (turn > 0) messages[random() % messages.size()].content.assign(random() % 40, 'a');
+    Request fresh = chat.request;
+    fresh.messages.push_back({"user", "more"});
+    const size_t expected = Prompt(chat.chain.tokenizer(), fresh, 256).forgotten_turns;
+    EXPECT_EQ(chat.Say("more").forgotten_turns, expected) << turn;
+    cuts.insert(expected);
+  }
+  EXPECT_GT(cuts.size(), 5);
 }
 
 TEST(Conversation, ReadsNothingTwiceAfterATurnIsTakenBack) {

@@ -86,7 +86,7 @@ class PreambleCache {
     messages.resize(has_system ? 1 : 0);
     messages.push_back({kUserRole, ""});
     request.continue_final_message = false;
-    return PromptStart(engine_.tokenizer(), request, engine_.context()).tokens;
+    return engine_.PromptStart(request).tokens;
   }
 
   // A reply does not need the file.

@@ -32,8 +32,9 @@ PromptTokens TextPrompt(const Tokenizer& tokenizer, const Request& request, size
 // the next.
 class Window {
  public:
-  Window(const ChatTemplate& chat, std::span<const Message> messages, size_t context)
-      : template_(chat), messages_(messages), context_(context) {
+  Window(const ChatTemplate& chat, std::span<const Message> messages, size_t context,
+         TokenCounts& counts)
+      : template_(chat), messages_(messages), context_(context), counts_(counts) {
     for (size_t i = 0; i < messages.size(); ++i) {
       if (messages[i].role == kUserRole) turns_.push_back({i});
     }
@@ -122,9 +123,13 @@ class Window {
                                                   : template_.Render(messages, context_);
   }
 
-  size_t Count(std::string_view text) const {
+  size_t Count(std::string_view text) {
     const Tokenizer& tokenizer = template_.tokenizer();
-    return tokenizer.FarExceeds(text, context_) ? context_ + 1 : tokenizer.Encode(text).size();
+    if (tokenizer.FarExceeds(text, context_)) return context_ + 1;
+    if (counted_ == counts_.size()) counts_.emplace_back();
+    auto& known = counts_[counted_++];
+    if (known.first != text) known = {std::string(text), tokenizer.Encode(text).size()};
+    return known.second;
   }
 
   void Add(size_t index, size_t markup, size_t written) {
@@ -154,6 +159,8 @@ class Window {
   const ChatTemplate& template_;
   std::span<const Message> messages_;
   size_t context_;
+  TokenCounts& counts_;
+  size_t counted_ = 0;
   std::vector<Turn> turns_;
   size_t first_ = 0;
   std::deque<size_t> documents_;  // The turns whose documents are kept.
@@ -172,7 +179,7 @@ std::vector<Token> EncodePrompt(const Tokenizer& tokenizer, std::string_view tex
 }
 
 PromptTokens Prompt(const Tokenizer& tokenizer, const Request& request, size_t context,
-                    size_t written) {
+                    size_t written, TokenCounts* counts) {
   if (request.messages.empty()) return TextPrompt(tokenizer, request, context);
   const std::string& last = request.messages.back().role;
   if (request.continue_final_message && last != kAssistantRole) {
@@ -190,7 +197,8 @@ PromptTokens Prompt(const Tokenizer& tokenizer, const Request& request, size_t c
   const ChatTemplate chat(tokenizer, request);
   if (request.tools) chat.CheckTools();
   chat.Check();
-  Window window(chat, request.messages, context);
+  TokenCounts none;
+  Window window(chat, request.messages, context, counts != nullptr ? *counts : none);
   if (request.forgets) window.Replay(written, reserve);
   PromptTokens prompt = window.Render();
   const std::vector<Token>& tokens = prompt.tokens;
@@ -206,16 +214,6 @@ PromptTokens Prompt(const Tokenizer& tokenizer, const Request& request, size_t c
   }
   prompt.forgotten_turns = window.forgotten_turns();
   return prompt;
-}
-
-// The part that does not depend on the rest of the message is found by trying two endings.
-PromptTokens PromptStart(const Tokenizer& tokenizer, Request request, size_t context) {
-  std::string& message = request.messages.back().content;
-  message += 'a';
-  PromptTokens start = Prompt(tokenizer, request, context);
-  message.back() = '1';
-  start.tokens.resize(SharedPrefix(start.tokens, Prompt(tokenizer, request, context).tokens));
-  return start;
 }
 
 }  // namespace ullm

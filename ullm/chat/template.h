@@ -56,6 +56,10 @@ class ChatTemplate {
 std::vector<Token> EncodePrompt(const Tokenizer& tokenizer, std::string_view text,
                                 bool special = false);
 
+// The texts of the last conversation, in order, with their lengths in tokens. They spare a long
+// chat from being encoded again at each turn, and hold only for one tokenizer and context.
+using TokenCounts = std::vector<std::pair<std::string, size_t>>;
+
 // The prompt for a context of that many tokens, of which the reply has `written` already.
 //
 // The turns are replayed in order. Whenever they pass three quarters of the room, the oldest are
@@ -63,10 +67,7 @@ std::vector<Token> EncodePrompt(const Tokenizer& tokenizer, std::string_view tex
 // system prompt always stays, and documents go last. A text, or a last message, that does not fit
 // is an Error, and a huge one is not encoded first.
 PromptTokens Prompt(const Tokenizer& tokenizer, const Request& request, size_t context,
-                    size_t written = 0);
-
-// What the prompt begins with, however the last message goes on. It can be read ahead.
-PromptTokens PromptStart(const Tokenizer& tokenizer, Request request, size_t context);
+                    size_t written = 0, TokenCounts* counts = nullptr);
 
 }  // namespace ullm
 

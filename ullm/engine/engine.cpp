@@ -53,7 +53,7 @@ Engine::Engine(std::shared_ptr<const LoadedModel> loaded, const RunOptions& opti
 }
 
 std::unique_ptr<Generation> Engine::Start(const Request& request) {
-  PromptTokens prompt = Prompt(tokenizer(), request, context());
+  PromptTokens prompt = Prompt(tokenizer(), request, context(), 0, &counts_);
   const bool is_chat = !request.messages.empty();
   // In a chat, a penalty on the prompt would fall on the user's words and the token that ends a
   // turn.
@@ -64,7 +64,7 @@ std::unique_ptr<Generation> Engine::Start(const Request& request) {
                                .penalizes_prompt = !is_chat};
   if (is_chat && request.forgets && !request.tools) {
     options.shorten = [this, &request](size_t written) {
-      return Prompt(tokenizer(), request, context(), written);
+      return Prompt(tokenizer(), request, context(), written, &counts_);
     };
   }
   TextFormat& format = prompt.format;
@@ -86,6 +86,17 @@ std::unique_ptr<Generation> Engine::Start(const Request& request) {
   ChooseCache(prompt.tokens);
   return std::make_unique<Generation>(transformer_, cache(), tokenizer(), speculator_,
                                       std::move(prompt), std::move(options));
+}
+
+// The part that does not depend on the rest of the message is found by trying two endings.
+PromptTokens Engine::PromptStart(Request request) const {
+  std::string& message = request.messages.back().content;
+  message += 'a';
+  PromptTokens start = Prompt(tokenizer(), request, context(), 0, &counts_);
+  message.back() = '1';
+  const PromptTokens other = Prompt(tokenizer(), request, context(), 0, &counts_);
+  start.tokens.resize(SharedPrefix(start.tokens, other.tokens));
+  return start;
 }
 
 size_t Engine::ReadAhead(std::span<const Token> start, size_t most) {

@@ -39,6 +39,9 @@ class Engine {
   // its prompt. An engine serves one generation at a time.
   std::unique_ptr<Generation> Start(const Request& request);
 
+  // What the prompt begins with, however the last message goes on. It can be read ahead.
+  PromptTokens PromptStart(Request request) const;
+
   // Reads at most `most` more tokens of what a later prompt will begin with. Returns how many are
   // left.
   size_t ReadAhead(std::span<const Token> start, size_t most);
@@ -48,11 +51,11 @@ class Engine {
   size_t most_caches() const { return most_caches_; }
   size_t context() const { return transformer_.plan().context; }
 
-  uint64_t fingerprint()
-      const;  // The model's, for a CacheFile. The first call reads all its weights.
+  uint64_t fingerprint() const;  // For a CacheFile. The first call reads all the weights.
 
   Transformer& transformer() { return transformer_; }
   const Transformer& transformer() const { return transformer_; }
+  const Speculator& speculator() const { return speculator_; }
   const Model& model() const { return loaded_->model; }
   const Tokenizer& tokenizer() const { return loaded_->tokenizer; }
 
@@ -70,6 +73,7 @@ class Engine {
   Speculator speculator_;
   std::list<Entry> caches_;  // The least recently used first.
   size_t most_caches_;
+  mutable TokenCounts counts_;
   mutable std::optional<uint64_t> fingerprint_;
 };
 

@@ -266,7 +266,7 @@ PromptTokens ChatLoop::NextPromptStart() const {
     request.messages.push_back({kUserRole, documents_, documents_.size()});
   }
   try {
-    return PromptStart(engine_.tokenizer(), std::move(request), engine_.context());
+    return engine_.PromptStart(std::move(request));
   } catch (const Error&) {
     return {};
   }
