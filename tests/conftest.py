@@ -19,9 +19,10 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
+    left_out = [] if "ULLM_TEST_LONG" in os.environ else ["long"]
     if not config.getoption("--full"):
-        left_out = ["full", "slow_emulated"] if config.getoption("--runner") else ["full"]
-        items[:] = [item for item in items if not any(map(item.get_closest_marker, left_out))]
+        left_out += ["full", "slow_emulated"] if config.getoption("--runner") else ["full"]
+    items[:] = [item for item in items if not any(map(item.get_closest_marker, left_out))]
 
 
 def find_program(config, name):

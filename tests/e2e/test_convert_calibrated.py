@@ -46,7 +46,7 @@ def divergence(ullm, tmp_path):
     return measure
 
 
-@pytest.mark.full
+@pytest.mark.long
 @pytest.mark.parametrize("text", ["self", "file"])
 def test_calibration_and_fitting_each_help(ullm, sample, divergence, tmp_path, out, text):
     if text == "file":

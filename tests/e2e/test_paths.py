@@ -163,7 +163,7 @@ def through_the_c_api(program, case, requests):
 # The sample takes minutes under the sanitizers, so CI runs more cases on the optimised build.
 QUICK = [("window", 0), ("lfm2", 1)]
 CASES = [
-    pytest.param(name, seed, marks=[] if (name, seed) in QUICK else [pytest.mark.full])
+    pytest.param(name, seed, marks=[] if (name, seed) in QUICK else [pytest.mark.long])
     for name in ["plain", "accelerated", "window", "lfm2"]
     for seed in range(6)
 ]

@@ -87,7 +87,7 @@ Trace Play(const Case& c, const DraftOptions& draft, size_t& guessed) {
 
 TEST(Speculation, NeverChangesTheText) {
   std::mt19937 random(13);
-  const int cases = std::getenv("ULLM_TEST_FULL") != nullptr ? 300 : 16;
+  const int cases = std::getenv("ULLM_TEST_LONG") != nullptr ? 300 : 16;
   size_t guessed = 0;
   std::set<StopReason> reasons;
   for (int i = 0; i < cases; ++i) {

@@ -88,7 +88,7 @@ class Fuzz : public testing::TestWithParam<size_t> {
   }
 
   void Sweep(size_t rounds, const auto& damage) {
-    if (platform::Environment("ULLM_TEST_FULL")) rounds *= 30;
+    if (platform::Environment("ULLM_TEST_LONG")) rounds *= 30;
     for (size_t round = 0; round < rounds; ++round) {
       const auto& [name, seed] = *std::next(seeds_.begin(), round % seeds_.size());
       ExpectSurvives(damage(seed), Format("{}, round {}", name, round));
