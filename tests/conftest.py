@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support import memory
 from support.program import ROOT, Program
 
 RELEASE = "72a70a0"
@@ -33,6 +34,12 @@ def find_program(config, name):
 @pytest.fixture(scope="session")
 def ullm(pytestconfig):
     return find_program(pytestconfig, "ullm")
+
+
+@pytest.fixture
+def unsanitized(ullm):
+    if memory.is_sanitized(ullm):
+        pytest.skip("the sanitizer's own memory would be counted")
 
 
 @pytest.fixture(scope="session")

@@ -210,7 +210,7 @@ def test_stopped_part_way(ullm, tmp_path, earlier, how):
 
 
 @pytest.mark.full
-def test_resident_memory_stays_small(ullm, tmp_path):
+def test_resident_memory_stays_small(ullm, unsanitized, tmp_path):
     if ullm.runner:
         pytest.skip("too slow under emulation, whose own memory would be counted too")
     source = sparse.write_zeros(tmp_path / "wide.gguf", WIDE)

@@ -33,12 +33,6 @@ def conversation_job(folder, scale):
 JOBS = pytest.mark.parametrize("job", [prompt_job, vocabulary_job, conversation_job])
 
 
-@pytest.fixture
-def unsanitized(ullm):
-    if memory.is_sanitized(ullm):
-        pytest.skip("the sanitizer's own memory would be counted")
-
-
 @pytest.mark.full
 @JOBS
 def test_ten_times_the_job_takes_ten_times_the_instructions(ullm, tmp_path, job):
