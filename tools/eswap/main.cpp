@@ -8,7 +8,6 @@
 #include "ullm/formats/checks.h"
 #include "ullm/formats/gguf/model.h"
 #include "ullm/formats/llama2c.h"
-#include "ullm/formats/vocabulary/read.h"
 
 namespace ullm::cli {
 namespace {
