@@ -88,6 +88,16 @@ TEST(Conversation, IsCutAsIfNoOtherHadComeBefore) {
   EXPECT_GT(cuts.size(), 5);
 }
 
+TEST(Conversation, LeavesNoCountsInAnothers) {
+  Chat chat;
+  TokenCounts counts;
+  chat.request.messages.assign(5, {"user", "one"});
+  Prompt(chat.chain.tokenizer(), chat.request, 512, 0, &counts);
+  chat.request.messages.assign(2, {"user", "four"});
+  Prompt(chat.chain.tokenizer(), chat.request, 512, 0, &counts);
+  EXPECT_EQ(counts, TokenCounts(2, {"four", 4}));
+}
+
 TEST(Conversation, ReadsNothingTwiceAfterATurnIsTakenBack) {
   Chat chat;
   chat.Say("one");

@@ -126,10 +126,9 @@ class Window {
   size_t Count(std::string_view text) {
     const Tokenizer& tokenizer = template_.tokenizer();
     if (tokenizer.FarExceeds(text, context_)) return context_ + 1;
-    if (counted_ == counts_.size()) counts_.emplace_back();
-    auto& known = counts_[counted_++];
-    if (known.first != text) known = {std::string(text), tokenizer.Encode(text).size()};
-    return known.second;
+    if (counted_ < counts_.size() && counts_[counted_].first != text) counts_.resize(counted_);
+    if (counted_ == counts_.size()) counts_.emplace_back(text, tokenizer.Encode(text).size());
+    return counts_[counted_++].second;
   }
 
   void Add(size_t index, size_t markup, size_t written) {
