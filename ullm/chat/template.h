@@ -57,7 +57,7 @@ std::vector<Token> EncodePrompt(const Tokenizer& tokenizer, std::string_view tex
                                 bool special = false);
 
 // The texts of the last conversation, in order, with their lengths in tokens. They spare a long
-// chat from being encoded again at each turn, and hold only for one tokenizer and context.
+// chat from being encoded again at each turn, and hold only for one tokenizer.
 using TokenCounts = std::vector<std::pair<std::string, size_t>>;
 
 // The prompt for a context of that many tokens, of which the reply has `written` already.

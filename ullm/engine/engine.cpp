@@ -53,7 +53,7 @@ Engine::Engine(std::shared_ptr<const LoadedModel> loaded, const RunOptions& opti
 }
 
 std::unique_ptr<Generation> Engine::Start(const Request& request) {
-  PromptTokens prompt = Prompt(tokenizer(), request, context(), 0, &counts_);
+  PromptTokens prompt = PromptFor(request);
   const bool is_chat = !request.messages.empty();
   // In a chat, a penalty on the prompt would fall on the user's words and the token that ends a
   // turn.
@@ -63,9 +63,7 @@ std::unique_ptr<Generation> Engine::Start(const Request& request) {
                                .top_log_probabilities = request.top_log_probabilities,
                                .penalizes_prompt = !is_chat};
   if (is_chat && request.forgets && !request.tools) {
-    options.shorten = [this, &request](size_t written) {
-      return Prompt(tokenizer(), request, context(), written, &counts_);
-    };
+    options.shorten = [this, &request](size_t written) { return PromptFor(request, written); };
   }
   TextFormat& format = prompt.format;
   if (request.schema) {
@@ -92,9 +90,9 @@ std::unique_ptr<Generation> Engine::Start(const Request& request) {
 PromptTokens Engine::PromptStart(Request request) const {
   std::string& message = request.messages.back().content;
   message += 'a';
-  PromptTokens start = Prompt(tokenizer(), request, context(), 0, &counts_);
+  PromptTokens start = PromptFor(request);
   message.back() = '1';
-  const PromptTokens other = Prompt(tokenizer(), request, context(), 0, &counts_);
+  const PromptTokens other = PromptFor(request);
   start.tokens.resize(SharedPrefix(start.tokens, other.tokens));
   return start;
 }

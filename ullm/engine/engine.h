@@ -65,6 +65,9 @@ class Engine {
     size_t prompt_tokens = 0;  // Of the last request that used it.
   };
 
+  PromptTokens PromptFor(const Request& request, size_t written = 0) const {
+    return Prompt(tokenizer(), request, context(), written, &counts_);
+  }
   void ChooseCache(std::span<const Token> prompt);
 
   std::shared_ptr<const LoadedModel> loaded_;
