@@ -42,7 +42,6 @@ std::string FormatDuration(double seconds) {
 }
 
 constexpr size_t kLongestWord = 20;
-constexpr size_t kTabStop = 8;
 
 }  // namespace
 
@@ -55,7 +54,9 @@ void Print(std::string_view text) {
   }
 }
 
-void PrintStatus(std::string_view line) { PrintPrompt(PrintableText(line) + '\n'); }
+void PrintStatus(std::string_view line, Style style) {
+  PrintPrompt(Paint(style, PrintableText(line), platform::kStandardError) + '\n');
+}
 
 void PrintPrompt(std::string_view text) {
   ClearTransient();
@@ -86,8 +87,8 @@ void ShowTransient(std::string_view line) {
 void ClearTransient() noexcept { WriteToStandardError(std::exchange(transient_eraser, {})); }
 
 std::string Paint(Style style, std::string_view text, platform::Handle destination) {
-  constexpr std::string_view kCodes[] = {"2", "1;36"};  // In the order of Style.
-  if (!TakesColour(destination)) return std::string(text);
+  constexpr std::string_view kCodes[] = {"", "2", "1;36"};  // In the order of Style.
+  if (style == Style::kPlain || !TakesColour(destination)) return std::string(text);
   return Format("\x1b[{}m{}\x1b[0m", kCodes[static_cast<size_t>(style)], text);
 }
 
@@ -129,7 +130,7 @@ std::string WordWrap::Push(std::string_view text) {
       column_ = 0;
     } else {
       if (character.code == ' ' && !held_.ends_with(' ')) shown += Flush();
-      const size_t width = character.code == '\t' ? kTabStop - (column_ + held_width_) % kTabStop
+      const size_t width = character.code == '\t' ? kTabWidth - (column_ + held_width_) % kTabWidth
                                                   : CellWidth(character.code);
       Place(text.substr(0, character.size), width, shown);
     }

@@ -13,11 +13,14 @@
 
 namespace ullm::cli {
 
+enum class Style : uint8_t { kPlain, kDim, kAccent };
+inline constexpr size_t kTabWidth = 8;
+
 // Writes to standard output, unbuffered. A closed or full one is an Error.
 void Print(std::string_view text);
 
 // Writes `line`, without control characters, and a newline to standard error. Failures are ignored.
-void PrintStatus(std::string_view line);
+void PrintStatus(std::string_view line, Style style = Style::kPlain);
 
 // As PrintStatus, but exactly as given, so it may hold escape sequences.
 void PrintPrompt(std::string_view text);
@@ -31,8 +34,6 @@ platform::WindowSize Window();
 // Shows `line` on standard error, which must be a terminal, until anything else is printed.
 void ShowTransient(std::string_view line);
 void ClearTransient() noexcept;
-
-enum class Style : uint8_t { kDim, kAccent };
 
 // `text` in that style if `destination` is a terminal and NO_COLOR is not set; otherwise as it is.
 std::string Paint(Style style, std::string_view text, platform::Handle destination);

@@ -31,8 +31,6 @@ size_t StartOfLast(std::u32string_view text, size_t position, bool (*is_in_word)
   return position;
 }
 
-constexpr size_t kTabWidth = 8;
-
 // Down is a newline, because the row may not exist yet and the window may have to scroll.
 std::string MoveToRow(size_t from, size_t to) {
   return to < from ? Format("\r\33[{}A", from - to) : "\r" + std::string(to - from, '\n');

@@ -106,8 +106,7 @@ void Run(const Arguments& arguments) {
     PrintNotice(Format("stopped at the end of the context, which holds {} tokens ({})",
                        engine.context(), ContextAdvice(engine)));
   }
-  const std::string summary = Summary(engine, request.sampling, outcome);
-  PrintPrompt(Paint(Style::kDim, summary, platform::kStandardError) + '\n');
+  PrintStatus(Summary(engine, request.sampling, outcome), Style::kDim);
 }
 
 }  // namespace

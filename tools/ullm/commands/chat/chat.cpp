@@ -287,8 +287,7 @@ bool ChatLoop::ReadAhead() {
 }
 
 void ChatLoop::Remark(std::string_view text) const {
-  if (!reader_.interactive()) return;
-  PrintPrompt(Paint(Style::kDim, PrintableText(text), platform::kStandardError) + '\n');
+  if (reader_.interactive()) PrintStatus(text, Style::kDim);
 }
 
 }  // namespace ullm::cli
