@@ -6,6 +6,7 @@ import re
 import shlex
 import signal
 import subprocess
+import urllib.error
 import urllib.parse
 import urllib.request
 
@@ -128,6 +129,9 @@ def test_the_page_launcher_opens_a_page_that_replies(mac, check_reply, tmp_path)
             check_reply(reply)
         finally:
             os.killpg(terminal.process.pid, signal.SIGHUP)  # As closing the window does.
+        terminal.finish()
+    with pytest.raises(urllib.error.URLError, match="refused"):
+        browser.open(address, timeout=600)
 
 
 def test_the_report_launcher_saves_a_report(mac, tmp_path):

@@ -4,6 +4,7 @@ import fcntl
 import os
 import pty
 import select
+import signal
 import struct
 import subprocess
 import tempfile
@@ -12,6 +13,12 @@ import termios
 CTRL_C = "\x03"
 CTRL_D = "\x04"
 PATIENCE = 120  # Seconds of silence; only a hang comes near it.
+
+
+def _take_terminal():
+    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+    for number in signal.SIGHUP, signal.SIGINT:  # A background job passes them on as ignored.
+        signal.signal(number, signal.SIG_DFL)
 
 
 class Terminal:
@@ -32,7 +39,7 @@ class Terminal:
             cwd=cwd,
             env={**os.environ, **defaults, **environment},
             start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+            preexec_fn=_take_terminal,
         )
         os.close(screen)
         self.unread = b""
