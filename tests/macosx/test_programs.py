@@ -10,13 +10,13 @@ STORIES = {
 
 
 @pytest.fixture(scope="module")
-def linux(cpu, is_64_bit):
-    """The Linux build of the same width, on the core that the loader uses."""
-    preset, emulator = ("ppc64", "qemu-ppc64") if is_64_bit else ("ppc32", "qemu-ppc")
+def linux(cpu):
+    """The Linux build for the same CPU, since the size of a cache line decides the prefetches."""
+    preset, emulator = ("ppc64", "qemu-ppc64") if cpu == "970" else ("ppc32", "qemu-ppc")
     path = ROOT / "build" / preset / "bin/ullm"
     if not path.exists():
         pytest.skip(f"the {preset} preset is not built")
-    return Program([emulator, "-cpu", "7447a" if cpu == "970" and not is_64_bit else cpu], path)
+    return Program([emulator, "-cpu", cpu], path)
 
 
 @pytest.mark.parametrize("threads", [pytest.param(1, marks=pytest.mark.full), 3])
